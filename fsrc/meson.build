@@ -1,0 +1,148 @@
+# The ISA table, best first: the first row whose features the CPU has is the one that runs.
+# A register tile is `vectors` vectors of `bytes` bytes high and `columns` wide.
+isa_table = [
+  {
+    'name': 'avx512', 'family': 'x86_64', 'bytes': 64, 'vectors': 3, 'columns': 8,
+    'features': ['avx512f', 'avx512vl', 'avx512dq', 'avx512bw', 'avx2', 'fma'],
+    'flags': ['-mprefer-vector-width=512'],
+  },
+  {
+    'name': 'avx2', 'family': 'x86_64', 'bytes': 32, 'vectors': 2, 'columns': 6,
+    'features': ['avx2', 'fma'],
+    'flags': ['-mno-avx256-split-unaligned-load', '-mno-avx256-split-unaligned-store'],
+  },
+  {
+    'name': 'neon', 'family': 'aarch64', 'bytes': 16, 'vectors': 4, 'columns': 5,
+    'features': [], 'flags': [],
+  },
+  {
+    'name': 'baseline', 'family': 'any', 'bytes': 16, 'vectors': 2, 'columns': 4,
+    'features': [], 'flags': [],
+  },
+]
+
+# The modules generated once per ISA and precision, each with the flags that it alone needs.
+kernel_modules = {
+  'precision': [],
+  'matrices': [],
+  'blas_calls': [],
+  'axpy': ['-funroll-loops'],
+  'gemm_loops': [],
+  # Both passes copy the inner loop, and the copies no longer fit the registers.
+  'gemm_tile': ['-fno-loop-unroll-and-jam', '-fno-version-loops-for-strides'],
+  'gemm_pack': [],
+  'gemm_blocks': [],
+  'gemm_vector': ['-fno-loop-unroll-and-jam'],
+  'gemm_threads': [],
+  'gemm': [],
+  'probes': ['-fno-loop-unroll-and-jam'],
+  # Every rounding is spelled out there. Without traps, AINT becomes a vector instruction.
+  'tensor_core': ['-ffp-contract=off', '-fno-trapping-math', '-fno-loop-unroll-and-jam'],
+}
+fp64_only = ['probes', 'tensor_core']
+
+fortran = meson.get_compiler('fortran')
+if fortran.get_id() != 'gcc'
+  error('objblas is written for gfortran, but the Fortran compiler is', fortran.get_id(), '- set FC=gfortran.')
+endif
+checked = get_option('checked')
+family = host_machine.cpu_family()
+openmp = dependency('openmp', language: 'fortran')
+fypp = [python, '-m', 'fypp', '--line-length=1000']
+
+# A site's -mavx2 outlives a later -march, so the extensions are switched off by name as well.
+portable = {
+  'x86_64': ['-march=x86-64', '-mtune=generic', '-mno-sse3'],
+  'aarch64': ['-march=armv8-a'],
+}.get(family, [])
+fortran_flags = portable + [
+  '-std=f2018', '-ffree-line-length-none', '-fno-fast-math', '-fno-semantic-interposition',
+  # A short loop that becomes a call to memcpy costs more than the copy.
+  '-fno-tree-loop-distribute-patterns',
+  # Pointers here aim at the caller's arrays, which outlive every call.
+  '-Wno-target-lifetime',
+]
+fortran_flags += checked ? ['-O1', '-g', '-fcheck=bounds,pointer,do'] : ['-O3']
+
+shared = static_library(
+  'shared', 'requests.f90', 'system_calls.f90', 'scheduling.f90', 'gemm_plan.f90',
+  fortran_args: fortran_flags, dependencies: openmp, pic: true,
+)
+
+libraries = [shared]
+isa_names = []
+isa_tests = []
+isa_facts = []
+foreach isa : isa_table
+  if not checked and isa['family'] not in [family, 'any']
+    continue
+  endif
+  isa_flags = []
+  tests = ['1']
+  if not checked
+    isa_flags += isa['flags']
+    foreach feature : isa['features']
+      isa_flags += '-m' + feature
+      tests += f'__builtin_cpu_supports("@feature@")'
+    endforeach
+  endif
+  isa_names += isa['name']
+  isa_tests += ' && '.join(tests)
+  isa_facts += '@0@:@1@:@2@:@3@'.format(isa['name'], isa['bytes'], isa['vectors'], isa['columns'])
+
+  foreach bits : [64, 32]
+    tag = '@0@_fp@1@'.format(isa['name'], bits)
+    definitions = [
+      f'-Dtag="@tag@"', f'-Dbits=@bits@', '-Dvector_bytes=@0@'.format(isa['bytes']),
+      '-Dvectors=@0@'.format(isa['vectors']), '-Dcolumns=@0@'.format(isa['columns']),
+    ]
+    earlier = [shared]
+    foreach name, flags : kernel_modules
+      if bits == 32 and name in fp64_only
+        continue
+      endif
+      source = custom_target(
+        input: name + '.fypp', output: f'@name@_@tag@.f90', depend_files: 'axpy_loops.f90',
+        command: [fypp, definitions, '@INPUT@', '@OUTPUT@'],
+      )
+      library = static_library(
+        f'@name@_@tag@', source,
+        fortran_args: fortran_flags + isa_flags + flags,
+        link_with: earlier, dependencies: openmp, pic: true,
+      )
+      earlier += library
+      libraries += library
+    endforeach
+  endforeach
+endforeach
+
+dispatch = custom_target(
+  input: 'dispatch.fypp', output: 'dispatch.f90',
+  command: [fypp, '-Disas="@0@"'.format(' '.join(isa_names)), '@INPUT@', '@OUTPUT@'],
+)
+boundary = static_library(
+  'boundary', dispatch, 'boundary.f90',
+  fortran_args: fortran_flags, link_with: libraries, dependencies: openmp, pic: true,
+)
+
+facts = configuration_data()
+facts.set('ISA_TESTS', ', '.join(isa_tests))
+facts.set_quoted('ISA_FACTS', ' '.join(isa_facts))
+facts.set_quoted('COMPILER', 'gfortran ' + fortran.version() + (checked ? ' (checked)' : ''))
+configure_file(output: 'build_facts.h', configuration: facts)
+
+numpy_paths = run_command(
+  python, '-c', 'import numpy, numpy.f2py as f; print(numpy.get_include()); print(f.get_include())',
+  check: true,
+).stdout().strip().split('\n')
+wrapper = custom_target(
+  input: 'extension.pyf', output: '_extensionmodule.c',
+  command: [python, '-m', 'numpy.f2py', '@INPUT@', '--build-dir', '@OUTDIR@', '--quiet'],
+)
+python.extension_module(
+  '_extension', wrapper, numpy_paths[1] / 'fortranobject.c', 'system_calls.c',
+  # Plain flags, since meson refuses include directories in a virtual environment in the checkout.
+  c_args: portable + ['-I' + numpy_paths[0], '-I' + numpy_paths[1]],
+  link_with: boundary, link_language: 'fortran', dependencies: [openmp, dependency('threads')],
+  subdir: 'objblas/kernels', install: true,
+)

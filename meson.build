@@ -1,0 +1,35 @@
+project(
+  'objblas',
+  'c',
+  version: '0.1.0',
+  meson_version: '>=1.3',
+  default_options: ['buildtype=release', 'c_std=gnu11'],
+)
+
+if not add_languages('fortran', required: false, native: false)
+  error(
+    'objblas needs gfortran, and none was found. Set FC, or install one:\n',
+    '  apt-get install gfortran                           (Debian, Ubuntu; as root)\n',
+    '  conda install -c conda-forge gcc gfortran          (without root)\n',
+    'In a checkout, `make build` does this for you.',
+  )
+endif
+
+python = import('python').find_installation(pure: false)
+
+subdir('fsrc')
+
+install_subdir(
+  'python/objblas',
+  install_dir: python.get_install_dir(),
+  exclude_directories: [
+    '__pycache__',
+    'cli/__pycache__',
+    'kernels/__pycache__',
+    'measure/__pycache__',
+    'model/__pycache__',
+    'report/__pycache__',
+    'results/__pycache__',
+    'tcec/__pycache__',
+  ],
+)

@@ -1,0 +1,1 @@
+"""Loads the Fortran extension, checks arguments, and calls it."""

@@ -1,0 +1,74 @@
+"""Loads the compiled kernels, and picks the code path for this CPU."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from ..model.names import choose
+from .topology import usable_cpus
+
+library: Any = import_module("._extension", __package__)
+
+# A child forked after a parallel region would wait for threads that it does not have.
+os.register_at_fork(before=library.release_threads)
+
+
+class Isa(NamedTuple):
+    """A row of the table in fsrc/meson.build."""
+
+    number: int
+    name: str
+    vector_bytes: int
+    tile_vectors: int
+    tile_columns: int
+    runs_here: bool
+
+    def register_tile(self, element_bytes: int) -> tuple[int, int]:
+        return self.tile_vectors * self.vector_bytes // element_bytes, self.tile_columns
+
+
+def compiler() -> str:
+    return str(library.build_facts()[0])
+
+
+def isa_table() -> list[Isa]:
+    _, table, runs = library.build_facts()
+    rows = (row.split(":") for row in table.split())
+    return [
+        Isa(number, name, int(size), int(vectors), int(columns), bool(runs[number]))
+        for number, (name, size, vectors, columns) in enumerate(rows)
+    ]
+
+
+@cache
+def active_isa() -> Isa:
+    """The best path this CPU runs, unless OBJBLAS_ISA names another."""
+    table = {isa.name: isa for isa in isa_table()}
+    runnable = [name for name, isa in table.items() if isa.runs_here]
+    name = choose("OBJBLAS_ISA", os.environ.get("OBJBLAS_ISA") or runnable[0], table)
+    if name not in runnable:
+        raise ValueError(f"OBJBLAS_ISA is {name}, but this CPU runs only {', '.join(runnable)}")
+    return table[name]
+
+
+def team_size(threads: int) -> int:
+    """The team that OpenMP gives when asked for `threads`."""
+    return 1 if threads == 1 else int(library.team_size(threads))
+
+
+@contextmanager
+def unpinned() -> Iterator[None]:
+    """Undo OMP_PROC_BIND for a moment: a BLAS or a child started while this thread is pinned
+    would be confined to its one CPU."""
+    if not hasattr(os, "sched_getaffinity"):
+        yield
+        return
+    pinned = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, usable_cpus())
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, pinned)

@@ -1,0 +1,1 @@
+"""Host facts, the timer, roofs and experiments."""

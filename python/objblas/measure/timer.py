@@ -1,0 +1,112 @@
+"""The one timer. It calibrates batches, alternates the cases and summarises their samples."""
+
+import math
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
+
+NOISY_SPREAD = 0.10
+
+
+@dataclass(frozen=True)
+class Task:
+    """Something to time. `run(calls)` makes that many calls, inside `setting()`."""
+
+    run: Callable[[int], object]
+    pool: str = "openmp"  # tasks of different thread pools are kept apart
+    setting: Callable[[], AbstractContextManager[object]] = nullcontext
+
+
+@dataclass(frozen=True)
+class Timing:
+    """Seconds for one call, sample by sample."""
+
+    samples: tuple[float, ...]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def best(self) -> float:
+        return min(self.samples)
+
+    @property
+    def spread(self) -> float | None:
+        """The interquartile range over the median."""
+        if len(self.samples) < 2:
+            return None
+        low, middle, high = statistics.quantiles(self.samples, n=4, method="inclusive")
+        return (high - low) / middle
+
+
+def wait_until_idle() -> None:
+    """Return once no thread of this process is running: a pool spins after its last call."""
+    for _ in range(30):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
+    from ..kernels.extension import library
+
+    library.release_threads()  # OMP_WAIT_POLICY=active would spin for minutes
+
+
+def _nothing() -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Timer:
+    batch_seconds: float = 0.004  # long for the clock, short for Ctrl-C
+    rounds: int = 5  # how often each task gets its turn, if there are samples enough
+    before_sample: Callable[[], object] = _nothing  # MPI ranks meet here
+    progress: Callable[[float], object] = lambda fraction: None
+    clock: Callable[[], float] = time.perf_counter
+    settle: Callable[[], object] = wait_until_idle
+
+    def measure(self, tasks: Sequence[Task], samples: int) -> list[Timing]:
+        """Time the tasks in turns, so that a drift in the machine's speed falls on all alike."""
+        rounds = min(self.rounds, samples)
+        taken: list[list[float]] = [[] for _ in tasks]
+        batches = [0] * len(tasks)
+        pool = None
+        for round_ in range(rounds):
+            count = (samples + round_) // rounds
+            # Back and forth, so that no task always follows the same neighbour.
+            for index in range(len(tasks))[:: -1 if round_ % 2 else 1]:
+                task = tasks[index]
+                if task.pool != pool:
+                    self.settle()
+                    pool = task.pool
+                with task.setting():
+                    if not batches[index]:
+                        batches[index] = self._calibrate(task)
+                    elif min(taken[index]) < 50 * self.batch_seconds:
+                        # Refills the caches and wakes the pool; a long call needs neither.
+                        task.run(batches[index])
+                    for _ in range(count):
+                        self.before_sample()
+                        taken[index].append(self._time(task, batches[index]) / batches[index])
+                self.progress(sum(map(len, taken)) / (samples * len(tasks)))
+        return [Timing(tuple(seconds)) for seconds in taken]
+
+    def _calibrate(self, task: Task) -> int:
+        """The calls that fill a batch. The first call is never trusted: it may compile or fault."""
+        self._time(task, 1)
+        calls = 1
+        while True:
+            elapsed = self._time(task, calls)
+            if self.batch_seconds <= elapsed < 50 * self.batch_seconds:
+                elapsed = min(elapsed, self._time(task, calls))  # it may have been a stall
+            if elapsed >= self.batch_seconds or calls >= 2**40:
+                return calls
+            wanted = 1.2 * self.batch_seconds / max(elapsed, 1e-9)
+            calls = math.ceil(calls * min(wanted, 100))
+
+    def _time(self, task: Task, calls: int) -> float:
+        start = self.clock()
+        task.run(calls)
+        return self.clock() - start

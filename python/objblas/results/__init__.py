@@ -1,0 +1,1 @@
+"""The result row, and the files that hold rows."""
