@@ -87,15 +87,15 @@ contains
       chosen = [blocks%m, blocks%n, blocks%k]
    end subroutine gemm_blocks
 
-   subroutine stream(asked, arrays, sweeps, total) bind(c, name="objblas_stream")
+   subroutine stream(asked, arrays, sweeps, share, total) bind(c, name="objblas_stream")
       type(request), intent(in) :: asked
       type(view), intent(in) :: arrays
-      integer(c_int64_t), value, intent(in) :: sweeps
+      integer(c_int64_t), value, intent(in) :: sweeps, share
       real(c_double), intent(out) :: total
       type(kernel_set) :: kernels
 
       kernels = kernels_for(asked%isa, fp64_bytes)
-      total = kernels%stream(asked, arrays, sweeps)
+      total = kernels%stream(asked, arrays, sweeps, share)
    end subroutine stream
 
    subroutine peak(asked, element_bytes, steps, total) bind(c, name="objblas_peak")

@@ -1,16 +1,10 @@
-/* What Fortran cannot say: a prefetch, and a workspace on huge pages. */
+/* What Fortran cannot say: a workspace of the thread's own, on huge pages. */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-enum { LINE = 64, HUGE_PAGE = 2 << 20 };
-
-void objblas_prefetch(const char *start, int64_t run_bytes, int64_t runs, int64_t step_bytes) {
-    for (; runs > 0; runs--, start += step_bytes)
-        for (const char *line = start - (uintptr_t)start % LINE; line < start + run_bytes; line += LINE)
-            __builtin_prefetch(line);
-}
+enum { HUGE_PAGE = 2 << 20 };
 
 static pthread_key_t workspace_key;
 static _Thread_local int64_t workspace_bytes;

@@ -52,30 +52,36 @@ def make_request(
     return np.array([*head, *tiles, *cache_shares(), *routines, 0, 1, 0, 1], dtype=np.int64)
 
 
-class Loop:
-    """A kernel bound to its operands, to be repeated inside Fortran.
+def with_calls(request: Request, calls: int) -> Request:
+    request[_CALLS] = calls
+    return request
 
-    Each operand's first axis holds its copies. Successive calls take successive copies, which is
-    how a kernel is timed from cold memory.
-    """
+
+class Operands:
+    """Arrays whose first axis holds copies. Successive calls, of whichever kernel, take successive
+    copies, which is how a kernel is timed from cold memory."""
+
+    def __init__(self, *arrays: Array) -> None:
+        self.arrays = arrays  # the views hold addresses only
+        self.views = library.describe(0, *(array[0] for array in arrays))
+        self.views[:, _COPY_BYTES] = [array.strides[0] for array in arrays]
+        self.next_copy = 0
+
+
+class Loop:
+    """A kernel bound to its operands, to be repeated inside Fortran."""
 
     def __init__(
-        self, routine: Callable[..., Any], request: Request, operands: list[Array], *rest: object
+        self, routine: Callable[..., Any], request: Request, operands: Operands, *rest: object
     ) -> None:
         self._routine, self._request, self._rest = routine, request.copy(), rest
-        self._operands = operands  # the views hold addresses only
-        self._views = library.describe(0, *(operand[0] for operand in operands))
-        self._views[:, _COPY_BYTES] = [operand.strides[0] for operand in operands]
-        self._request[_COPIES] = len(operands[0])
+        self._operands = operands
+        self._request[_COPIES] = len(operands.arrays[0])
 
     def __call__(self, calls: int) -> Any:
-        self._request[_CALLS] = calls
-        result = self._routine(self._request, self._views, *self._rest)
-        self._request[_FIRST_COPY] += calls
-        return result
-
-    def rewind(self) -> None:
-        self._request[_FIRST_COPY] = 0
+        self._request[_FIRST_COPY] = self._operands.next_copy
+        self._operands.next_copy += calls
+        return self._routine(with_calls(self._request, calls), self._operands.views, *self._rest)
 
     def trace(self, iterations: int) -> Array:
         """Run once, and return the thread, start and finish of each scheduled iteration."""

@@ -1,0 +1,21 @@
+"""The analytical roofline model. It needs the standard library alone."""
+
+from .counts import Counts, attention_counts, axpy_counts, gemm_counts
+from .hardware import Roofs, roofs
+from .operators import attention, gemm
+from .roofline import Analysis
+from .screens import block, tile
+
+__all__ = [
+    "Analysis",
+    "Counts",
+    "Roofs",
+    "attention",
+    "attention_counts",
+    "axpy_counts",
+    "block",
+    "gemm",
+    "gemm_counts",
+    "roofs",
+    "tile",
+]

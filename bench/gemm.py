@@ -1,0 +1,139 @@
+"""objblas.gemm against OpenBLAS, BLIS and MKL: python bench/gemm.py [--plot FILE]
+
+Everything is called from Python with the output given. The peers go through the same extension
+but skip our argument checks, and get GEMV for one row or column. OpenBLAS runs twice, to show how
+far apart two identical contestants land.
+"""
+
+import argparse
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from peers import installed_peers, mean_with_interval, python_task
+
+# isort: split
+import numpy as np
+
+import objblas
+from objblas.kernels.blas import Blas
+from objblas.kernels.extension import library
+from objblas.kernels.gemm import gemm_request
+from objblas.kernels.probes import Peak
+from objblas.kernels.request import Array, thread_count
+from objblas.measure.timer import Task, Timer
+from objblas.model.quantities import parse_shape
+
+# MxNxK, then the memory order of A, B and C. A transposed C-ordered array is an F-ordered one.
+CASES = """
+64:CCC 97:CCC 128:CCC 128:FFC 256:FFF 509:CCC 509:FCC 509:CFC 509:FFC 1024:CCC 1031:FFF 2048:CCC
+4096:CCC 8x3000x3000:CCC 3000x8x3000:CCC 3000x3000x8:CCC 16x2048x2048:CFC 2048x16x2048:FCC
+32x4096x2048:FFF 4096x32x2048:FFF 2048x2048x32:FFF 64x3000x3000:CCC 3000x64x3000:CCC
+3000x3000x64:CFC 32x32x20000:CCC 4000x1x4000:CCC 1x4000x4000:CCC
+""".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True)
+class Race:
+    case: str
+    ours: float  # GFLOP/s
+    peers: dict[str, float]
+    twin: float  # OpenBLAS again
+    peak: float
+
+    @property
+    def ratio(self) -> float:
+        return self.ours / max(self.peers.values())
+
+
+def peer_call(peer: Blas, threads: int, a: Array, b: Array, c: Array) -> Callable[[], object]:
+    request = gemm_request("blas", threads, blas=peer)
+    return lambda: library.gemm(request, library.describe(2, a, b, c), 1.0, 0.0)
+
+
+def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
+    size, orders = case.split(":")
+    m, n, k = parse_shape(size)
+    chance = np.random.default_rng(0)
+    a, b, c = (
+        np.asarray(chance.uniform(-1, 1, shape), dtype, order)
+        for shape, order in zip(((m, k), (k, n), (m, n)), orders)
+    )
+    rivals = [*peers.values(), peers["OpenBLAS"]]
+    calls = [partial(objblas.gemm, a, b, c, threads=threads)]
+    calls += [peer_call(peer, threads, a, b, c) for peer in rivals]
+    probe = chance.uniform(-1, 1, n)
+    expected = a.astype(float) @ (b.astype(float) @ probe)
+    tasks = [python_task(call, peer, threads) for call, peer in zip(calls, [None, *rivals])]
+    for task in tasks:
+        c.fill(np.nan)
+        with task.setting():
+            task.run(1)
+        assert np.linalg.norm(c @ probe - expected) < 1e-4 * np.linalg.norm(expected), case
+
+    peak = Peak(a.itemsize, threads)
+    samples = 3 if m * n * k > 2e10 else 7 if m * n * k > 2e9 else 21
+    *timings, roof = Timer(rounds=7).measure([*tasks, Task(peak.run)], samples)
+    ours, *others, twin = (2e-9 * m * n * k / timing.median for timing in timings)
+    return Race(case, ours, dict(zip(peers, others)), twin, 1e-9 * peak.flops / roof.best)
+
+
+def summary(races: list[Race]) -> str:
+    worst = min(races, key=lambda race: race.ratio)
+    noise = sorted(race.twin / race.peers["OpenBLAS"] for race in races)
+    large = [race for race in races if race.case.split(":")[0] in ("1024", "1031", "2048", "4096")]
+    ours = statistics.median([race.ours / race.peak for race in large or races])
+    best = statistics.median([race.ours / race.ratio / race.peak for race in large or races])
+    return (
+        f"{mean_with_interval([race.ratio for race in races])}"
+        f" | {mean_with_interval([race.ours / race.peers['OpenBLAS'] for race in races])}"
+        f" | {worst.ratio:.2f} ({worst.case}) | {noise[0]:.2f} to {noise[-1]:.2f}"
+        f" | {ours:.0%}, {best:.0%}"
+    )
+
+
+def draw(results: dict[str, list[Race]], path: str) -> None:
+    from objblas.report.style import COLOURS, MARKERS, new_figure, save_figure
+
+    figure = new_figure(7.5, 8)
+    axes = figure.subplots()
+    for index, (setting, races) in enumerate(results.items()):
+        style = {"color": COLOURS[index], "marker": MARKERS[index], "linestyle": ""}
+        axes.plot([r.ratio for r in races], [r.case for r in races], label=setting, **style)
+    axes.axvline(1, color="black", linewidth=1)
+    axes.invert_yaxis()
+    axes.set(xlabel="objblas.gemm over the fastest peer (right of the line is faster)")
+    axes.legend()
+    save_figure(figure, path)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--case", nargs="+", default=CASES, help="such as 300x200x100:CFC")
+    parser.add_argument("--dtype", nargs="+", default=["float64", "float32"])
+    parser.add_argument("--threads", nargs="+", type=int, default=sorted({1, thread_count(None)}))
+    parser.add_argument("--plot")
+    options = parser.parse_args()
+    peers, results = installed_peers(), {}
+    for dtype in options.dtype:
+        for threads in options.threads:
+            setting = f"{dtype}, {threads} thread{'s' * (threads > 1)}"
+            print(f"\n{setting:20} objblas", *(f"{name:>8}" for name in peers), " ratio  of peak")
+            results[setting] = []
+            for case in options.case:
+                result = race(case, dtype, threads, peers)
+                results[setting].append(result)
+                rates = (f"{rate:8.1f}" for rate in (result.ours, *result.peers.values()))
+                share = result.ours / result.peak
+                print(f"{case:19}", *rates, f"{result.ratio:6.2f} {share:8.0%}", flush=True)
+    print("\n| | over the fastest peer | over OpenBLAS | worst shape | OpenBLAS over itself", end="")
+    print(" | of FMA peak from 1024 up: ours, best peer |\n|---|---|---|---|---|---|")
+    for setting, races in results.items():
+        print(f"| {setting} | {summary(races)} |")
+    if options.plot:
+        draw(results, options.plot)
+
+
+if __name__ == "__main__":
+    main()

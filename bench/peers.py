@@ -1,0 +1,50 @@
+"""The BLAS libraries to race against, and the arithmetic of a race."""
+
+import math
+import os
+import random
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+# Some machines set these to dodge bugs in old builds; they would slow the peer. Set before NumPy.
+for _variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+    os.environ.pop(_variable, None)
+
+from objblas.kernels.blas import Blas, load_blas  # noqa: E402
+from objblas.measure.host import describe_host  # noqa: E402
+from objblas.measure.timer import Task  # noqa: E402
+
+
+def installed_peers() -> dict[str, Blas]:
+    """SciPy's OpenBLAS, then BLIS (apt-get install libblis4-openmp) and MKL (pip install mkl)."""
+    mkl = next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"), "libmkl_rt.so")
+    peers = {"OpenBLAS": load_blas()}
+    for name, library in (("BLIS", "libblis.so.4"), ("MKL", str(mkl))):
+        try:
+            peers[name] = load_blas(library)
+        except ValueError:
+            print(f"{name} is not installed; racing without it", file=sys.stderr)
+    print(describe_host().cpu, "|", ", ".join(peer.name for peer in peers.values()))
+    return peers
+
+
+def python_task(call: Callable[[], object], peer: Blas | None, threads: int) -> Task:
+    """Call from Python, as a user would. On one thread there are no pools to keep apart."""
+
+    def run(calls: int) -> None:
+        for _ in range(calls):
+            call()
+
+    if peer is None:
+        return Task(run)
+    return Task(run, peer.name if threads > 1 else "openmp", lambda: peer.limited(threads))
+
+
+def mean_with_interval(ratios: Sequence[float]) -> str:
+    """The geometric mean, and its 95% bootstrap interval over the cases."""
+    logs, chance = [math.log(ratio) for ratio in ratios], random.Random(0)
+    means = sorted(statistics.fmean(chance.choices(logs, k=len(logs))) for _ in range(2000))
+    low, high = math.exp(means[50]), math.exp(means[1949])
+    return f"{statistics.geometric_mean(ratios):.2f} ({low:.2f} to {high:.2f})"

@@ -1,0 +1,47 @@
+"""The four questions that `perf` asks when it is given no options."""
+
+import argparse
+import sys
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..model.documents import decode
+from ..model.quantities import parse_count, parse_real
+from .console import tell
+
+Answer = TypeVar("Answer")
+
+
+def ask_for_options(options: argparse.Namespace, size: int, reps: int) -> None:
+    from ..measure.perf import require_room
+
+    def parse_size(text: str) -> list[str]:
+        require_room((parse_count(text),), "fp64")
+        return [text]
+
+    print(f"An empty answer measures that roof, or takes the default: n = {size}, {reps} repetitions.")
+    options.bandwidth = _ask("Enter memory bandwidth in GB/s:", lambda t: parse_real(t, "GB/s"))
+    options.peak = _ask("Enter peak performance in GFLOPS:", lambda t: parse_real(t, "GFLOPS"))
+    options.size = _ask("Enter problem size (n):", parse_size)
+    options.reps = _ask("Enter number of repetitions:", parse_count)
+    print()
+
+
+def _ask(question: str, parse: Callable[[str], Answer]) -> Answer | None:
+    at_terminal = bool(sys.stdin) and sys.stdin.isatty()
+    while True:
+        print(question, end=" ", flush=True)
+        # A line of UTF-16 ends in a zero byte, which the next one would start with.
+        line = sys.stdin.buffer.readline(4096).lstrip(b"\0") if sys.stdin else b""
+        text = decode(line.removeprefix(b"\xff\xfe").replace(b"\0", b"")).strip()
+        if not at_terminal or not line:
+            print(flush=True)
+        if not line:
+            raise ValueError(f"the input ended before an answer to {question!r}")
+        try:
+            return parse(text) if text else None
+        except ValueError as error:
+            reason = f"{question.removeprefix('Enter ')} {error}"
+            if not at_terminal:
+                raise ValueError(reason) from None
+            tell(reason)

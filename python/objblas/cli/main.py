@@ -1,0 +1,39 @@
+"""Picks the command, and imports only that one."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from .console import Parser, run_command
+
+COMMANDS = {
+    "perf": "time the AXPY or GEMM variants against the roofline",
+    "machine": "measure this machine's roofs",
+    "schedules": "compare OpenMP schedules",
+    "model": "which level binds a GEMM or attention kernel, and what to change",
+    "presets": "list or show the devices that the model knows",
+    "skill": "write the roofline-gemm-attn skill for an editor",
+    "tcec": "accuracy and speed limit of each tensor-core method",
+    "import": "put profiler results on a roofline",
+    "report": "draw saved results as a chart or an HTML page",
+    "compare": "show what got faster or slower",
+}
+_MODULES = {"import": "import_profile"}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if words == ["--version"]:
+        print("objblas", import_module("objblas").__version__)
+        return 0
+    parser = Parser(prog="objblas", description="How close is a kernel to what the hardware allows?")
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        sentence = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(name, help=summary, description=sentence)
+        if words[:1] == [name]:
+            module = import_module(f".{_MODULES.get(name, name)}", __package__)
+            module.configure(command)
+            command.set_defaults(run=module.run, bare=len(words) == 1)
+    return run_command(parser, words or ["--help"])

@@ -1,0 +1,53 @@
+"""The files that a command writes: checked before it works, and announced after."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..report.style import check_plot_path
+from ..results.files import check_writable, is_stream, move_aside, replace_file
+from ..results.row import Row
+from ..results.saving import save
+from .console import tell
+
+
+def add_output(parser: argparse.ArgumentParser, what: str, default: str | None = None) -> None:
+    shown = f" (default {default})" if default else ""
+    parser.add_argument("--output", metavar="FILE", type=Path, default=default, help=what + shown)
+    parser.add_argument("--overwrite", action="store_true", help="replace that file")
+
+
+def check_outputs(options: argparse.Namespace, inputs: Sequence[str] = ()) -> None:
+    if options.plot:
+        check_plot_path(options.plot)
+    paths = [Path(path) for path in (getattr(options, "output", None), options.plot) if path]
+    for index, path in enumerate(paths):
+        if any(path.resolve() == Path(other).resolve() for other in (*inputs, *paths[:index])):
+            raise ValueError(f"{path} is named twice; choose another file to write")
+        check_writable(path)
+
+
+class RowWriter:
+    """Saves rows as they finish. With --overwrite, the old file goes only once there are some."""
+
+    def __init__(self, options: argparse.Namespace, saver: Callable[..., Path | None] = save) -> None:
+        self._path, self._overwrite, self._saver = options.output, options.overwrite, saver
+        self.rows: list[Row] = []
+
+    def add(self, rows: Sequence[Row]) -> None:
+        if self._path and rows:
+            moved = self._saver(rows, self._path, overwrite=self._overwrite and not self.rows)
+            if moved:
+                tell(f"{self._path} had another layout, and was moved to {moved}")
+        self.rows += rows
+
+    def close(self) -> None:
+        if self._path and self.rows:
+            tell(f"Saved to {self._path}")
+
+
+def write_document(path: Path, text: str, overwrite: bool) -> None:
+    if path.exists() and not overwrite and not is_stream(path) and path.stat().st_size:
+        tell(f"{path} was there already, and was moved to {move_aside(path)}")
+    replace_file(path, text.encode(errors="backslashreplace"))
+    tell(f"Saved to {path}")

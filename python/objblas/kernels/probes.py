@@ -1,0 +1,79 @@
+"""The Fortran probes that find roofs, and arrays placed for the threads that will use them."""
+
+import math
+import mmap
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .extension import library
+from .request import Array, Loop, Operands, make_request, with_calls
+from .schedule import Schedule
+
+# Arrays touched, and elements counted per iteration. Numbered as in fsrc/requests.f90.
+PATTERNS = {"read": (1, 1), "copy": (2, 2), "triad": (3, 3), "update": (2, 3)}
+STREAM_QUANTUM = 64  # elements: eight of the widest vectors
+
+_UNIT_BYTES = 2**23  # work between two visits to the scheduler
+_PEAK_STEPS = 2**16  # small enough for binary32 to count exactly
+_STAGGER = 40  # elements between arrays, so that their loads and stores differ modulo a page
+
+
+def untouched(count: int, dtype: Any) -> Array:
+    """Page-aligned memory that belongs to no NUMA node yet, on huge pages where allowed."""
+    size = max(1, count * np.dtype(dtype).itemsize)
+    memory = mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    if hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # a kernel built without them
+            memory.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(memory, dtype, count)
+
+
+def placed(copies: int, shape: tuple[int, ...], dtype: Any, threads: int) -> Array:
+    """Zeroed copies of an array, each first touched in equal shares by `threads` threads."""
+    count = math.prod(shape)
+    line = 64 // np.dtype(dtype).itemsize
+    padded = -(-count // line) * line
+    flat = untouched(copies * padded, dtype).reshape(copies, padded)
+    Loop(library.first_touch, make_request(threads=threads), Operands(flat))(copies)
+    return flat[:, :count].reshape(copies, *shape)
+
+
+class Stream:
+    """One access pattern over a working set of about `size` bytes, shared among the threads."""
+
+    def __init__(self, pattern: str, size: int, threads: int, arena: Array, shared: bool) -> None:
+        arrays, counted = PATTERNS[pattern]
+        length = max(1, size // (8 * arrays * threads * STREAM_QUANTUM)) * STREAM_QUANTUM
+        self.sweeps = max(1, _UNIT_BYTES // (8 * length * arrays))
+        self.bytes = 8 * counted * length * self.sweeps * threads  # moved by one call
+        self.working_set = 8 * arrays * length * threads
+        # Each thread stays inside the part of the arena that it touched first.
+        own = arena.reshape(threads, -1)[:, : arrays * (length + _STAGGER)]
+        self.arrays = own.reshape(threads, arrays, -1)[:, :, :length]
+        # In its own cache a fast core may take more units. In a shared level it must not: it
+        # would sweep its part again while that is still cached.
+        schedule = Schedule("static" if shared else "dynamic")
+        request = make_request(list(PATTERNS).index(pattern), threads, schedule)
+        first_thread = Operands(self.arrays[:1].transpose(0, 2, 1))
+        self.run = Loop(library.stream, request, first_thread, self.sweeps, arena.size // threads)
+
+
+def stream_arena(size: int, threads: int) -> Array:
+    """Memory for any Stream of up to `size` bytes."""
+    share = -(-(size // 8 // threads + 3 * (STREAM_QUANTUM + _STAGGER)) // 512) * 512
+    arena = placed(1, (share * threads,), np.float64, threads)[0]
+    arena.fill(1.0)  # some CPUs and hypervisors move zeros faster than data
+    return arena
+
+
+class Peak:
+    """Independent chains of vector multiply-adds, in registers."""
+
+    def __init__(self, element_bytes: int, threads: int) -> None:
+        self._request, self._element_bytes = make_request(threads=threads), element_bytes
+        self.flops = 2 * self.run(1)  # of one call, as counted by the chains themselves
+
+    def run(self, calls: int) -> float:
+        return float(library.peak(with_calls(self._request, calls), self._element_bytes, _PEAK_STEPS))

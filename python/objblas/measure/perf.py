@@ -1,0 +1,116 @@
+"""The `perf` experiment: every variant of one kernel at one size, on one team."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..kernels.blas import Blas
+from ..kernels.extension import active_isa
+from ..kernels.gemm import DEFAULT_TILES, TAKE_TILES, packed_blocks
+from ..kernels.limits import require_memory
+from ..kernels.request import Tiles
+from ..kernels.schedule import Schedule
+from ..model.loop_nest import refill_bytes, register_intensity
+from ..model.names import ELEMENT_BYTES
+from ..model.quantities import format_seconds, parse_shape
+from ..model.roofline import lowest_ceiling
+from ..results.row import Row
+from .machine import Machine
+from .problems import AxpyProblem, GemmProblem, footprint, working_set
+from .runner import Case, Scorer, run_cases
+
+DEFAULT_VARIANTS = {
+    "axpy": ("blas", "omp", "simd", "schedule"),
+    "gemm": ("naive", "tiled", "packed", "blas"),
+}
+_PATIENCE_SECONDS = 15  # for one variant that nobody asked for by name
+
+
+@dataclass(frozen=True)
+class Plan:
+    kernel: str
+    variants: Sequence[str]
+    reps: int
+    schedules: Sequence[Schedule] = (Schedule(),)
+    tiles: Sequence[Tiles] = ()
+    cold: bool = False
+    blas: Blas | None = None
+    skip_slow: bool = False
+
+
+def require_room(shape: tuple[int, ...], dtype: str, copies: int = 1, ranks: int = 1) -> None:
+    what = f"size {'x'.join(map(str, shape))}" + (f" on {ranks} ranks" if ranks > 1 else "")
+    require_memory(ranks * footprint(shape, dtype, copies), what)
+
+
+def measure_group(
+    plan: Plan, shape: tuple[int, ...], dtype: str, threads: int, scorer: Scorer
+) -> tuple[list[Row], list[str]]:
+    """Unscored rows, and a note for each variant that was left out."""
+    machine, copies = scorer.machine, 1
+    if plan.cold:
+        if "DRAM" not in machine.levels.probe_sizes(threads):
+            raise ValueError("--cold needs more memory than is available, to outgrow the caches")
+        copies = -(-machine.levels.beyond_caches() // (working_set(shape, dtype) + 3 * 64))
+    require_room(shape, dtype, copies)
+    notes: list[str] = []
+    if plan.kernel == "axpy":
+        cases = _axpy_cases(plan, AxpyProblem(shape[0], dtype, threads, copies, plan.cold))
+    else:
+        problem = GemmProblem((shape[0], shape[1], shape[2]), dtype, threads, copies, plan.cold)
+        cases = _gemm_cases(plan, problem, notes)
+    return [row for row, _ in run_cases(cases, machine.timer, plan.reps, machine.host)], notes
+
+
+def score_group(rows: Sequence[Row], shape: tuple[int, ...], scorer: Scorer) -> list[Row]:
+    size = working_set(shape, rows[0].dtype or "fp64")
+    scored = scorer.score_all(rows, size, "update" if len(shape) == 1 else None)
+    return [_with_prediction(row, shape, scorer.machine) for row in scored]
+
+
+def _axpy_cases(plan: Plan, problem: AxpyProblem) -> list[Case]:
+    return [
+        problem.case(variant, schedule, plan.blas if variant == "blas" else None)
+        for variant in plan.variants
+        for schedule in (plan.schedules if variant == "schedule" else [None])
+    ]
+
+
+def _gemm_cases(plan: Plan, problem: GemmProblem, notes: list[str]) -> list[Case]:
+    cases = []
+    for variant in plan.variants:
+        if plan.skip_slow and variant in ("naive", "tiled"):
+            seconds = problem.estimate_seconds(variant) * (plan.reps + 3)
+            if seconds > _PATIENCE_SECONDS:
+                notes.append(
+                    f"{variant} is left out: it would take about {format_seconds(seconds)}."
+                    f" Ask for it with --variant {variant}."
+                )
+                continue
+        usual = DEFAULT_TILES if variant == "tiled" else None
+        for tiles in (plan.tiles if variant in TAKE_TILES else []) or [usual]:
+            cases.append(problem.case(variant, tiles, plan.blas if variant == "blas" else None))
+    return cases
+
+
+def _with_prediction(row: Row, shape: tuple[int, ...], machine: Machine) -> Row:
+    """The model's screens, applied to our own register and cache tiles."""
+    if row.variant not in ("tiled", "packed") or not (row.dtype and row.threads and row.flops):
+        return row
+    size, element, levels = (shape[0], shape[1], shape[2]), ELEMENT_BYTES[row.dtype], machine.levels
+    tiles = parse_shape(row.tiles) if row.tiles else None
+    blocks = tiles if tiles and row.variant == "tiled" else packed_blocks(size, element, tiles)
+    wide, high = active_isa().register_tile(element)  # vectors run along a C-ordered row
+    screens = {"L1": ("L1", register_intensity(row.variant, (high, wide), element))}
+    # Each level beyond L2 serves what the one before it misses.
+    beyond = [("LLC", "L3", 2), ("memory", "DRAM", 3)] if 3 in levels.caches else [("memory", "DRAM", 2)]
+    for name, level, inner in beyond:
+        if inner in levels.caches and (row.cold or (row.bytes or 0) > levels.most(inner, 1)):
+            capacity = levels.least(inner, row.threads) // row.threads
+            moved = refill_bytes(row.variant, size, blocks, (high, wide), element, capacity)
+            screens[name] = (level, row.flops / moved)
+    ceilings = {
+        name: (bandwidth := machine.bandwidth(level, row.threads)) and bandwidth * intensity
+        for name, (level, intensity) in screens.items()
+    }
+    bound, limit = lowest_ceiling(machine.peak(row.dtype, row.threads), ceilings)
+    return replace(row, predicted_gflops=limit, predicted_bound=bound)

@@ -1,0 +1,82 @@
+"""The roofs that apply to one dtype, and where each came from."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+
+from .names import choose, dtype_name
+from .presets import UNITS, Preset, load_preset
+from .quantities import positive
+
+LEVELS = {"L1": "--bw-l1-gbs", "LLC": "--bw-llc-gbs", "memory": "--bw-mem-gbs"}
+
+
+@dataclass(frozen=True)
+class Roofs:
+    dtype: str
+    peak_tflops: float
+    bandwidth_gbs: dict[str, float]  # by L1, LLC and memory; an unknown level is absent
+    sources: dict[str, str] = field(default_factory=dict)  # by those, and by compute
+    name: str = "given"
+    vendor: str = ""
+    mma_atom: tuple[int, ...] | None = None
+
+    def balance(self, level: str) -> float | None:
+        """The intensity at which a level's ceiling reaches the peak."""
+        bandwidth = self.bandwidth_gbs.get(level)
+        return bandwidth and 1e3 * self.peak_tflops / bandwidth
+
+
+def roofs(
+    preset: str | os.PathLike[str] | Preset | None = None,
+    dtype: str = "bf16",
+    *,
+    peak_tflops: float | None = None,
+    frequency_mhz: float | None = None,
+    bw_mem_gbs: float | None = None,
+    bw_llc_gbs: float | None = None,
+    bw_l1_gbs: float | None = None,
+    unit: str | None = None,
+) -> Roofs:
+    """Roofs from a preset's name or file, from explicit figures, or from both: those given win."""
+    dtype = dtype_name(dtype)
+    device = preset if preset is None or isinstance(preset, Preset) else load_preset(preset)
+    unit = unit and choose("unit", unit, UNITS)
+    if frequency_mhz is not None:
+        positive("frequency_mhz", frequency_mhz)
+        if device is None or not device.clock_mhz:
+            raise ValueError("--frequency-mhz needs a preset that states its clock_mhz")
+
+    sources, bandwidths = {"compute": "given"}, {}
+    if peak_tflops is not None:
+        peak = positive("peak_tflops", peak_tflops)
+    elif device is None:
+        raise ValueError("give a --preset, or the roofs: --peak-tflops and --bw-mem-gbs")
+    else:
+        peaks = device.peak_tflops.get(dtype, {})
+        chosen = unit or next((name for name in UNITS if name in peaks), "")
+        if chosen not in peaks:
+            wanted = f"{dtype} {unit}" if unit else dtype
+            raise ValueError(f"{device.name} has no {wanted} peak; give it with --peak-tflops")
+        scale, note = _clock_scale(device, chosen, frequency_mhz)
+        peak, sources["compute"] = peaks[chosen] * scale, f"{device.name}, {chosen} peak{note}"
+
+    for level, given in zip(LEVELS, (bw_l1_gbs, bw_llc_gbs, bw_mem_gbs)):
+        if given is not None:
+            bandwidths[level], sources[level] = positive(LEVELS[level], given), "given"
+        elif device and level.lower() in device.bandwidth_gbs:
+            clock = None if level == "memory" else frequency_mhz  # DRAM has a clock of its own
+            scale, note = _clock_scale(device, "vector", clock)
+            bandwidths[level] = device.bandwidth_gbs[level.lower()] * scale
+            sources[level] = device.name + note
+    if device is None:
+        return Roofs(dtype, peak, bandwidths, sources)
+    return Roofs(dtype, peak, bandwidths, sources, device.name, device.vendor, device.mma_atom)
+
+
+def _clock_scale(device: Preset, unit: str, frequency: float | None) -> tuple[float, str]:
+    if frequency is None:
+        return 1.0, ""
+    quoted = device.clock_mhz.get(unit) or next(iter(device.clock_mhz.values()))
+    return frequency / quoted, f", scaled from {quoted:g} to {frequency:g} MHz"

@@ -1,0 +1,160 @@
+"""Devices: the presets that ship, a user's own file, or roofs saved by `objblas machine`."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .documents import parse_object, read_document
+from .names import ELEMENT_BYTES, choose, dtype_name
+from .quantities import parse_real, positive, whole
+
+UNITS = ("matrix", "vector")
+_KEYS = (
+    *("format_version", "name", "description", "vendor", "architecture", "clock_mhz", "mma_atom"),
+    *("peak_tflops", "bandwidth_gbs", "sources"),
+)
+
+
+@dataclass(frozen=True)
+class Preset:
+    name: str
+    description: str
+    peak_tflops: dict[str, dict[str, float]]  # by dtype, then by unit
+    bandwidth_gbs: dict[str, float]  # by memory, llc and l1
+    clock_mhz: dict[str, float]  # by unit; the caches run on the vector clock
+    sources: tuple[str, ...]
+    vendor: str = ""
+    architecture: str = ""
+    mma_atom: tuple[int, ...] | None = None
+
+
+def shipped_documents() -> dict[str, Any]:
+    """Each preset by name. The skill keeps them all in one file, among its references."""
+    here = Path(__file__).resolve().parent
+    if (here / "preset_files").is_dir():
+        files = sorted((here / "preset_files").glob("*.json"))
+        return {file.stem: json.loads(file.read_bytes()) for file in files}
+    bundle = here.parents[2] / "references" / "hardware_presets.json"
+    return parse_object(read_document(bundle), bundle)
+
+
+def load_preset(name: str | os.PathLike[str]) -> Preset:
+    text, shipped = os.fspath(name), shipped_documents()
+    known = text.strip().lower()
+    if known not in shipped and (Path(text).is_file() or Path(text).suffix or os.sep in text):
+        return preset_from(parse_object(read_document(text), text), text)
+    if known == "host":
+        raise ValueError(
+            "the preset `host` needs the objblas command; here, give the file that"
+            " `objblas machine --output FILE` saves"
+        )
+    known = choose("preset", text, shipped)
+    return preset_from(shipped[known], known)
+
+
+def preset_from(document: dict[str, Any], origin: str) -> Preset:
+    try:
+        if "roofs" in document:
+            return _from_measured(document, origin)
+        return _from_described(document, origin)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{origin}: {error}") from None
+
+
+def _from_described(document: dict[str, Any], origin: str) -> Preset:
+    _mapping("the file", document, _KEYS)
+    for key in ("peak_tflops", "bandwidth_gbs"):
+        if key not in document:
+            raise ValueError(f"the key {key} is missing")
+    peaks = {}
+    for dtype, peak in _mapping("peak_tflops", document["peak_tflops"]).items():
+        try:
+            name = dtype_name(dtype, ELEMENT_BYTES)
+        except ValueError as error:
+            raise ValueError(f"in peak_tflops: {error}") from None
+        peaks[name] = _by_unit(f"peak_tflops.{dtype}", peak, "TFLOPS")
+    levels = _mapping("bandwidth_gbs", document["bandwidth_gbs"], ("memory", "llc", "l1"))
+    atom, sources = document.get("mma_atom"), document.get("sources", [])
+    if atom is not None and (not isinstance(atom, list) or len(atom) != 3):
+        raise ValueError("mma_atom must be a list of three sizes")
+    return Preset(
+        name=str(document.get("name") or Path(origin).stem),
+        description=str(document.get("description", "")),
+        peak_tflops=peaks,
+        bandwidth_gbs=_numbers("bandwidth_gbs", levels, "GB/s"),
+        clock_mhz=_by_unit("clock_mhz", document.get("clock_mhz"), "MHz"),
+        sources=tuple(map(str, sources if isinstance(sources, list) else [sources])),
+        vendor=str(document.get("vendor", "")).lower(),
+        architecture=str(document.get("architecture", "")).lower(),
+        mma_atom=atom and tuple(whole("mma_atom", size) for size in atom),
+    )
+
+
+def _from_measured(document: dict[str, Any], origin: str) -> Preset:
+    """The most threads in the file, and each level's highest roof. Of a cluster, the first rank."""
+    if not isinstance(document["roofs"], list) or not document["roofs"]:
+        raise ValueError("roofs must be a list with at least one roof")
+    roofs = [_mapping(f"roofs[{index}]", roof) for index, roof in enumerate(document["roofs"])]
+    teams = [whole(f"roofs[{i}].threads", roof.get("threads")) for i, roof in enumerate(roofs)]
+    threads = max(team for team, roof in zip(teams, roofs) if not roof.get("rank"))
+    peaks: dict[str, dict[str, float]] = {}
+    levels: dict[str, float] = {}
+    for index, roof in enumerate(roofs):
+        key = f"roofs[{index}]"
+        if teams[index] != threads or roof.get("rank"):
+            continue
+        if choose(f"{key}.kind", roof.get("kind"), ("compute", "bandwidth")) == "compute":
+            rate = _number(f"{key}.gflops", roof.get("gflops"), "GFLOPS")
+            peaks[choose(f"{key}.dtype", roof.get("dtype"), ELEMENT_BYTES)] = {"vector": rate / 1e3}
+        else:
+            level = choose(f"{key}.level", roof.get("level"), ("L1", "L2", "L3", "DRAM"))
+            levels[level] = max(levels.get(level, 0), _number(f"{key}.gbs", roof.get("gbs"), "GB/s"))
+    found = {
+        "memory": levels.get("DRAM"),
+        "llc": levels.get("L3") or levels.get("L2"),
+        "l1": levels.get("L1"),
+    }
+    host = _mapping("host", document.get("host", {}))
+    return Preset(
+        name=Path(origin).stem,
+        description=f"{host.get('cpu', 'a measured CPU')}, {threads} threads",
+        peak_tflops=peaks,
+        bandwidth_gbs={level: rate for level, rate in found.items() if rate},
+        clock_mhz={},
+        sources=(f"Measured by objblas machine on {host.get('name', 'an unnamed host')}.",),
+        vendor="cpu",
+    )
+
+
+def _mapping(key: str, value: Any, allowed: Iterable[str] | None = None) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise ValueError(f"{key} must be an object, not {json.dumps(value)[:40]}")
+    for name in value if allowed else ():
+        choose(f"key in {key}:", name, allowed or ())
+    return value
+
+
+def _by_unit(key: str, value: Any, unit: str) -> dict[str, float]:
+    """One number serves both units."""
+    if isinstance(value, dict):
+        return _numbers(key, _mapping(key, value, UNITS), unit)
+    return {} if value is None else dict.fromkeys(UNITS, _number(key, value, unit))
+
+
+def _numbers(key: str, values: dict[str, Any], unit: str) -> dict[str, float]:
+    known = {name: value for name, value in values.items() if value is not None}
+    return {name: _number(f"{key}.{name}", value, unit) for name, value in known.items()}
+
+
+def _number(key: str, value: Any, unit: str) -> float:
+    if not isinstance(value, str):
+        return positive(key, value)
+    try:
+        return parse_real(value, unit)
+    except ValueError as error:
+        raise ValueError(f"{key}: {error}") from None

@@ -1,0 +1,87 @@
+"""Result rows on the roofline."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from ..model.quantities import format_figure
+from ..results.row import CONFIGURATION, Row, label, size_of
+from .roofline_chart import Slope, draw_roofline
+from .style import check_plot_path, save_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_MOST_ROOFLINES = 3
+
+
+def plot(rows: Row | Iterable[Row], path: str | os.PathLike[str] | None = None) -> "Figure":
+    """Draw rows under their roofs. Returns a matplotlib figure, and saves it if given a path."""
+    if path is not None:
+        check_plot_path(path)
+    shown = drawable([rows] if isinstance(rows, Row) else rows)
+    if not shown:
+        raise ValueError("there is nothing to draw: no row has both an intensity and a rate")
+    places = dict.fromkeys(row.cpu or row.roof_source for row in shown)
+    title = "Roofline" + "".join(f": {place}" for place in places if place and len(places) == 1)
+    figure = draw_roofline(title, "GFLOPS", *_roofs(shown), _points(shown))
+    if path is not None:
+        save_figure(figure, path)
+    return figure
+
+
+def drawable(rows: Iterable[Row]) -> list[Row]:
+    return [row for row in rows if row.oi and row.gflops]
+
+
+def _points(rows: Sequence[Row]) -> dict[str, list[tuple[float, float]]]:
+    """Named by what tells them apart. GEMM's sizes differ in intensity, so they share a name."""
+    by_kernel = defaultdict(list)
+    for row in rows:
+        by_kernel[row.kernel].append(row)
+    points = defaultdict(list)
+    for found in by_kernel.values():
+        columns = ["kernel", "variant"]
+        for column in CONFIGURATION[2:-1]:
+            value = size_of if column == "n" else attrgetter(column)
+            apart = column == "n" and all(row.m for row in found)
+            if not apart and len({value(row) for row in found} - {None}) > 1:
+                columns.append(column)
+        for row in found:
+            name = label(row, tuple(columns))
+            points[name].append((row.oi or 0, row.gflops or 0))
+            for level, oi in (("LLC", row.oi_llc), ("L1", row.oi_l1)):
+                if oi:
+                    points[f"at {level}: {name}"].append((oi, row.gflops or 0))
+    return points
+
+
+def _roofs(rows: Sequence[Row]) -> tuple[dict[str, float], list[Slope]]:
+    """For each device, dtype and team, its latest peak and each level's highest bandwidth."""
+    settings: dict[tuple[object, ...], list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.peak_gflops:
+            settings[row.cpu, row.roof_source, row.dtype, row.threads].append(row)
+    kept = sorted(settings.values(), key=len, reverse=True)[:_MOST_ROOFLINES]
+    peaks, slopes = {}, {}
+    for found in kept:
+        peak = found[-1].peak_gflops or 0
+        which = label(found[-1], ("dtype", "threads"))
+        peaks[f"Peak {which}: {format_figure(peak, 3)} GFLOPS".replace(" :", ":")] = peak
+        rates: dict[str, float] = defaultdict(float)
+        for row in found:
+            levels = {"DRAM": row.bandwidth_gbs, "LLC": row.bandwidth_llc_gbs, "L1": row.bandwidth_l1_gbs}
+            if row.bound == "memory" and row.level not in (None, "DRAM") and row.percent_of_level:
+                # The score gives the level's roof away, unless it was scored against the peak.
+                own = 100 * (row.gbs or 0) / row.percent_of_level
+                levels[row.level or ""] = own if own * (row.oi or 0) < 0.99 * peak else None
+            for level, rate in levels.items():
+                rates[level] = max(rates[level], rate or 0)
+        for level, rate in rates.items():
+            if rate and ((level, rate) not in slopes or slopes[level, rate].peak < peak):
+                team = f" {label(found[-1], ('threads',))}".rstrip() if len(kept) > 1 else ""
+                name = f"{level}{team}: {format_figure(rate, 3)} GB/s"
+                slopes[level, rate] = Slope(name, rate, peak, level != "DRAM")
+    return peaks, list(slopes.values())

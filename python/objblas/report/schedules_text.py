@@ -1,0 +1,59 @@
+"""Schedules ranked, and the one to use."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from ..model.quantities import format_seconds
+from ..model.text import figure, paragraph, percent, table
+from ..results.row import Row, label
+
+_TRIAL = ("kernel", "dtype", "n", "threads", "bind", "wait")
+
+
+def trial_text(rows: Sequence[Row]) -> str:
+    fastest = min(row.seconds or 0 for row in rows)
+    unit, scale = ("ms", 1e3) if fastest >= 1e-3 else ("us", 1e6)
+
+    def time(seconds: float | None) -> str:
+        return figure(seconds and seconds * scale)
+
+    lines = [
+        (
+            row.schedule,
+            f"{'=' * (sum(other.place == row.place for other in rows) > 1)}{row.place}",
+            time(row.seconds),
+            f"{time(row.seconds_low)}-{time(row.seconds_high)}" if row.seconds_low else "-",
+            percent(row.percent_of_level),
+            f"{row.imbalance:.2f}",
+            format_seconds(row.chunk_seconds) if row.chunk_seconds else "-",
+        )
+        for row in sorted(rows, key=lambda row: (row.place, row.seconds))
+    ]
+    headings = ("Schedule", "Rank", f"Time, {unit}", "95% range", "Of roof", "Imbalance", "A chunk")
+    return f"{label(rows[0], _TRIAL)}, in {rows[0].level}\n{table(headings, lines)}"
+
+
+def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
+    """For each workload on its largest team: the earliest winner, and how many tie with it."""
+    workloads = defaultdict(list)
+    for row in rows:
+        workloads[label(row, ("kernel", "dtype", "n", "bind", "wait"))].append(row)
+    found = []
+    for entrants in workloads.values():
+        team = max(row.threads or 1 for row in entrants)
+        winners = [row for row in entrants if row.threads == team and row.place == 1]
+        found.append((winners[0], len({row.schedule for row in winners}) - 1))
+    return found
+
+
+def recommendations_text(rows: Sequence[Row]) -> str:
+    lines = [
+        paragraph(
+            "= marks a tie: the samples cannot tell those schedules apart. The cost of a chunk is"
+            " left out where it is lost in the noise. Use:"
+        )
+    ]
+    for row, ties in recommendations(rows):
+        comment = f"# {label(row, _TRIAL)}" + (f"; ties with {ties} more" if ties else "")
+        lines += [comment, f"OMP_SCHEDULE={row.schedule}"]
+    return "\n".join(lines)

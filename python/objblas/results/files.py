@@ -1,0 +1,88 @@
+"""Writing files so that nothing already there is lost, and no reader sees half of one."""
+
+import errno
+import fcntl
+import itertools
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from io import FileIO
+from pathlib import Path
+
+# Some cluster file systems are mounted without locks; O_APPEND is then all there is.
+_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+
+
+def check_writable(path: Path) -> None:
+    """Raise OSError now, rather than after measuring. Leaves no trace."""
+    if path.is_dir():
+        raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
+    if is_stream(path):
+        return
+    if path.exists():
+        path.open("ab").close()
+        return
+    trial = _beside(path)
+    try:
+        trial.touch()
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from None
+    trial.unlink()
+
+
+def is_stream(path: Path) -> bool:
+    """A device or a pipe, which must be written to and never replaced."""
+    return path.exists() and not path.is_file() and not path.is_dir()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[FileIO]:
+    """Open for appending, alone."""
+    while True:
+        with FileIO(path, "a+") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX)
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+            # Whoever held the lock may have moved this file aside or replaced it.
+            if path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat()):
+                yield file
+                return
+
+
+def append(file: FileIO, data: bytes) -> None:
+    """All of `data` or none of it, even on a full disk."""
+    size = file.seek(0, os.SEEK_END)
+    try:
+        while data:
+            data = data[file.write(data) :]
+    except BaseException:
+        file.truncate(size)
+        raise
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    if is_stream(path):
+        path.write_bytes(data)
+        return
+    path = path.resolve()  # a link stays a link
+    draft = _beside(path)
+    try:
+        draft.write_bytes(data)
+        with suppress(FileNotFoundError):
+            draft.chmod(path.stat().st_mode)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def move_aside(path: Path) -> Path:
+    path = path.resolve() if path.is_symlink() else path
+    names = (path.with_name(f"{path.stem}.old{n or ''}{path.suffix}") for n in itertools.count())
+    return path.rename(next(name for name in names if not os.path.lexists(name)))
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(f".objblas-{uuid.uuid4().hex}")

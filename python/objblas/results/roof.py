@@ -1,0 +1,22 @@
+"""Which roof: a precision's peak, or one level's bandwidth under one pattern, on so many threads."""
+
+from typing import Any, NamedTuple
+
+
+class Roof(NamedTuple):
+    threads: int
+    dtype: str = ""  # a compute roof, in GFLOPS
+    level: str = ""  # a bandwidth roof, in GB/s
+    pattern: str = ""
+
+    def as_dict(self, rate: float) -> dict[str, Any]:
+        if self.dtype:
+            return {"kind": "compute", "dtype": self.dtype, "threads": self.threads, "gflops": rate}
+        place = {"level": self.level, "pattern": self.pattern, "threads": self.threads}
+        return {"kind": "bandwidth", **place, "gbs": rate}
+
+
+def roof_from(entry: dict[str, Any]) -> tuple[Roof, float]:
+    if entry["kind"] == "compute":
+        return Roof(entry["threads"], entry["dtype"]), entry["gflops"]
+    return Roof(entry["threads"], level=entry["level"], pattern=entry["pattern"]), entry["gbs"]
