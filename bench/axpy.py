@@ -1,7 +1,7 @@
 """objblas.axpy against OpenBLAS, BLIS and MKL: python bench/axpy.py
 
 Everything is called from Python on ordinary NumPy arrays. The peers go through the same extension
-but skip our argument checks.
+by the same shortcut, but skip our Python wrapper.
 """
 
 import argparse
@@ -27,7 +27,7 @@ SIZES = [100_000, 200_000, 500_000, 1_000_000, 3_000_000, 10_000_000, 50_000_000
 
 def peer_call(peer: Blas, threads: int, x: Array, y: Array) -> Callable[[], object]:
     request = axpy_request("blas", threads, blas=peer)
-    return lambda: library.axpy(request, library.describe(1, x, y), 0.5)
+    return partial(library.shortcut, request, 0.5, x, y)
 
 
 def race(n: int, dtype: str, threads: int, peers: dict[str, Blas]) -> list[float]:

@@ -1,7 +1,7 @@
 """objblas.gemm against OpenBLAS, BLIS and MKL: python bench/gemm.py [--plot FILE]
 
 Everything is called from Python with the output given. The peers go through the same extension
-but skip our argument checks, and get GEMV for one row or column. OpenBLAS runs twice, to show how
+by the same shortcut, but skip our Python wrapper, and get GEMV for one row or column. OpenBLAS runs twice, to show how
 far apart two identical contestants land.
 """
 
@@ -49,7 +49,7 @@ class Race:
 
 def peer_call(peer: Blas, threads: int, a: Array, b: Array, c: Array) -> Callable[[], object]:
     request = gemm_request("blas", threads, blas=peer)
-    return lambda: library.gemm(request, library.describe(2, a, b, c), 1.0, 0.0)
+    return partial(library.shortcut, request, 1.0, 0.0, a, b, c)
 
 
 def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
@@ -127,7 +127,9 @@ def main() -> None:
                 rates = (f"{rate:8.1f}" for rate in (result.ours, *result.peers.values()))
                 share = result.ours / result.peak
                 print(f"{case:19}", *rates, f"{result.ratio:6.2f} {share:8.0%}", flush=True)
-    print("\n| | over the fastest peer | over OpenBLAS | worst shape | OpenBLAS over itself", end="")
+    print(
+        "\n| | over the fastest peer | over OpenBLAS | worst shape | OpenBLAS over itself", end=""
+    )
     print(" | of FMA peak from 1024 up: ours, best peer |\n|---|---|---|---|---|---|")
     for setting, races in results.items():
         print(f"| {setting} | {summary(races)} |")

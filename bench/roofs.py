@@ -32,7 +32,9 @@ def likwid_rate(roof: Roof, machine: Machine, ours: float) -> float:
     with unpinned():
         work = ["-W", f"N:{size // 1000}kB:{roof.threads}"]
         output = subprocess.run(command + work, capture_output=True, text=True, check=True).stdout
-    return float(re.findall(rf"{'MFlops' if roof.dtype else 'MByte'}/s:\s+([\d.]+)", output)[0]) / 1e3
+    return (
+        float(re.findall(rf"{'MFlops' if roof.dtype else 'MByte'}/s:\s+([\d.]+)", output)[0]) / 1e3
+    )
 
 
 def main() -> None:

@@ -36,10 +36,14 @@ def run(options: argparse.Namespace) -> int:
         if before and after and before != after:
             warn(f"the hosts differ: {column} is {before} in the old file, and {after} in the new")
     if only_old or only_new:
-        warn(f"unmatched configurations: {only_old} only in the old file, {only_new} only in the new")
+        warn(
+            f"unmatched configurations: {only_old} only in the old file, {only_new} only in the new"
+        )
 
     limit = options.fail_slower
-    failed = [c for c in changes if limit is not None and c.verdict == "slower" and c.percent > limit]
+    failed = [
+        c for c in changes if limit is not None and c.verdict == "slower" and c.percent > limit
+    ]
     if failed:
         tell(f"objblas: {len(failed)} clearly slower by more than {limit:g}%")
     return FAILED if failed else DONE
@@ -59,7 +63,13 @@ def _as_dict(change: Change) -> dict[str, object]:
 
 def _text(changes: list[Change]) -> str:
     rows = [
-        (label(c.row), f"{c.old_runs}:{c.new_runs}", f"{c.percent:+.1f}%", f"x{c.margin:.3g}", c.verdict)
+        (
+            label(c.row),
+            f"{c.old_runs}:{c.new_runs}",
+            f"{c.percent:+.1f}%",
+            f"x{c.margin:.3g}",
+            c.verdict,
+        )
         for c in changes
     ]
     text = table(("Configuration", "Runs", "Time", "Noise", "Verdict"), rows)

@@ -19,7 +19,7 @@ def ask_for_options(options: argparse.Namespace, size: int, reps: int) -> None:
         require_room((parse_count(text),), "fp64")
         return [text]
 
-    print(f"An empty answer measures that roof, or takes the default: n = {size}, {reps} repetitions.")
+    print(f"An empty answer measures that roof, or takes n = {size} and {reps} repetitions.")
     options.bandwidth = _ask("Enter memory bandwidth in GB/s:", lambda t: parse_real(t, "GB/s"))
     options.peak = _ask("Enter peak performance in GFLOPS:", lambda t: parse_real(t, "GFLOPS"))
     options.size = _ask("Enter problem size (n):", parse_size)

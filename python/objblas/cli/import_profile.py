@@ -75,9 +75,13 @@ def _completed(profile: Profile, options: argparse.Namespace) -> list[Row]:
     if given and not lacking:
         raise ValueError("--flops is for launches without a count, and every launch here has one")
     if len(given) not in (0, 1, len(lacking)):
-        raise ValueError(f"--flops has {len(given)} values, but {len(lacking)} launches lack a count")
+        raise ValueError(
+            f"--flops has {len(given)} values, but {len(lacking)} launches lack a count"
+        )
     if len(given) == 1 and len({row.kernel for row in lacking}) > 1:
-        profile.notes.append("one --flops value went to different kernels; give one each, or --launch")
+        profile.notes.append(
+            "one --flops value went to different kernels; give one each, or --launch"
+        )
     tensor = [str(row.launch) for row in lacking if row.launch in profile.on_tensor_cores]
     if tensor and not given:
         profile.notes.append(
@@ -119,7 +123,11 @@ def _scored(rows: list[Row], profile: Profile, options: argparse.Namespace) -> l
             row = with_roofs(row, found.name, 1e3 * found.peak_tflops, *rates)
         scored.append(row)
     if assumed:
-        profile.notes.append(f"rows without a dtype are scored as {', '.join(assumed)}; see --dtype")
+        profile.notes.append(
+            f"rows without a dtype are scored as {', '.join(assumed)}; see --dtype"
+        )
     if any((row.percent_of_roofline or 0) > 100 for row in scored):
-        profile.notes.append("a row is above its roofline; check the preset, the dtype and the counts")
+        profile.notes.append(
+            "a row is above its roofline; check the preset, the dtype and the counts"
+        )
     return scored

@@ -26,7 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if words == ["--version"]:
         print("objblas", import_module("objblas").__version__)
         return 0
-    parser = Parser(prog="objblas", description="How close is a kernel to what the hardware allows?")
+    parser = Parser(
+        prog="objblas", description="How close is a kernel to what the hardware allows?"
+    )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():

@@ -15,7 +15,6 @@ from .console import count, option, report_failure
 
 if TYPE_CHECKING:
     from ..measure.cluster import Alone
-    from ..measure.machine import Machine
 
 _GRACE_SECONDS = 2
 

@@ -30,7 +30,9 @@ def check_outputs(options: argparse.Namespace, inputs: Sequence[str] = ()) -> No
 class RowWriter:
     """Saves rows as they finish. With --overwrite, the old file goes only once there are some."""
 
-    def __init__(self, options: argparse.Namespace, saver: Callable[..., Path | None] = save) -> None:
+    def __init__(
+        self, options: argparse.Namespace, saver: Callable[..., Path | None] = save
+    ) -> None:
         self._path, self._overwrite, self._saver = options.output, options.overwrite, saver
         self.rows: list[Row] = []
 

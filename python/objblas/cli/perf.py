@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 
 from ..model.names import choose
 from ..model.quantities import parse_count, parse_shape, whole
-from ..report.perf_text import perf_text
 from ..report.cluster_text import cluster_text
+from ..report.perf_text import perf_text
 from ..results.layouts import CLASSIC
 from ..results.row import Row, label
 from ..results.saving import rows_document, save, save_classic
@@ -62,7 +62,9 @@ def _measure(options: argparse.Namespace, current: Session) -> None:
     from ..measure.runner import Scorer
 
     plan, shapes, ranks = _plan(options), _shapes(options), current.ranks
-    teams = [thread_count(threads) for threads in dict.fromkeys(options.threads or [current.threads])]
+    teams = [
+        thread_count(threads) for threads in dict.fromkeys(options.threads or [current.threads])
+    ]
     groups = list(product(shapes, dict.fromkeys(options.dtype), teams))
     for shape, dtype, _ in groups:
         require_room(shape, dtype, ranks=ranks.node_ranks or 1)

@@ -47,7 +47,9 @@ def _shown(preset: Preset) -> str:
     pairs += [(f"{unit.title()} clock", f"{mhz:g} MHz") for unit, mhz in preset.clock_mhz.items()]
     if preset.mma_atom:
         pairs.append(("MMA atom", " x ".join(map(str, preset.mma_atom))))
-    peaks = [(dtype, *(_peak(preset, dtype, unit) for unit in UNITS)) for dtype in preset.peak_tflops]
+    peaks = [
+        (dtype, *(_peak(preset, dtype, unit) for unit in UNITS)) for dtype in preset.peak_tflops
+    ]
     return "\n\n".join(
         [
             paragraph(f"{preset.name}: {preset.description}") + "\n" + facts(pairs),

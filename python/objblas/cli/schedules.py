@@ -21,7 +21,7 @@ _SCHEDULES = (
     *("static", "static,1", "static,16", "static,128", "guided", "guided,16"),
     *("dynamic,128", "dynamic,16", "dynamic,1", "auto"),
 )
-_BATCH_SIZE, _GEMM_SIZE, _REPS = "1000000", "256", 15
+_BATCH_SIZE, _GEMM_SIZE, _REPS = "1000000", "256", 21
 _LEAST_REPS = 8  # fewer can never separate two schedules with 99% confidence
 
 
@@ -93,7 +93,9 @@ def _trials(options: argparse.Namespace, usual_threads: int) -> list["Trial"]:
     return trials
 
 
-def _run_trial(trial: "Trial", bind: str | None, wait: str | None, current: Session) -> list["Outcome"]:
+def _run_trial(
+    trial: "Trial", bind: str | None, wait: str | None, current: Session
+) -> list["Outcome"]:
     from ..measure.fresh_process import call_fresh
     from ..measure.problems import working_set
     from ..measure.runner import Scorer
@@ -109,7 +111,10 @@ def _run_trial(trial: "Trial", bind: str | None, wait: str | None, current: Sess
         else:
             outcomes = run_trial(trial, machine.timer)
     scorer, run_id = Scorer(machine), machine.host.stamp()["run_id"]
-    size, pattern = working_set(trial.shape, trial.dtype), None if trial.workload == "gemm" else "update"
+    size, pattern = (
+        working_set(trial.shape, trial.dtype),
+        None if trial.workload == "gemm" else "update",
+    )
     rows = [replace(outcome.row, bind=bind, wait=wait, run_id=run_id) for outcome in outcomes]
     with current.step("Measuring roofs"):
         rows = scorer.score_all(rows, size, pattern)

@@ -11,7 +11,9 @@ from ..results.files import replace_file
 from .console import warn
 
 _FOLDER = Path(".github/skills/roofline-gemm-attn")
-_MANIFEST = ".installed.json"  # what we wrote, which tells a user's edit from an older release's file
+_MANIFEST = (
+    ".installed.json"  # what we wrote, which tells a user's edit from an older release's file
+)
 _PACKAGE = Path(__file__).parents[1]
 _LAUNCHER = '''#!/usr/bin/env python3
 """Which level binds a GEMM or attention kernel. Written by `objblas skill install`."""
@@ -57,8 +59,13 @@ def _files() -> dict[str, bytes]:
     files = {str(page.relative_to(pages)): page.read_bytes() for page in pages.rglob("*.md")}
     files["references/hardware_presets.json"] = json.dumps(shipped_documents(), indent=1).encode()
     files["scripts/roofline.py"] = _LAUNCHER.encode()
-    files["scripts/roofline_model/__init__.py"] = files["scripts/roofline_model/cli/__init__.py"] = b""
-    for source in (*_PACKAGE.glob("model/*.py"), *(_PACKAGE / f"cli/{n}.py" for n in ("model", "console"))):
+    files["scripts/roofline_model/__init__.py"] = files[
+        "scripts/roofline_model/cli/__init__.py"
+    ] = b""
+    for source in (
+        *_PACKAGE.glob("model/*.py"),
+        *(_PACKAGE / f"cli/{n}.py" for n in ("model", "console")),
+    ):
         files[f"scripts/roofline_model/{source.relative_to(_PACKAGE)}"] = source.read_bytes()
     return files
 

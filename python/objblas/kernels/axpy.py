@@ -11,7 +11,7 @@ from .schedule import Schedule, resolve_schedule
 
 VARIANTS = ("auto", "blas", "omp", "simd", "schedule")  # numbered as in fsrc/requests.f90
 
-_describe, _axpy = library.describe, library.axpy
+_shortcut = library.shortcut
 
 
 def axpy(
@@ -29,25 +29,21 @@ def axpy(
     "auto" (our fastest), "blas", "omp", "simd" or "schedule"; the last takes a `schedule`
     spelled as in OMP_SCHEDULE.
     """
-    if type(alpha) is not float:
-        alpha = real_scalar("alpha", alpha)
-    views = _describe(1, x, y)
-    if views is None or len(x) != len(y):
-        x = _checked_input(x, y)
-        views = _describe(0, x, y)
-    if variant == "auto" and schedule is None and (threads is None or type(threads) is int):
-        _axpy(_auto_request(threads), views, alpha)
+    usual = variant == "auto" and schedule is None and (threads is None or type(threads) is int)
+    if usual and _shortcut(_auto_request(threads), alpha, x, y):
         return y
 
+    alpha, x = real_scalar("alpha", alpha), _checked_input(x, y)
+    views = library.describe(x, y)
     variant = choose("variant", variant, VARIANTS)
     chosen = resolve_schedule(schedule) if variant == "schedule" or schedule is not None else None
     if schedule is not None and variant != "schedule":
         raise ValueError(f"schedule applies to variant='schedule', not to {variant!r}")
     if variant == "blas":
         with load_blas().limited(thread_count(threads)):
-            _axpy(axpy_request(variant, threads, blas=load_blas()), views, alpha)
+            library.axpy(axpy_request(variant, threads, blas=load_blas()), views, alpha)
     else:
-        _axpy(axpy_request(variant, threads, chosen), views, alpha)
+        library.axpy(axpy_request(variant, threads, chosen), views, alpha)
     return y
 
 

@@ -36,6 +36,14 @@ def check_operands(dimensions: int, **arrays: Any) -> None:
             raise ValueError(f"{name} is not aligned to its element size; pass a copy")
 
 
+def check_shapes(a: Array, b: Array, c: Array | None) -> None:
+    (m, k), (rows, n) = a.shape, b.shape
+    if k != rows:
+        raise ValueError(f"a has {k} columns, but b has {rows} rows")
+    if c is not None and c.shape != (m, n):
+        raise ValueError(f"c must have shape {(m, n)}, not {c.shape}")
+
+
 def check_output(name: str, output: Array, **inputs: Array) -> None:
     if not output.flags.writeable:
         raise ValueError(f"{name} is read-only")

@@ -8,7 +8,7 @@ import numpy as np
 from ..model.names import choose
 from ..model.quantities import whole
 from .blas import LARGEST_INDEX, Blas, load_blas
-from .checks import check_operands, check_output, real_scalar
+from .checks import check_operands, check_output, check_shapes, real_scalar
 from .extension import active_isa, library
 from .request import Array, Request, Tiles, make_request, thread_count
 from .schedule import Schedule
@@ -17,7 +17,7 @@ VARIANTS = ("auto", "naive", "tiled", "packed", "blas")  # numbered as in fsrc/r
 TAKE_TILES = ("auto", "tiled", "packed")
 DEFAULT_TILES = (64, 256, 64)  # for `tiled`: long along a row of a C-ordered array
 
-_describe, _gemm = library.describe, library.gemm
+_shortcut = library.shortcut
 
 
 def gemm(
@@ -36,27 +36,23 @@ def gemm(
     The operands are 2-D float64 or float32 arrays with any strides. `variant` is "auto" (our
     fastest), "naive", "tiled", "packed" or "blas". `tiles` is the cache block (m, n, k).
     """
-    if type(alpha) is not float or type(beta) is not float:
-        alpha, beta = real_scalar("alpha", alpha), real_scalar("beta", beta)
     if c is None:
         check_operands(2, a=a, b=b)
-        _check_shapes(a, b, None)
+        check_shapes(a, b, None)
         c, beta = np.empty((a.shape[0], b.shape[1]), a.dtype), 0.0
-    views = _describe(2, a, b, c)
-    if views is None:
-        check_operands(2, a=a, b=b, c=c)
-        check_output("c", c, a=a, b=b)
-        views = _describe(0, a, b, c)
-    _check_shapes(a, b, c)
+    usual = variant == "auto" and tiles is None and (threads is None or type(threads) is int)
+    if usual and _shortcut(_auto_request(threads), alpha, beta, a, b, c):
+        return c
 
-    if variant == "auto" and tiles is None and (threads is None or type(threads) is int):
-        request = _auto_request(threads)
-    else:
-        variant = choose("variant", variant, VARIANTS)
-        request = gemm_request(variant, threads, tiles, load_blas() if variant == "blas" else None)
-        if variant == "blas":
-            return _blas_gemm(request, thread_count(threads), alpha, a, b, beta, c)
-    if _gemm(request, views, alpha, beta) < 0:
+    alpha, beta = real_scalar("alpha", alpha), real_scalar("beta", beta)
+    check_operands(2, a=a, b=b, c=c)
+    check_shapes(a, b, c)
+    check_output("c", c, a=a, b=b)
+    variant = choose("variant", variant, VARIANTS)
+    request = gemm_request(variant, threads, tiles, load_blas() if variant == "blas" else None)
+    if variant == "blas":
+        return _blas_gemm(request, thread_count(threads), alpha, a, b, beta, c)
+    if library.gemm(request, library.describe(a, b, c), alpha, beta) < 0:
         raise MemoryError("no memory for GEMM's packed panels; use smaller tiles")
     return c
 
@@ -94,14 +90,6 @@ def _auto_request(threads: int | None) -> Request:
     return gemm_request("auto", threads)
 
 
-def _check_shapes(a: Array, b: Array, c: Array | None) -> None:
-    (m, k), (rows, n) = a.shape, b.shape
-    if k != rows:
-        raise ValueError(f"a has {k} columns, but b has {rows} rows")
-    if c is not None and c.shape != (m, n):
-        raise ValueError(f"c must have shape {(m, n)}, not {c.shape}")
-
-
 def _blas_gemm(
     request: Request, threads: int, alpha: float, a: Array, b: Array, beta: float, c: Array
 ) -> Array:
@@ -109,7 +97,7 @@ def _blas_gemm(
         raise ValueError("a or b is too long for a 32-bit BLAS; use variant='auto'")
     operands = [array if _suits_blas(array) else array.copy() for array in (a, b, c)]
     with load_blas().limited(threads):
-        _gemm(request, _describe(0, *operands), alpha, beta)
+        library.gemm(request, library.describe(*operands), alpha, beta)
     if operands[2] is not c:
         c[...] = operands[2]
     return c
@@ -117,7 +105,9 @@ def _blas_gemm(
 
 def _suits_blas(array: Array) -> bool:
     """Contiguous one way, and stepping forward past a whole row or column the other."""
-    axes = sorted((step // array.itemsize, n) for step, n in zip(array.strides, array.shape) if n > 1)
+    axes = sorted(
+        (step // array.itemsize, n) for step, n in zip(array.strides, array.shape) if n > 1
+    )
     if any(not 0 < step <= LARGEST_INDEX // size for step, size in axes):
         return False
     return len(axes) < 2 or (axes[0][0] == 1 and axes[1][0] >= axes[0][1])

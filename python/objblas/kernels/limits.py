@@ -41,7 +41,9 @@ def cpu_quota(root: Path = Path("/")) -> float:
 def available_memory(root: Path = Path("/")) -> int:
     """Bytes that can be allocated without swapping or being killed."""
     match = re.search(r"MemAvailable:\s+(\d+) kB", read_text(root / "proc/meminfo"))
-    free = int(match[1]) * 1024 if match else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    free = (
+        int(match[1]) * 1024 if match else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
+    )
     for group in _groups(root, "memory"):
         limit = read_text(group / "memory.max") or read_text(group / "memory.limit_in_bytes")
         used = read_text(group / "memory.current") or read_text(group / "memory.usage_in_bytes")

@@ -76,4 +76,6 @@ class Peak:
         self.flops = 2 * self.run(1)  # of one call, as counted by the chains themselves
 
     def run(self, calls: int) -> float:
-        return float(library.peak(with_calls(self._request, calls), self._element_bytes, _PEAK_STEPS))
+        return float(
+            library.peak(with_calls(self._request, calls), self._element_bytes, _PEAK_STEPS)
+        )

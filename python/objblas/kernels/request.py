@@ -63,7 +63,7 @@ class Operands:
 
     def __init__(self, *arrays: Array) -> None:
         self.arrays = arrays  # the views hold addresses only
-        self.views = library.describe(0, *(array[0] for array in arrays))
+        self.views = library.describe(*(array[0] for array in arrays))
         self.views[:, _COPY_BYTES] = [array.strides[0] for array in arrays]
         self.next_copy = 0
 

@@ -55,9 +55,7 @@ def read_topology(root: Path = Path("/"), cpus: frozenset[int] | None = None) ->
     caches, kinds = set(), set()
     for cpu in cpus:
         folder = system / f"cpu/cpu{cpu}"
-        own = [
-            cache for index in folder.glob("cache/index*") if (cache := _read_cache(index, cpu))
-        ]
+        own = [cache for index in folder.glob("cache/index*") if (cache := _read_cache(index, cpu))]
         caches.update(own)
         private = sorted((cache.level, cache.size) for cache in own if cache.level < 3)
         kinds.add((read_text(folder / "cpu_capacity"), *private))

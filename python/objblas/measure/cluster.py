@@ -55,7 +55,9 @@ class Cluster(Alone):
         crowded = node.size > len(cpus) and node.rank == 0
         caution = f"{node.size} ranks share {len(cpus)} CPUs on {MPI.Get_processor_name()}"
         found = [text for text in self.gather(caution if crowded else "") if text]
-        self.cautions = [f"ranks outnumber CPUs, so rates will be low: {text}" for text in found[:3]]
+        self.cautions = [
+            f"ranks outnumber CPUs, so rates will be low: {text}" for text in found[:3]
+        ]
 
     def meet(self) -> None:
         self._all_finished(False)

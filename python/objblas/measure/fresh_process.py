@@ -12,7 +12,9 @@ from ..kernels.extension import unpinned
 Result = TypeVar("Result")
 
 
-def call_fresh(environment: dict[str, str], function: Callable[..., Result], *arguments: Any) -> Result:
+def call_fresh(
+    environment: dict[str, str], function: Callable[..., Result], *arguments: Any
+) -> Result:
     with unpinned():
         child = subprocess.run(
             [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],

@@ -84,7 +84,6 @@ def describe_host(root: Path = Path("/"), cpus: frozenset[int] | None = None) ->
 
 def _bound() -> bool:
 
-
     return os.environ.get("OMP_PROC_BIND", "false").lower() != "false" or "OMP_PLACES" in os.environ
 
 

@@ -7,7 +7,7 @@ from ..kernels.topology import Cache, Topology
 
 # A cache still serves part of a working set this many times its size, so the roof beyond it
 # would be no bound there.
-NEAR = 2
+_NEAR = 2
 _OUTGROW = 4
 _LEAST_MEMORY_PROBE = 256 * 10**6  # in case the system hides a level
 _STEP = 1.2  # the least drop in bandwidth that counts as leaving a cache
@@ -33,8 +33,12 @@ class Levels:
 
     def holding(self, working_set: float, threads: int) -> str:
         """Near a boundary, the faster level."""
-        fits = (n for n in self.caches if working_set <= NEAR * self.most(n, threads))
-        return next((f"L{level}" for level in fits), "DRAM")
+        for level in self.caches:
+            # The last cache's share of the hits fades slowly, and counts for much beside DRAM.
+            reach = _OUTGROW if level == self.caches[-1] else _NEAR
+            if working_set <= reach * self.most(level, threads):
+                return f"L{level}"
+        return "DRAM"
 
     def beyond_caches(self) -> int:
         """A working set that outgrows every cache in reach put together, if memory allows."""
@@ -47,10 +51,10 @@ class Levels:
         for level in self.caches:
             roomy = self.least(level, threads) // 2
             # Just past the inner level, where `holding` starts to name this one; and well inside.
-            wanted = {min(NEAR * inner, inner + roomy), max(roomy, inner + roomy // 2)} - {0}
+            wanted = {min(_NEAR * inner, inner + roomy), max(roomy, inner + roomy // 2)} - {0}
             sizes[f"L{level}"] = sorted(size for size in wanted if size <= self.memory)
             inner = self.most(level, threads)
-        sizes["DRAM"] = [self.beyond_caches()] if self.beyond_caches() >= NEAR * inner else []
+        sizes["DRAM"] = [self.beyond_caches()] if self.beyond_caches() >= _NEAR * inner else []
         return {level: found for level, found in sizes.items() if found}
 
 

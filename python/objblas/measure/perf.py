@@ -102,7 +102,9 @@ def _with_prediction(row: Row, shape: tuple[int, ...], machine: Machine) -> Row:
     wide, high = active_isa().register_tile(element)  # vectors run along a C-ordered row
     screens = {"L1": ("L1", register_intensity(row.variant, (high, wide), element))}
     # Each level beyond L2 serves what the one before it misses.
-    beyond = [("LLC", "L3", 2), ("memory", "DRAM", 3)] if 3 in levels.caches else [("memory", "DRAM", 2)]
+    beyond = (
+        [("LLC", "L3", 2), ("memory", "DRAM", 3)] if 3 in levels.caches else [("memory", "DRAM", 2)]
+    )
     for name, level, inner in beyond:
         if inner in levels.caches and (row.cold or (row.bytes or 0) > levels.most(inner, 1)):
             capacity = levels.least(inner, row.threads) // row.threads

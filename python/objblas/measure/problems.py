@@ -71,7 +71,9 @@ class _Problem:
 
 
 class AxpyProblem(_Problem):
-    def __init__(self, n: int, dtype: str, threads: int, copies: int = 1, cold: bool = False) -> None:
+    def __init__(
+        self, n: int, dtype: str, threads: int, copies: int = 1, cold: bool = False
+    ) -> None:
         kind = NUMPY_TYPES[dtype]
         self.threads, self.tolerance = threads, 2 * float(np.finfo(kind).eps)
         self.operands = Operands(*(placed(copies, (n,), kind, threads) for _ in "xy"))
@@ -81,7 +83,9 @@ class AxpyProblem(_Problem):
         flops, moved = axpy_counts(n, dtype)
         self.row = Row(kernel="axpy", dtype=dtype, n=n, cold=cold, flops=flops, bytes=moved)
 
-    def case(self, variant: str, schedule: Schedule | None = None, blas: Blas | None = None) -> Case:
+    def case(
+        self, variant: str, schedule: Schedule | None = None, blas: Blas | None = None
+    ) -> Case:
         request = axpy_request(variant, self.threads, schedule, blas)
         loop = Loop(library.axpy, request, self.operands, ALPHA)
         return self.case_for(loop, blas, variant=variant, schedule=schedule and str(schedule))
@@ -112,7 +116,9 @@ class GemmProblem(_Problem):
         squares = np.einsum("ij,ij->i", a, a).max() * np.einsum("ij,ij->j", b, b).max()
         self._scale = math.sqrt(squares)
         flops, moved = gemm_counts(m, n, k, dtype)
-        self.row = Row(kernel="gemm", dtype=dtype, m=m, n=n, k=k, cold=cold, flops=flops, bytes=moved)
+        self.row = Row(
+            kernel="gemm", dtype=dtype, m=m, n=n, k=k, cold=cold, flops=flops, bytes=moved
+        )
 
     def loop(
         self,
@@ -128,7 +134,9 @@ class GemmProblem(_Problem):
         text = tiles and "x".join(map(str, tiles))
         return self.case_for(self.loop(variant, tiles, blas), blas, variant=variant, tiles=text)
 
-    def estimate_seconds(self, variant: str, clock: Callable[[], float] = time.perf_counter) -> float:
+    def estimate_seconds(
+        self, variant: str, clock: Callable[[], float] = time.perf_counter
+    ) -> float:
         """The time of one call, from a corner of the product that keeps B's strides."""
         a, b, c = self.operands.arrays
         rows, columns = (8 if variant == "naive" else 64) * self.threads, 256

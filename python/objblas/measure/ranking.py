@@ -25,13 +25,12 @@ def clearly_slower(samples: Sequence[float], than: Sequence[float]) -> bool:
 
 
 def places(contestants: Sequence[Sequence[float]]) -> list[int]:
-    """1 for the fastest. A contestant not clearly slower than a leader shares that one's place."""
-    waiting = sorted(range(len(contestants)), key=lambda i: statistics.median(contestants[i]))
-    found, place = [0] * len(contestants), 1
-    while waiting:
-        leader = contestants[waiting[0]]
-        tied = [index for index in waiting if not clearly_slower(contestants[index], leader)]
-        for index in tied:
-            found[index] = place
-        waiting, place = [index for index in waiting if index not in tied], place + len(tied)
+    """1 for the fastest. In order of median, each shares the place of the leader before it, until
+    one is clearly slower and leads the next place."""
+    order = sorted(range(len(contestants)), key=lambda i: statistics.median(contestants[i]))
+    found, leader = [0] * len(contestants), 0
+    for position, index in enumerate(order):
+        if clearly_slower(contestants[index], contestants[order[leader]]):
+            leader = position
+        found[index] = leader + 1
     return found

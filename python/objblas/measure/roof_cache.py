@@ -40,7 +40,12 @@ def read_cache(host: Host) -> tuple[dict[Roof, float], Curve]:
 def write_cache(host: Host, roofs: dict[Roof, float], curve: Curve) -> None:
     path = cache_path(host)
     entries = [roof.as_dict(rate) for roof, rate in roofs.items()]
-    document = {"format_version": FORMAT_VERSION, "key": path.stem, "roofs": entries, "curve": curve}
+    document = {
+        "format_version": FORMAT_VERSION,
+        "key": path.stem,
+        "roofs": entries,
+        "curve": curve,
+    }
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
         replace_file(path, json.dumps(document).encode())

@@ -85,7 +85,9 @@ class Scorer:
         peak = self.peak or self.machine.peak(row.dtype or "fp64", threads)
         given = ["given" if roof else "measured" for roof in (self.peak, self.bandwidth)]
         source = given[0] if given[0] == given[1] else f"{given[0]} peak, {given[1]} bandwidth"
-        return replace(with_roofs(row, source, peak, bandwidth), level=level, percent_of_level=share)
+        return replace(
+            with_roofs(row, source, peak, bandwidth), level=level, percent_of_level=share
+        )
 
     @staticmethod
     def _share(row: Row, roofs: dict[Roof, float]) -> float | None:

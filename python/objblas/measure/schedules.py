@@ -53,7 +53,8 @@ def batch_bounds(workload: str, total: int) -> Array:
 
 
 def run_trial(trial: Trial, timer: Timer | None = None) -> list[Outcome]:
-    timer = replace(timer or Timer(), rounds=trial.reps)  # one sample a turn, so that they pair up
+    # One short sample a turn, so that they pair up closely.
+    timer = replace(timer or Timer(), rounds=trial.reps, batch_seconds=0.002)
     cases, loops, iterations = _prepare(trial)
     measured = run_cases(cases, timer, trial.reps, describe_host())
     team = measured[0][0].threads or 1
@@ -103,9 +104,14 @@ def _batch(operands: Operands, bounds: Array, threads: int, schedule: Schedule) 
 def _chunk_costs(trial: Trial, iterations: int, team: int, timer: Timer) -> list[float | None]:
     """What a thread pays for one chunk: the same loop with no work in it, less plain static's.
     None where the difference is lost in the noise."""
-    nothing, bounds = Operands(np.zeros((1, 1)), np.zeros((1, 1))), np.zeros(iterations + 1, np.int64)
-    loops = [_batch(nothing, bounds, trial.threads, each) for each in (Schedule(), *trial.schedules)]
-    timer = replace(timer, batch_seconds=timer.batch_seconds / 8, progress=lambda fraction: None)
+    nothing, bounds = (
+        Operands(np.zeros((1, 1)), np.zeros((1, 1))),
+        np.zeros(iterations + 1, np.int64),
+    )
+    loops = [
+        _batch(nothing, bounds, trial.threads, each) for each in (Schedule(), *trial.schedules)
+    ]
+    timer = replace(timer, batch_seconds=timer.batch_seconds / 4, progress=lambda fraction: None)
     base, *timings = timer.measure([Task(loop) for loop in loops], trial.reps)
     costs: list[float | None] = []
     for schedule, timing in zip(trial.schedules, timings):

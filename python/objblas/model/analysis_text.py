@@ -76,9 +76,13 @@ def _verdict(analysis: Analysis) -> str:
     first = details.get("first_step")
     if first:
         bound = f"{first['bound']} bound" if first["bound"] else "not judged"
-        lines.append(f"That is the steady state. First step: {first['ai_llc']:.4g} flop/byte, {bound}.")
+        lines.append(
+            f"That is the steady state. First step: {first['ai_llc']:.4g} flop/byte, {bound}."
+        )
     if "ai_mem_no_reuse" in details:
-        lines.append(f"With no reuse between blocks: {details['ai_mem_no_reuse']:.4g} flop/byte at memory.")
+        lines.append(
+            f"With no reuse between blocks: {details['ai_mem_no_reuse']:.4g} flop/byte at memory."
+        )
     if details.get("depends_on_reuse"):
         lines.append("The two ends straddle the balance point, so the bound depends on LLC reuse.")
     achieved = analysis.achieved_tflops

@@ -188,7 +188,9 @@ class _Lazy:
         return self.test(index + 1)
 
 
-def _advice(result: Analysis, operator: _Operator, stages: dict[str, Analysis]) -> tuple[Advice, ...]:
+def _advice(
+    result: Analysis, operator: _Operator, stages: dict[str, Analysis]
+) -> tuple[Advice, ...]:
     """One entry for each level under the peak, the lowest ceiling first."""
     roofs, found = result.roofs, []
     for level in sorted(map(result.level, LEVELS), key=lambda level: level.ceiling_tflops or 0):

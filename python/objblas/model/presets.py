@@ -113,7 +113,9 @@ def _from_measured(document: dict[str, Any], origin: str) -> Preset:
             peaks[choose(f"{key}.dtype", roof.get("dtype"), ELEMENT_BYTES)] = {"vector": rate / 1e3}
         else:
             level = choose(f"{key}.level", roof.get("level"), ("L1", "L2", "L3", "DRAM"))
-            levels[level] = max(levels.get(level, 0), _number(f"{key}.gbs", roof.get("gbs"), "GB/s"))
+            levels[level] = max(
+                levels.get(level, 0), _number(f"{key}.gbs", roof.get("gbs"), "GB/s")
+            )
     found = {
         "memory": levels.get("DRAM"),
         "llc": levels.get("L3") or levels.get("L2"),

@@ -87,7 +87,10 @@ def block(
     if kept:
         once = element * k * (m if kept == "a" else n)
         first = replace(result, traffic={"LLC": streamed(m, n) + once})
-        result.details["first_step"] = {"ai_llc": first.level("LLC").intensity, "bound": first.bound}
+        result.details["first_step"] = {
+            "ai_llc": first.level("LLC").intensity,
+            "bound": first.bound,
+        }
     if balance is None or result.bound != "LLC":
         return result
 

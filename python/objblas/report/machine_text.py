@@ -17,7 +17,10 @@ def machine_text(document: dict[str, Any]) -> str:
     ]
     about = [
         ("CPU", f"{host['cpu']}, {host['isa']} path"),
-        ("In use", f"{len(host['cpus'])} CPUs, {host['cores']} cores, {host['numa_nodes']} NUMA node(s)"),
+        (
+            "In use",
+            f"{len(host['cpus'])} CPUs, {host['cores']} cores, {host['numa_nodes']} NUMA node(s)",
+        ),
         ("Caches", f"{', '.join(caches) or 'none'} (from {host['cache_source']})"),
     ]
     dtypes, patterns = (
@@ -29,8 +32,13 @@ def machine_text(document: dict[str, Any]) -> str:
         for threads in dict.fromkeys(roof.threads for roof in roofs)
     ]
     bandwidths = [
-        (f"{level}, {_team(threads)}", *(figure(roofs[Roof(threads, "", level, p)]) for p in patterns))
-        for threads, level in dict.fromkeys((roof.threads, roof.level) for roof in roofs if roof.level)
+        (
+            f"{level}, {_team(threads)}",
+            *(figure(roofs[Roof(threads, "", level, p)]) for p in patterns),
+        )
+        for threads, level in dict.fromkeys(
+            (roof.threads, roof.level) for roof in roofs if roof.level
+        )
     ]
     return "\n\n".join(
         [

@@ -11,12 +11,16 @@ def plot_analysis(analysis: Analysis, path: str) -> None:
 
     def mark(name: str, intensity: float | None, bandwidth: float | None) -> None:
         if intensity and bandwidth:
-            points[f"{name}: {intensity:.4g}"] = [(intensity, min(peak, intensity * bandwidth / 1e3))]
+            points[f"{name}: {intensity:.4g}"] = [
+                (intensity, min(peak, intensity * bandwidth / 1e3))
+            ]
 
     for level in map(analysis.level, LEVELS):
         rate = level.bandwidth_gbs
         if rate:
-            slopes.append(Slope(f"{level.name}: {rate:.5g} GB/s", rate / 1e3, peak, level.name != "memory"))
+            slopes.append(
+                Slope(f"{level.name}: {rate:.5g} GB/s", rate / 1e3, peak, level.name != "memory")
+            )
         mark(f"at {level.name}", level.intensity, rate)
     bandwidths, details = analysis.roofs.bandwidth_gbs, analysis.details
     mark("at memory, no reuse", details.get("ai_mem_no_reuse"), bandwidths.get("memory"))

@@ -43,19 +43,28 @@ def page(rows: Sequence[Row], sources: Sequence[str]) -> str:
     for (place, setting), found in list(settings.items())[:_MOST_CHARTS]:
         title = _text(", ".join(filter(None, ("Roofline", place, setting))))
         picture = base64.b64encode(rendered(plot(found), "svg")).decode()
-        parts.append(f'<h2>{title}</h2><img alt="{title}" src="data:image/svg+xml;base64,{picture}">')
+        parts.append(
+            f'<h2>{title}</h2><img alt="{title}" src="data:image/svg+xml;base64,{picture}">'
+        )
     if len(settings) > _MOST_CHARTS:
         parts.append(f"<p>{len(settings) - _MOST_CHARTS} more settings are in the table only.</p>")
 
     headings = ("Configuration", "Time", "GFLOPS", "GB/s", "Flop/byte", "Bound", "Of roofline")
-    parts += ["<h2>Measurements</h2>", _table((*headings, "Level", "Of level", "Spread"), map(_cells, rows))]
+    parts += [
+        "<h2>Measurements</h2>",
+        _table((*headings, "Level", "Of level", "Spread"), map(_cells, rows)),
+    ]
     hosts = defaultdict(list)
     for row in rows:
         if row.host or row.cpu:
             hosts[tuple(getattr(row, column) or "-" for column in _HOST)].append(row)
     if hosts:
         lines = [
-            (*host, ", ".join(sorted({row.blas for row in found if row.blas})), found[-1].timestamp or "-")
+            (
+                *host,
+                ", ".join(sorted({row.blas for row in found if row.blas})),
+                found[-1].timestamp or "-",
+            )
             for host, found in hosts.items()
         ]
         names = ("Host", "CPU", "Path", "Compiler", "objblas", "BLAS", "Last run")
@@ -78,7 +87,9 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     head = "".join(f"<th>{heading}</th>" for heading in headings)
-    body = "\n".join(f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in rows)
+    body = "\n".join(
+        f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in rows
+    )
     return f"<div><table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
 
 

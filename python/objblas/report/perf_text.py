@@ -92,7 +92,7 @@ def _explanations(rows: Sequence[Row], lead: Row) -> list[str]:
     above = any((row.percent_of_roofline or 0) > 100 for row in rows)
     if lead.level != "DRAM" and lead.bound == "memory":
         found.append(
-            f"These arrays live in {lead.level} cache, not in DRAM, so the memory ceiling does not"
+            f"These arrays live in {lead.level} cache, wholly or in part, not in DRAM, so the memory ceiling does not"
             f" bind them{', which is why a figure is above 100%' * above}. '% of level' scores"
             f" them against {lead.level}; --cold times them from memory."
         )

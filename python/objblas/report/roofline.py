@@ -72,7 +72,11 @@ def _roofs(rows: Sequence[Row]) -> tuple[dict[str, float], list[Slope]]:
         peaks[f"Peak {which}: {format_figure(peak, 3)} GFLOPS".replace(" :", ":")] = peak
         rates: dict[str, float] = defaultdict(float)
         for row in found:
-            levels = {"DRAM": row.bandwidth_gbs, "LLC": row.bandwidth_llc_gbs, "L1": row.bandwidth_l1_gbs}
+            levels = {
+                "DRAM": row.bandwidth_gbs,
+                "LLC": row.bandwidth_llc_gbs,
+                "L1": row.bandwidth_l1_gbs,
+            }
             if row.bound == "memory" and row.level not in (None, "DRAM") and row.percent_of_level:
                 # The score gives the level's roof away, unless it was scored against the peak.
                 own = 100 * (row.gbs or 0) / row.percent_of_level

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from ..model.quantities import format_figure
 from .style import COLOURS, GREY, literal, new_figure, series, tidy
 
 if TYPE_CHECKING:
@@ -49,7 +50,7 @@ def draw_roofline(
         start = min((peak / s.bandwidth for s in slopes if s.peak >= peak), default=left)
         lines.append([(start, peak), (right, peak)])
         axes.plot(*zip(*lines[-1]), color="black", linewidth=1.6)
-        labels.append((right / 1.3, peak, literal(name), GREY))
+        labels.append((right / 1.05, 1.17 * peak, literal(name), GREY))
     for slope in slopes:
         ridge = slope.peak / slope.bandwidth
         lines.append([(left, left * slope.bandwidth), (ridge, slope.peak)])
@@ -73,6 +74,9 @@ def _draw_points(
         note = f"{len(named) - _MOST_LABELS:,} more in grey"
         axes.text(0.99, 0.02, note, transform=axes.transAxes, ha="right", color=GREY, fontsize=8.5)
     for index, (name, found) in enumerate(named[:_MOST_LABELS]):
-        axes.plot(*zip(*found), **marks, **series(index), markeredgecolor="white", markeredgewidth=0.4)
-        labels.append((*max(found), literal(name, 44), COLOURS[index % len(COLOURS)]))
+        axes.plot(
+            *zip(*found), **marks, **series(index), markeredgecolor="white", markeredgewidth=0.4
+        )
+        rate = f": {format_figure(found[0][1], 3)}" if len(found) == 1 and ":" not in name else ""
+        labels.append((*max(found), literal(name, 44) + rate, COLOURS[index % len(COLOURS)]))
     return labels

@@ -27,7 +27,9 @@ def plot_schedules(outcomes: Sequence[tuple[Row, Any]], path: str) -> None:
         scaling.set_title(literal(name), loc="left", fontsize=11, fontweight="bold")
         _draw_chunks(chunks, [row for row in rows if row.threads == team])
         _draw_timelines(timeline, [pair for pair in found if pair[0].threads == team], team)
-    figure.legend(*grid[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+    figure.legend(
+        *grid[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False
+    )
     save_figure(figure, path)
 
 
@@ -67,7 +69,9 @@ def _draw_chunks(axes: Any, rows: Sequence[Row]) -> None:
             spans = (time, time - (row.seconds_low or time), (row.seconds_high or time) - time)
             kinds[kind].append((chunk, *(1e6 * span for span in spans)))
         else:
-            axes.axhline(1e6 * time, color=_colour(kind), linestyle="--", linewidth=1, label=f"plain {kind}")
+            axes.axhline(
+                1e6 * time, color=_colour(kind), linestyle="--", linewidth=1, label=f"plain {kind}"
+            )
     for index, (kind, points) in enumerate(kinds.items()):
         chunks, times, *errors = zip(*sorted(points))
         style = {**series(index), "color": _colour(kind), "markersize": 4, "capsize": 2}
@@ -75,7 +79,7 @@ def _draw_chunks(axes: Any, rows: Sequence[Row]) -> None:
     axes.set_xscale("log", base=2)
     axes.set(xlabel="Chunk size", ylabel=f"Time on {rows[0].threads} thread(s), us")
     axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
-    axes.legend(fontsize=8, ncols=2, frameon=False, loc="lower center")
+    axes.legend(fontsize=8, ncols=3, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
     tidy(axes)
 
 
@@ -91,11 +95,15 @@ def _draw_timelines(axes: Any, found: Sequence[tuple[Row, Any]], team: int) -> N
         for thread in range(team):
             own = events[:, 0] == thread
             spans = [(1e6 * (start - zero), 1e6 * (end - start)) for _, start, end in events[own]]
-            axes.broken_barh(spans, (top + thread + 0.1, 0.8), facecolors=shades[own], antialiased=False)
+            axes.broken_barh(
+                spans, (top + thread + 0.1, 0.8), facecolors=shades[own], antialiased=False
+            )
         name = f" {('fastest', 'slowest')[place]}: {row.schedule}"
         axes.text(0, top, name, fontsize=9, va="bottom")
     lanes = [(place, thread) for place in range(len(pairs)) for thread in sorted({0, team - 1})]
-    axes.set_yticks([p * 1.45 * team + t + 0.5 for p, t in lanes], [f"thread {t}" for _, t in lanes])
+    axes.set_yticks(
+        [p * 1.45 * team + t + 0.5 for p, t in lanes], [f"thread {t}" for _, t in lanes]
+    )
     axes.set(ylim=((1.45 * len(pairs) - 0.4) * team, -0.4 * team), xlim=(0, None))
     axes.set_xlabel("One traced run, us (dark: first iterations; light: last)")
     axes.tick_params(axis="y", length=0, labelcolor=GREY)

@@ -7,6 +7,7 @@ from ..model.quantities import format_seconds
 from ..model.text import figure, paragraph, percent, table
 from ..results.row import Row, label
 
+_CLOSE = 1.1
 _TRIAL = ("kernel", "dtype", "n", "threads", "bind", "wait")
 
 
@@ -42,7 +43,10 @@ def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
     for entrants in workloads.values():
         team = max(row.threads or 1 for row in entrants)
         winners = [row for row in entrants if row.threads == team and row.place == 1]
-        found.append((winners[0], len({row.schedule for row in winners}) - 1))
+        # A tie with a much slower median means noisy samples, and is no reason to choose it.
+        close = _CLOSE * min(row.seconds or 0 for row in winners)
+        chosen = next(row for row in winners if (row.seconds or 0) <= close)
+        found.append((chosen, len({row.schedule for row in winners}) - 1))
     return found
 
 

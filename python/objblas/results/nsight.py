@@ -38,7 +38,9 @@ _HERTZ = {
     **{f"cycle/{name}": 1 / size for name, size in _SECONDS.items()},
 }
 _COUNTS = {
-    prefix + base: size for prefix, size in _LARGE.items() for base in ("byte", "b", "inst", "cycle")
+    prefix + base: size
+    for prefix, size in _LARGE.items()
+    for base in ("byte", "b", "inst", "cycle")
 }
 
 
@@ -56,7 +58,9 @@ def is_nsight_header(names: set[str]) -> bool:
 
 def report_failure(text: str, path: object) -> None:
     """Raise if the profiler said that it failed."""
-    errors = re.findall(r"==(?:ERROR|WARNING(?=== No kernels))== *([^\r\n\"]*)", text, re.IGNORECASE)
+    errors = re.findall(
+        r"==(?:ERROR|WARNING(?=== No kernels))== *([^\r\n\"]*)", text, re.IGNORECASE
+    )
     if errors:
         said = "; ".join(error.strip(",;\t ") for error in errors[:3])
         raise ValueError(f"{path}: the profile failed: {said}")
@@ -72,7 +76,9 @@ def read_launches(sheet: Sheet, text: str) -> tuple[list[Row], list[str], set[in
             raise ValueError(f"{sheet.path}: the profile failed: every value is nan")
     notes = []
     if len(good) < len(launches):
-        failed = [str(launch.number) for launch in launches if launch.failed and not launch.counters]
+        failed = [
+            str(launch.number) for launch in launches if launch.failed and not launch.counters
+        ]
         notes.append(f"the profile failed for launch {', '.join(failed[:10])}; left out")
     rows = [_row(launch) for launch in good]
     missing = Counter(name for launch, row in zip(good, rows) for name in _missing(launch, row))
@@ -160,5 +166,7 @@ def _row(launch: _Launch) -> Row:
 def _missing(launch: _Launch, row: Row) -> list[str]:
     found_otherwise = {_DURATION: row.seconds, _BYTES["bytes"]: row.bytes}
     return [
-        name for name in METRICS if name not in launch.counters and found_otherwise.get(name) is None
+        name
+        for name in METRICS
+        if name not in launch.counters and found_otherwise.get(name) is None
     ]

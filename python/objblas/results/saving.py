@@ -15,7 +15,10 @@ from .row import COLUMNS, Row
 
 
 def save(
-    rows: Row | Iterable[Row], path: str | os.PathLike[str] = "results.csv", *, overwrite: bool = False
+    rows: Row | Iterable[Row],
+    path: str | os.PathLike[str] = "results.csv",
+    *,
+    overwrite: bool = False,
 ) -> Path | None:
     """Append rows to a CSV file, or to a JSON one if the name ends in .json.
 

@@ -100,7 +100,9 @@ def find_sheet(text: str, path: object, is_header: Callable[[set[str]], bool]) -
             if delimiter not in line:
                 continue
             try:
-                cells = next(csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True))
+                cells = next(
+                    csv.reader([line.strip("\r\n")], delimiter=delimiter, skipinitialspace=True)
+                )
             except csv.Error:
                 continue
             columns = [_name(cell) for cell in cells]

@@ -1,0 +1,60 @@
+# Everything made here goes under .venv/, .toolchain/ and build/.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+export PATH := $(BIN):$(PATH)
+
+SOURCES := meson.build meson.options pyproject.toml $(shell find fsrc python -name __pycache__ -prune -o -print)
+# meson keeps the first compiler it sees, so each compiler gets a build directory of its own.
+INSTALL = compilers=$$(sh scripts/find-compilers) && eval "$$compilers" && \
+	$(BIN)/python -m pip install --quiet --no-build-isolation \
+	-Cbuild-dir=build/$(1)-$$(echo "$$compilers" | cksum | cut -d' ' -f1)
+LISTED = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); print(*$(1), sep="\n")'
+
+.PHONY: run build test lint results clean
+
+run: build  ## measure AXPY and GEMM against this machine's roofs, and draw them
+	$(BIN)/objblas perf axpy --output build/results.csv --overwrite
+	$(BIN)/objblas perf gemm --output build/results.csv
+	$(BIN)/objblas report build/results.csv --plot build/roofline.png
+
+build: .venv/installed  ## compile what changed, and install it in .venv
+
+test: .venv/installed .venv/test-tools build/checked/installed  ## all tests, then the kernels' with bounds checks
+	$(BIN)/python -m pytest
+	PYTHONPATH=$(CURDIR)/build/checked $(BIN)/python -m pytest test/kernels test/tcec -m 'not release_build'
+
+lint: .venv/installed .venv/test-tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	sh scripts/lint-fortran
+
+results: run  ## make the committed results.csv and the README's picture again
+	cp build/results.csv results.csv
+	cp build/roofline.png docs/images/roofline.png
+
+clean:
+	rm -rf build .venv .toolchain
+
+.venv/build-tools: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "objblas needs Python 3.11 or later: make PYTHON=...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(call LISTED,p["build-system"]["requires"]) > $@.txt
+	$(BIN)/python -m pip install --quiet ninja -r $@.txt
+	touch $@
+
+.venv/test-tools: .venv/build-tools
+	$(call LISTED,p["dependency-groups"]["test"]) > $@.txt
+	$(BIN)/python -m pip install --quiet -r $@.txt
+	touch $@
+
+.venv/installed: .venv/build-tools $(SOURCES)
+	@echo "Building objblas"
+	@$(call INSTALL,release) .
+	@touch $@
+
+build/checked/installed: .venv/build-tools $(SOURCES)
+	@echo "Building objblas with bounds checks"
+	@$(call INSTALL,checked) -Csetup-args=-Dchecked=true --no-deps --upgrade --target $(@D) .
+	@touch $@

@@ -1,0 +1,38 @@
+"""Each GPU's tensor core, after Khattak and Mikaitis, "Accurate Models of NVIDIA Tensor Cores"."""
+
+from typing import NamedTuple
+
+from ..kernels.tensor import TensorUnit
+
+_NO_FLOOR = -400  # below any product's exponent
+
+
+class Architecture(NamedTuple):
+    capability: int  # 80 is sm_80
+    half_block: int  # products summed at once, for fp16 and bf16
+    tf32_blocks: dict[str, int]  # the same for tf32, by op
+    fraction_bits: int  # kept below the largest term's exponent
+    lowest_exponent: int
+    preset: str | None
+
+
+_AMPERE_TF32, _HOPPER_TF32 = {"wmma": 4, "mma": 4}, {"wmma": 4, "mma": 8}
+ARCHITECTURES = {
+    "v100": Architecture(70, 4, {}, 23, _NO_FLOOR, "v100"),
+    "a100": Architecture(80, 8, _AMPERE_TF32, 24, -132, "a100-40"),
+    "ada": Architecture(89, 8, _AMPERE_TF32, 24, -132, "rtx4090"),
+    "h100": Architecture(90, 16, _HOPPER_TF32, 25, -133, "h100"),
+    "b200": Architecture(100, 16, _HOPPER_TF32, 25, -133, None),
+}
+
+
+def tensor_unit(arch: str, dtype: str, op: str, step: int | None = None) -> TensorUnit:
+    """The unit that takes `step` products an instruction; by default, one block."""
+    found = ARCHITECTURES[arch]
+    if dtype != "fp16" and found.capability < 80:
+        raise ValueError(f"{arch} has no {dtype}: its tensor cores take fp16 only")
+    if op == "mma" and found.capability < 75:
+        raise ValueError(f"{arch} has no op='mma', which needs sm_75; use op='wmma'")
+    block = found.tf32_blocks[op] if dtype == "tf32" else found.half_block
+    step, least = step or block, -14 if dtype == "fp16" else -126
+    return TensorUnit(min(block, step), found.fraction_bits, found.lowest_exponent, least, step)

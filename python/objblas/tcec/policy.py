@@ -1,0 +1,87 @@
+"""How a product is fed to the hardware: the instruction, its shape, and the correction."""
+
+from dataclasses import dataclass
+
+from ..kernels.request import Array
+from ..kernels.tensor import fused_product, tensor_product
+from ..model.names import choose, dtype_name
+from .architectures import ARCHITECTURES, tensor_unit
+
+Shape = tuple[int, int, int]
+
+# The inner shapes of each op and type, the largest first.
+_SHAPES: dict[tuple[str, str], list[Shape]] = {
+    ("wmma", "fp16"): [(16, 16, 16)],
+    ("wmma", "tf32"): [(16, 16, 8)],
+    ("mma", "fp16"): [(16, 8, 16), (16, 8, 8)],
+    ("mma", "tf32"): [(16, 8, 8)],
+    ("simt", "fp32"): [(16, 16, 16)],
+}
+
+
+@dataclass(frozen=True, init=False)
+class Policy:
+    """With only `dtype` and `arch`, the default policy for them: `wmma`, with correction.
+
+    `op="simt"` is plain float32, whatever `dtype` and `correction` say.
+    """
+
+    dtype: str
+    arch: str
+    op: str
+    correction: bool
+    shape: Shape
+
+    def __init__(
+        self,
+        dtype: str = "fp16",
+        arch: str = "a100",
+        *,
+        op: str = "wmma",
+        correction: bool = True,
+        shape: Shape | None = None,
+    ) -> None:
+        op, arch = choose("op", op, ("wmma", "mma", "simt")), choose("arch", arch, ARCHITECTURES)
+        dtype = dtype_name(dtype)
+        if correction not in (True, False):
+            raise TypeError(f"correction must be True or False, not {correction!r}")
+        if op == "simt" and dtype in ("fp16", "tf32", "fp32"):
+            dtype, correction = "fp32", False
+        elif (op, dtype) not in _SHAPES:
+            raise ValueError(
+                f"float32 is split into fp16 or tf32, not {dtype}; op='simt' is plain float32,"
+                " and mma() takes bf16"
+            )
+        else:
+            tensor_unit(arch, dtype, op)  # refuses what the architecture lacks
+        shapes = _SHAPES[op, dtype]
+        if shape is not None and tuple(shape) not in shapes:
+            raise ValueError(f"{op} on {dtype} has the inner shapes {shapes}, not {shape}")
+        chosen = shapes[shapes.index(tuple(shape)) if shape else 0]  # type: ignore[arg-type]
+        vars(self).update(dtype=dtype, arch=arch, op=op, correction=bool(correction), shape=chosen)
+
+
+def rounds_to_nearest(policy: Policy, rounding: str | None) -> bool:
+    """The default is `rn` with correction, and `rz` without."""
+    if rounding is None:
+        return policy.correction or policy.op == "simt"
+    nearest = choose("rounding", rounding, ("rn", "rz")) == "rn"
+    if policy.op == "simt" and not nearest:
+        raise ValueError("op='simt' always rounds to nearest, so it has no rounding='rz'")
+    return nearest
+
+
+def accumulate(
+    policy: Policy,
+    nearest: bool,
+    a: tuple[Array, Array],
+    b: tuple[Array, Array],
+    x: Array,
+    dx: Array,
+) -> None:
+    """Add the product of two split operands to x and dx."""
+    if policy.op == "simt":
+        fused_product(a[0], b[0], x)
+        return
+    unit = tensor_unit(policy.arch, policy.dtype, policy.op, policy.shape[2])
+    tensor_product(unit._replace(round_nearest=nearest, corrected=policy.correction), a, b, x, dx)

@@ -1,0 +1,149 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+from shutil import copytree
+
+import pytest
+
+import objblas
+from objblas.cli.main import COMMANDS
+
+CUBE = "gemm --m 4096 --n 4096 --k 4096"
+SKILL = Path(".github/skills/roofline-gemm-attn")
+
+
+@pytest.mark.parametrize(
+    "command", ["", *COMMANDS, "model gemm", "model attn", "model tile", "model block"]
+)
+def test_help(cli, command, capsys):
+    with pytest.raises(SystemExit) as left:
+        cli(f"{command} --help")
+    assert (left.value.code, capsys.readouterr().out[:14]) == (0, "usage: objblas")
+
+
+def test_machine_and_its_file_as_a_preset(cli):
+    document = cli("machine --threads 1 2 --json --output roofs.json").json
+    assert json.loads(Path("roofs.json").read_text()) == document
+    roofs = document["roofs"]
+    assert {(r["dtype"], r["threads"]) for r in roofs if r["kind"] == "compute"} == {
+        (d, t) for d in ("fp64", "fp32") for t in (1, 2)
+    }
+    memory = {
+        r["pattern"]: r["gbs"] for r in roofs if r.get("level") == "DRAM" and r["threads"] == 2
+    }
+    assert list(memory) == ["read", "copy", "triad", "update"]
+    found = cli(f"model {CUBE} --dtype fp32 --preset roofs.json --json").json
+    assert found["levels"][2]["bandwidth_gbs"] == max(memory.values())
+    done = cli("machine --threads 1 --plot curve.pdf --output roofs.json")
+    assert all(words in done.said for words in ("write-allocate", "--refresh", "roofs.old.json"))
+    assert Path("curve.pdf").read_bytes().startswith(b"%PDF")
+    assert "host, vector peak" in cli(f"model {CUBE} --dtype fp64 --preset HOST").out
+
+
+def test_roofs_of_format_1_open():
+    roofs = objblas.model.roofs(Path(__file__).parents[1] / "results/format_1/roofs.json", "fp64")
+    assert set(roofs.bandwidth_gbs) == {"L1", "LLC", "memory"}
+
+
+def test_schedules(cli):
+    done = cli(
+        "schedules --workload triangular gemm --size 90 --schedule static guided,2 --threads 1 2 --reps 8 --plot s.png"
+    )
+    assert done.out.splitlines()[-1] in ("OMP_SCHEDULE=static", "OMP_SCHEDULE=guided,2")
+    rows = objblas.load("results.csv")
+    assert len(rows) == 8
+    assert all(
+        row.seconds_low <= row.seconds <= row.seconds_high and 1 <= row.imbalance <= 2
+        for row in rows
+    )
+    assert Path("s.png").stat().st_size > 10_000
+    assert cli("schedules --schedule dynamic,x").status == 2
+
+
+def test_binding_and_waiting_run_in_fresh_processes(cli):
+    from objblas.measure.fresh_process import call_fresh
+
+    line = "schedules --workload uniform --size 2000 --schedule static --threads 2 --reps 1 --json"
+    rows = cli(f"{line} --bind close false --wait passive").json["rows"]
+    assert [(row["bind"], row["wait"], row["threads"]) for row in rows] == [
+        ("close", "passive", 2),
+        ("false", "passive", 2),
+    ]
+    assert len({row["run_id"] for row in rows}) == 1
+    assert call_fresh({"OMP_THREAD_LIMIT": "3"}, objblas.kernels.extension.team_size, 5) == 3
+
+
+def test_the_model_report(cli):
+    done = cli(
+        f"model {CUBE} --preset bmg580 --block 256 256 32 --tile 128 64 32 --subgroups 16 1 --plot m.png"
+    )
+    for words in (
+        "Global -> Block -> Tile -> MMA atom",
+        "L1 103.8 <- tightest",
+        "depends on LLC reuse",
+        "2 x 3",
+    ):
+        assert words in done.said
+    assert "above the peak" in cli(f"model {CUBE} --preset bmg580 --time-ms 0.5").said
+    assert "Give --bw-llc-gbs" in cli("model block --block 8 8 8 --preset h100").said
+    assert "not confirmed" in cli("presets BMG580").said
+    assert len(cli("presets --json").json["presets"]) == 9
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("gemm --m 0 --n 1 --k 1 --preset h100", "--m"),
+        (f"{CUBE} --peak-tflops inf", "--peak-tflops"),
+        (f"{CUBE}", "--preset"),
+        (f"{CUBE} --preset bmg58", "Did you mean bmg580"),
+        (f"{CUBE} --preset a100", "a100-40 or a100-80"),
+        (f"{CUBE} --preset h100 --dtype bf61", "Did you mean bf16"),
+        (f"{CUBE} --preset v100", "--peak-tflops"),
+        (f"{CUBE} --preset h100 --unit vector", "--peak-tflops"),
+        (f"{CUBE} --preset h100 --group 2 2", "--block"),
+        (f"{CUBE} --preset nowhere.json", "cannot read"),
+        ("tile --tile 128 64 32 --subgroups 3 1 --preset h100", "do not divide"),
+        ("attn --b 1 --h 32 --h-kv 5 --s 8 --d 8 --preset h100", "--h-kv"),
+        ("attn --b 1 --h 1 --s 9 --s-kv 8 --d 8 --causal --preset h100", "s <= s_kv"),
+    ],
+)
+def test_bad_model_input(cli, line, words):
+    done = cli(f"model {line}")
+    assert (done.status, words in done.err, done.out) == (2, True, "")
+
+
+def test_the_skill_runs_anywhere_on_a_bare_python(cli):
+    assert cli("skill install repository").status == 0
+    script = copytree("repository" / SKILL, "elsewhere") + "/scripts/roofline.py"
+    lines = [
+        line
+        for line in Path("elsewhere/SKILL.md").read_text().splitlines()
+        if line.startswith("python3 ")
+    ]
+    assert len(lines) >= 4
+    for line in lines:
+        words = [*line.split()[2:], "--json"]
+        bare = subprocess.run(
+            [sys.executable, "-S", "-E", script, *words], capture_output=True, check=True
+        )
+        assert json.loads(bare.stdout) == cli(" ".join(["model", *words])).json
+    for option in ("--preset host", "--preset h100 --plot x.png"):
+        refused = subprocess.run(
+            [sys.executable, "-S", script, *CUBE.split(), *option.split()], capture_output=True
+        )
+        assert (refused.returncode, refused.stderr.count(b"\n")) == (2, 1)
+
+
+def test_the_skill_keeps_edits_and_updates_the_rest(cli, monkeypatch):
+    cli("skill install")
+    (SKILL / "SKILL.md").write_text("mine")
+    monkeypatch.setattr("objblas.cli.skill._LAUNCHER", "a later release")
+    assert "kept your edited SKILL.md" in cli("skill install").err
+    assert ((SKILL / "SKILL.md").read_text(), (SKILL / "scripts/roofline.py").read_text()) == (
+        "mine",
+        "a later release",
+    )
+    cli("skill install --overwrite")
+    assert (SKILL / "SKILL.md").read_text().startswith("---\nname: roofline-gemm-attn")

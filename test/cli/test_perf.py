@@ -1,0 +1,204 @@
+import io
+import os
+import pty
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from objblas import load
+
+PERF = [sys.executable, "-m", "objblas.perf"]
+QUICK = "--bandwidth 89.6 --peak 844 --reps 2 --threads 1"
+PROMPTS = [
+    "Enter memory bandwidth in GB/s:",
+    "Enter peak performance in GFLOPS:",
+    "Enter problem size (n):",
+    "Enter number of repetitions:",
+]
+
+
+@pytest.fixture
+def answer(cli, monkeypatch):
+    def run(data):
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        return cli("perf")
+
+    return run
+
+
+def test_the_dialogue():
+    done = subprocess.run(
+        PERF, input="89.6\n844\n100000\n50\n", capture_output=True, text=True, check=True
+    )
+    expected = [
+        *PROMPTS,
+        "Roofline Model Analysis",
+        "(1/12)",
+        "7.4667 GFLOPS",
+        "\nBLAS",
+        "\nOpenMP  ",
+    ]
+    places = [
+        done.stdout.index(text) for text in [*expected, "OpenMP SIMD", "OpenMP Schedule", "--cold"]
+    ]
+    assert places == sorted(places)
+    rows = load("results.csv")
+    assert [row.variant for row in rows] == ["blas", "omp", "simd", "schedule"]
+    for row in rows:
+        assert (row.flops, row.bytes, row.reps, row.roof_source) == (2e5, 24e5, 50, "given")
+        assert (row.gflops, row.gbs) == approx((2e-4 / row.seconds, 24e-4 / row.seconds))
+        assert row.percent_of_roofline == approx(100 * row.gflops / (89.6 / 12))
+        assert row.level != "DRAM"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_answers_as_people_type_them(answer, encoding):
+    assert answer(" 89,6 GB/s \r\n\r\n1.0d3\r\n2".encode(encoding)).status == 0
+    row = load("results.csv")[0]
+    assert (row.bandwidth_gbs, row.n, row.reps, row.roof_source) == (
+        89.6,
+        1000,
+        2,
+        "measured peak, given bandwidth",
+    )
+
+
+@pytest.mark.parametrize(
+    ("typed", "words"),
+    [
+        (b"1,555\n", "ambiguous"),
+        (b"1\nnan\n", "peak"),
+        (b"1\n1\n1e15\n", "available"),
+        (b"1\n1\n", "ended"),
+        (b"\xff\n", "number"),
+    ],
+)
+def test_bad_piped_answers(answer, typed, words):
+    done = answer(typed)
+    assert (done.status, words in done.err, done.err.count("\n")) == (2, True, 1)
+    assert not Path("results.csv").exists()
+
+
+def test_a_terminal_asks_again():
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"-1\n50\n100\n1000\n2\n")
+    done = subprocess.run(PERF, stdin=terminal, capture_output=True, text=True, timeout=120)
+    assert (done.returncode, done.stdout.count(PROMPTS[0]), "greater than zero" in done.stderr) == (
+        0,
+        2,
+        True,
+    )
+
+
+def test_sweeps_make_a_row_each(cli):
+    line = f"perf {QUICK} --size 100 200 --variant schedule auto --schedule static dynamic,8 --dtype float32 --json"
+    rows = cli(line).json["rows"]
+    assert [(row["n"], row["schedule"]) for row in rows] == [
+        (n, s) for n in (100, 200) for s in ("static", "dynamic,8", None)
+    ]
+    assert (rows[0]["oi"], rows) == (1 / 6, [row.as_dict() for row in load("results.csv")])
+
+
+def test_threads_are_the_team_obtained():
+    command = [
+        *PERF,
+        *QUICK.split(),
+        "--threads",
+        "3",
+        "--size",
+        "1000",
+        "--variant",
+        "omp",
+        "auto",
+    ]
+    subprocess.run(
+        command, env=os.environ | {"OMP_THREAD_LIMIT": "2"}, check=True, capture_output=True
+    )
+    assert [row.threads for row in load("results.csv")] == [2, 1]
+
+
+def test_cold_is_scored_against_dram(cli):
+    [row] = cli("perf --cold --size 1000 --variant auto --reps 2 --json").json["rows"]
+    assert (row["cold"], row["level"], row["roof_source"]) == (True, "DRAM", "measured")
+    assert row["percent_of_level"] == approx(row["percent_of_roofline"])
+
+
+def test_gemm_with_its_predictions(cli):
+    done = cli(f"perf gemm {QUICK} --size 40x50x60 --tiles 8x8x8 16x16x16 --plot g.svg")
+    rows = load("results.csv")
+    assert [row.variant for row in rows] == ["naive", "tiled", "tiled", "packed", "packed", "blas"]
+    assert {(row.m, row.n, row.k, row.flops) for row in rows} == {(40, 50, 60, 240_000)}
+    assert [row.predicted_gflops is not None for row in rows] == [
+        False,
+        True,
+        True,
+        True,
+        True,
+        False,
+    ]
+    assert "Limit (modelled)" in done.out
+    assert "<svg" in Path("g.svg").read_text()
+
+
+def test_a_variant_that_would_take_minutes_is_left_out(cli, monkeypatch):
+    estimate = "objblas.measure.problems.GemmProblem.estimate_seconds"
+    monkeypatch.setattr(estimate, lambda _, variant: 60 * (variant == "naive"))
+    assert "naive is left out" in cli(f"perf gemm {QUICK} --size 32").said
+    cli(f"perf gemm {QUICK} --size 32 --variant naive")
+    assert [row.variant for row in load("results.csv")] == ["tiled", "packed", "blas", "naive"]
+
+
+def test_the_classic_layout(cli):
+    Path("results.csv").write_text("mine\n")
+    assert "moved to results.old.csv" in cli(f"perf {QUICK} --size 100 200 --layout classic").err
+    header, *lines = Path("results.csv").read_text().splitlines()
+    assert (header, len(lines)) == (
+        "OI,GFLOPS_BLAS,GFLOPS_OMP,GFLOPS_OMP_SIMD,GFLOPS_OMP_SCHEDULE",
+        2,
+    )
+    cli(f"perf {QUICK} --size 100 200 --variant omp --overwrite")
+    assert [row.n for row in load("results.csv")] == [100, 200]
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "words"),
+    [
+        ("--size 0", 2, "greater than zero"),
+        ("--size 100 1e14", 2, "available"),
+        ("gemm --size 3x4", 2, "MxNxK"),
+        ("--peak nan", 2, "--peak"),
+        ("--threads 1e9", 2, "at most"),
+        ("--variant packed", 2, "Choose from"),
+        ("--schedule often", 2, "dynamic,64"),
+        ("--tiles 8x8x8", 2, "--tiles applies"),
+        ("gemm --layout classic", 2, "classic"),
+        ("--plot x.bmp", 2, ".png"),
+        ("--blas nothing.so", 2, "cannot load"),
+        ("--output missing/results.csv", 1, "missing/results.csv"),
+        ("--output .", 1, "directory"),
+    ],
+)
+def test_bad_options_stop_before_measuring(cli, line, status, words):
+    done = cli(f"perf {line}")
+    assert (done.status, words in done.err, done.err.count("\n"), done.out) == (status, True, 1, "")
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_keeps_the_finished_rows(stop):
+    command = [*PERF, "gemm", *QUICK.split(), "--variant", "naive", "--size", "16", "3072"]
+    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=default
+    ) as job:
+        job.stdout.readline()
+        time.sleep(3)  # by now it is inside one call that would take minutes
+        job.send_signal(stop)
+        _, said = job.communicate(timeout=30)
+    assert (job.returncode, b"Traceback" in said) == (130, False)
+    assert [row.n for row in load("results.csv")] == [16]

@@ -1,0 +1,82 @@
+import json
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from objblas.cli.main import main
+from objblas.kernels import axpy, extension, gemm
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.delenv("OMP_SCHEDULE", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True)
+def empty_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=[isa.name for isa in extension.isa_table() if isa.runs_here])
+def every_isa(request, monkeypatch):
+    """The checked build runs every row of the ISA table on any CPU."""
+    caches = (extension.active_isa, axpy._auto_request, gemm._auto_request)
+    monkeypatch.setenv("OBJBLAS_ISA", request.param)
+    for cache in caches:
+        cache.cache_clear()
+    assert extension.active_isa().name == request.param
+    yield
+    for cache in caches:
+        cache.cache_clear()
+
+
+@pytest.fixture
+def data():
+    folder = os.environ.get("OBJBLAS_TEST_DATA")
+    if not folder:
+        pytest.skip("OBJBLAS_TEST_DATA does not point at the third-party data")
+    return Path(folder)
+
+
+@dataclass
+class Outcome:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.status == 0, self.err
+        return json.loads(self.out)
+
+    @property
+    def said(self):
+        return " ".join((self.out + self.err).split())
+
+
+@pytest.fixture
+def cli(capsys):
+    def run(line, *more):
+        status = main([*line.split(), *map(str, more)])
+        outcome = Outcome(status, *capsys.readouterr())
+        if "--json" not in line and "skill" not in line:
+            assert max(map(len, outcome.out.splitlines()), default=0) <= 80, outcome.out
+        return outcome
+
+    return run

@@ -1,0 +1,141 @@
+"""What the compiler made of each row of the ISA table, and CPUs other than this one."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from objblas.kernels.extension import isa_table, library
+
+pytestmark = pytest.mark.release_build
+SOURCES = Path(__file__).parents[2] / "fsrc"
+VECTOR_FMA = {"avx512": r"vfmadd\d+p[sd].*zmm", "avx2": r"vfmadd\d+p[sd].*ymm", "neon": r"fmla\s+v"}
+
+
+def need(*programs):
+    for program in programs:
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+
+
+def output(*command, **environment):
+    done = subprocess.run(command, env=os.environ | environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def loops(disassembly, module):
+    """The instructions of each loop in a module's routines."""
+    for routine in re.findall(
+        rf"<__{module}_MOD_[^>\n]*>:\n(.*?)(?:\n\n|\Z)", disassembly, re.DOTALL
+    ):
+        lines = {
+            int(at, 16): text for at, text in re.findall(r"^ *(\w+):\t(.*)", routine, re.MULTILINE)
+        }
+        for end, text in lines.items():
+            jump = re.match(r"(?:j\w+|b\.\w+)\s+([0-9a-f]+) ", text)
+            if jump and (start := int(jump[1], 16)) < end:
+                yield [line for at, line in lines.items() if start <= at <= end]
+
+
+def has_clean_tile_loop(disassembly, tag, fma, sums):
+    return any(
+        sum(bool(re.match(fma, line)) for line in loop) == sums
+        and not any(re.search(r"[yz]mm.*\(%rsp|\(%rsp.*[yz]mm|\bq\d+, \[sp", line) for line in loop)
+        and not any(re.match(r"vmovap[sd]\s.*\)|st[rp]\s+q", line) for line in loop)
+        for loop in loops(disassembly, f"gemm_tile_{tag}")
+    )
+
+
+@pytest.fixture(scope="module")
+def disassembly():
+    need("objdump")
+    return output("objdump", "-d", "--no-show-raw-insn", library.__file__)
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+@pytest.mark.parametrize(
+    "isa", [isa for isa in isa_table() if isa.name in VECTOR_FMA], ids=lambda isa: isa.name
+)
+def test_inner_loops_are_vector_fmas(disassembly, isa, bits):
+    tag, fma = f"{isa.name}_fp{bits}", VECTOR_FMA[isa.name]
+    assert has_clean_tile_loop(disassembly, tag, fma, isa.tile_vectors * isa.tile_columns)
+    for routine in ("omp_loop", "simd_loop", "schedule_loop", "contiguous_loop"):
+        bodies = re.findall(
+            rf"<__axpy_{tag}_MOD_{routine}[^>\n]*>:\n(.*?)\n\n", disassembly, re.DOTALL
+        )
+        assert re.search(fma, "".join(bodies)), routine
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an x86-64 CPU")
+@pytest.mark.parametrize(("cpu", "path"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
+def test_an_older_cpu_gets_its_own_path(cpu, path):
+    need("qemu-x86_64")
+    code = """
+import numpy as np, objblas, objblas.tcec
+from objblas.kernels.extension import active_isa
+a = np.ones((37, 37), "f")
+right = [objblas.gemm(a, a, variant=v)[-1, -1] == 37 for v in ("auto", "packed", "tiled")]
+right += [objblas.axpy(2, a[0], a[1].copy(), variant=v)[-1] == 3 for v in ("auto", "simd")]
+print(active_isa().name, all(right), objblas.tcec.matmul(a, a)[0, 0])
+"""
+    emulated = ("qemu-x86_64", "-cpu", cpu, sys.executable, "-c")
+    # A forced OpenBLAS kernel would be one that the emulated CPU may lack.
+    assert output(*emulated, code, OPENBLAS_CORETYPE=cpu).split() == [path, "True", "37.0"]
+    refused = subprocess.run(
+        [*emulated, code],
+        env=os.environ | {"OBJBLAS_ISA": "avx512", "OPENBLAS_CORETYPE": cpu},
+        capture_output=True,
+        text=True,
+    )
+    assert "this CPU runs only" in refused.stderr
+
+
+@pytest.mark.parametrize("bits", [64, 32])
+def test_neon_under_emulation(bits):
+    cross = "aarch64-linux-gnu-"
+    need(f"{cross}gfortran", "qemu-aarch64")
+    table = (SOURCES / "meson.build").read_text()
+    size, vectors, columns = re.search(
+        r"'neon'.*'bytes': (\d+), 'vectors': (\d+), 'columns': (\d+)", table
+    ).groups()
+    values = {
+        "tag": '"neon"',
+        "bits": bits,
+        "vector_bytes": size,
+        "vectors": vectors,
+        "columns": columns,
+    }
+    definitions = [f"-D{name}={value}" for name, value in values.items()]
+    fortran = (f"{cross}gfortran", "-O3", "-fopenmp", "-ffree-line-length-none")
+    for name in (
+        "system_calls.c",
+        "requests.f90",
+        "system_calls.f90",
+        "scheduling.f90",
+        "gemm_plan.f90",
+    ):
+        output(*fortran, "-c", SOURCES / name, "-o", f"{name}.o")
+    for name, flags in re.findall(
+        r"^  '(\w+)': \[(.*)\],$", table.split("fp64_only")[0], re.MULTILINE
+    ):
+        if name not in ("probes", "tensor_core"):
+            output(
+                sys.executable,
+                "-m",
+                "fypp",
+                "-l1000",
+                *definitions,
+                SOURCES / f"{name}.fypp",
+                f"{name}.f90",
+            )
+            output(*fortran, *re.findall("'(.*?)'", flags), "-c", f"{name}.f90")
+    output(*fortran, "-static", Path(__file__).with_name("neon_check.f90"), *Path().glob("*.o"))
+    assert output("qemu-aarch64", "a.out").split() == ["wrong:", "0"]
+    disassembly = output(f"{cross}objdump", "-d", "--no-show-raw-insn", "gemm_tile.o")
+    assert has_clean_tile_loop(disassembly, "neon", VECTOR_FMA["neon"], int(vectors) * int(columns))

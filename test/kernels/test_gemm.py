@@ -1,0 +1,153 @@
+import ctypes
+import mmap
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from objblas import gemm
+from objblas.kernels.gemm import VARIANTS
+from views import dtypes, laid_out, layouts, random
+
+sizes = st.integers(0, 9) | st.integers(10, 70)
+scalars = st.sampled_from([1.0, 0.0, -0.5, 3])
+# One shape for each rule of gemm_plan.f90, with ragged edges.
+RULES = [
+    *[(301, 203, 555), (1403, 9, 401), (9, 1403, 401), (1403, 37, 301), (37, 1403, 301)],
+    *[(13, 11, 30011), (1, 1, 70001), (9001, 1, 13), (1, 13, 9001), (601, 1, 703), (1, 601, 703)],
+    *[(703, 1301, 33), (2, 20011, 300), (500, 500, 1)],
+]
+
+
+def check(shape, dtype, layouts, wide=np.longdouble, alpha=1.0, beta=0.0, **options):
+    m, n, k = shape
+    (a, _), (b, _), (c, backing) = (
+        laid_out(random(size, dtype, seed), layout)
+        for seed, (size, layout) in enumerate(zip(((m, k), (k, n), (m, n)), layouts))
+    )
+    expected = alpha * (a.astype(wide) @ b.astype(wide)) + beta * c.astype(wide)
+    size = abs(alpha) * (abs(a) @ abs(b)) + abs(beta * c)
+    assert gemm(a, b, c, alpha=alpha, beta=beta, **options) is c
+    assert (abs(c - expected) <= min(k + 2, 64) * np.finfo(dtype).eps * size).all()
+    assert np.isnan(backing).sum() == backing.size - c.size
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@given(
+    st.tuples(sizes, sizes, sizes),
+    dtypes,
+    st.tuples(layouts, layouts, layouts),
+    scalars,
+    scalars,
+    st.integers(1, 4),
+)
+def test_matches_long_double(every_isa, variant, shape, dtype, layouts, alpha, beta, threads):
+    check(shape, dtype, layouts, alpha=alpha, beta=beta, variant=variant, threads=threads)
+
+
+@pytest.mark.parametrize("variant", ["tiled", "packed", "auto"])
+@given(
+    st.tuples(sizes, sizes, sizes),
+    dtypes,
+    st.tuples(layouts, layouts, layouts),
+    st.tuples(*[st.integers(1, 40)] * 3),
+)
+def test_any_tiles(every_isa, variant, shape, dtype, layouts, tiles):
+    check(shape, dtype, layouts, beta=2.0, variant=variant, tiles=tiles)
+
+
+@pytest.mark.parametrize("shape", RULES, ids=str)
+def test_every_rule_in_every_order(every_isa, shape):
+    for index, orders in enumerate(["CCC", "CCF", "CFC", "CFF", "FCC", "FCF", "FFC", "FFF"]):
+        dtype, threads = (np.float32, np.float64)[index % 3 == 0], (1, 2, 5)[index % 3 - index // 4]
+        layouts = [(order, 1, 1, index % 2) for order in orders]
+        check(shape, dtype, layouts, float, alpha=-2.0, beta=index % 2 / 2, threads=threads)
+
+
+@given(st.sampled_from(RULES), st.tuples(layouts, layouts, layouts), st.sampled_from([1, 3, 64]))
+def test_every_rule_on_sliced_views_and_large_teams(shape, layouts, threads):
+    check(shape, np.float32, layouts, float, beta=0.5, threads=threads)
+
+
+@pytest.mark.parametrize("shape", [(300, 200, 100), (13, 11, 30011), (703, 1301, 133)])
+def test_repeats_bit_for_bit(shape):
+    m, n, k = shape
+    a, b = random((m, k), float), random((k, n), float)
+    first = gemm(a, b, threads=3)
+    assert all(np.array_equal(first, gemm(a, b, threads=3)) for _ in range(10))
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+@pytest.mark.parametrize("n", [1, 21])
+def test_nan_and_infinity(every_isa, variant, n):
+    a, b = np.ones((19, 7)), np.ones((7, n))
+    a[2, 3], a[18, 6], b[6, n - 1] = np.nan, np.inf, 0
+    c = gemm(a, b, np.full((19, n), np.nan), variant=variant)  # beta = 0 drops the NaN in C
+    assert np.isnan(c[2]).all()
+    assert np.isnan(c[18, -1])
+    assert np.isposinf(c[18, :-1]).all()
+    assert np.isfinite(np.delete(c, [2, 18], axis=0)).all()
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_broadcast_and_repeated_inputs(variant):
+    a = np.broadcast_to(np.arange(20.0), (20, 20))
+    assert np.array_equal(gemm(a, a.T, variant=variant), a @ a.T)
+    assert np.array_equal(gemm(a.T, a, variant=variant, beta=5), a.T @ a)
+
+
+def before_a_guard_page(values, order):
+    size = -(-values.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    end = ctypes.c_void_p(memory.ctypes.data + size)
+    assert ctypes.CDLL(None).mprotect(end, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    array = (
+        memory[size - values.nbytes : size].view(values.dtype).reshape(values.shape, order=order)
+    )
+    array[...] = values
+    return array
+
+
+@given(
+    st.tuples(*[st.integers(1, 40)] * 3) | st.sampled_from(RULES[1:4]),
+    dtypes,
+    st.text("CF", min_size=3, max_size=3),
+)
+def test_operands_used_in_place_are_not_overrun(every_isa, shape, dtype, orders):
+    m, n, k = shape
+    ones = (np.ones(size, dtype) for size in ((m, k), (k, n), (m, n)))
+    assert (gemm(*map(before_a_guard_page, ones, orders), beta=1.0) == k + 1).all()
+
+
+SQUARE = np.ones((4, 4))
+
+
+@pytest.mark.parametrize(
+    ("changed", "error", "words"),
+    [
+        ({"a": np.ones((4, 3))}, ValueError, "a has 3 columns"),
+        ({"c": np.ones((4, 5))}, ValueError, "c must have shape"),
+        ({"c": np.ones((5, 4))}, ValueError, "c must have shape"),
+        ({"b": np.ones(4)}, ValueError, "b must be 2-D"),
+        ({"b": np.ones((4, 4), np.float32)}, TypeError, "b is float32"),
+        ({"b": SQUARE.T, "c": SQUARE}, ValueError, "c overlaps b"),
+        ({"c": np.broadcast_to(1.0, (4, 4))}, ValueError, "c is read-only"),
+        ({"c": np.lib.stride_tricks.as_strided(np.ones(8), (4, 4), (8, 8))}, ValueError, "itself"),
+        ({"beta": None}, TypeError, "beta"),
+        ({"tiles": (8, 8)}, ValueError, "tiles"),
+        ({"tiles": (8, 0, 8)}, ValueError, "tiles"),
+        ({"tiles": (8, 8, 8), "variant": "naive"}, ValueError, "tiles applies"),
+    ],
+)
+def test_bad_arguments_leave_c_untouched(changed, error, words):
+    arguments = {name: np.ones((4, 4)) for name in "abc"} | changed
+    with pytest.raises(error, match=words):
+        gemm(**arguments)
+    assert (arguments["c"] == 1).all()
+
+
+def test_blocks_of_one_array_do_not_overlap():
+    whole = np.ones((8, 8))
+    gemm(whole[:4, :4], whole[4:, :4], whole[:4, 4:])
+    assert whole.sum() == 48 + 16 * 4

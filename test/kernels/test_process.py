@@ -1,0 +1,121 @@
+"""The kernels beside threads, forks and other libraries."""
+
+import os
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from objblas import axpy, gemm
+from objblas.kernels.blas import load_blas
+from objblas.kernels.topology import usable_cpus
+
+
+def python(code, **environment):
+    done = subprocess.run(
+        [sys.executable, "-c", code],
+        env=os.environ | environment,
+        capture_output=True,
+        text=True,
+        timeout=120,
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_several_python_threads():
+    def work(index):
+        a, y = np.full((150, 150), float(index)), np.zeros(60_000)
+        axpy(index, np.ones_like(y), y, variant=("auto", "schedule", "blas")[index % 3])
+        c = gemm(a, a, variant=("auto", "tiled", "blas")[index % 3], threads=1 + index % 2)
+        return (c == 150 * index**2).all() and (y == index).all()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(work, range(48)))
+
+
+@pytest.mark.parametrize("variant", ["auto", "tiled"])
+def test_the_gil_is_released(variant):
+    a, c = np.ones((900, 900)), np.zeros((900, 900))
+    worker = threading.Thread(
+        target=gemm, args=(a, a, c), kwargs={"variant": variant, "threads": 1}
+    )
+    seen_unfinished = False
+    worker.start()
+    while worker.is_alive():
+        first, last = c[0, 0], c[-1, -1]
+        seen_unfinished |= first != 0 and last != 900
+    assert seen_unfinished
+
+
+def test_a_forked_child_can_run_kernels():
+    code = """
+import os, numpy as np, objblas
+a = np.ones((300, 300))
+run = lambda: all(objblas.gemm(a, a, variant=v, threads=2)[0, 0] == 300 for v in ("auto", "blas"))
+run()
+if os.fork() == 0:
+    os._exit(7 * run())
+print(os.waitstatus_to_exitcode(os.wait()[1]), run())
+"""
+    assert python(code) == "7 True"
+
+
+def test_binding_does_not_starve_the_blas():
+    code = """
+from objblas.kernels.blas import load_blas
+from objblas.kernels.limits import allowed_threads
+from objblas.kernels.topology import usable_cpus
+print(len(usable_cpus()), load_blas().pool.get_num_threads())
+"""
+    bound = python(code, OMP_PROC_BIND="true")
+    assert bound == python(code)
+    assert int(bound.split()[0]) == len(usable_cpus())
+
+
+def test_importing_loads_nothing_heavy():
+    code = """
+import sys, objblas, objblas.cli.main, objblas.cli.model, objblas.cli.perf, objblas.cli.tcec
+print([m for m in ("numpy", "scipy", "matplotlib", "objblas.kernels._extension") if m in sys.modules])
+"""
+    assert python(code) == "[]"
+
+
+def test_auto_loads_no_blas_and_keeps_subnormals():
+    code = """
+import sys, numpy as np, objblas
+tiny = np.full((9, 9), 5e-324)
+print(objblas.gemm(tiny, np.eye(9))[0, 0], "scipy" in sys.modules)
+"""
+    assert python(code) == "5e-324 False"
+
+
+def test_workspace_is_no_copy_of_an_operand():
+    code = """
+import resource, numpy as np, objblas
+a, b, c = np.ones((4000, 8000))[:, ::2], np.ones((4000, 100)), np.ones((4000, 100))
+objblas.gemm(b.T, b, threads=2)
+before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+objblas.gemm(a, b, c, threads=2)
+print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)
+"""
+    assert int(python(code)) < 40_000  # kB; a copy of A would be 128,000
+
+
+def test_a_site_blas_is_found_with_its_pool():
+    scipy = load_blas()
+    site = load_blas(scipy.pool.filepath)
+    assert site.name == scipy.name
+    before = site.pool.get_num_threads()
+    with site.limited(1) as taken:
+        assert taken == 1
+    assert site.pool.get_num_threads() == before
+
+
+@pytest.mark.parametrize(("path", "words"), [("libm.so.6", "not a BLAS"), ("no.so", "cannot load")])
+def test_what_is_no_blas_is_refused(path, words):
+    with pytest.raises(ValueError, match=words):
+        load_blas(path)

@@ -1,0 +1,178 @@
+import csv
+import io
+import json
+import resource
+import signal
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from multiprocessing import get_context
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from objblas import Row, load, save
+from objblas.model.documents import LARGEST_FILE
+from objblas.results.row import COLUMNS
+
+ROWS = [
+    Row(
+        kernel="axpy",
+        n=100000,
+        schedule="dynamic,64",
+        cold=False,
+        seconds=1.25e-5,
+        gflops=1.234,
+        oi=1 / 12,
+    ),
+    Row(kernel="=caf\u00e9", m=1024, cold=True, flops=1963812210336, gflops=88.5, run_id="r1"),
+]
+PATH = Path("results.csv")
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+def test_append_and_overwrite(name):
+    assert save(ROWS, name) is save(ROWS[0], name) is None
+    assert load(name) == [*ROWS, ROWS[0]]
+    save(ROWS[1:], name, overwrite=True)
+    assert load(name) == ROWS[1:]
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+def test_other_files_are_moved_aside_never_lost(name):
+    for text in ("a,b\n1,2\n", "notes"):
+        Path(name).write_text(text)
+        assert save(ROWS, name).read_text() == text
+    assert len(list(Path().iterdir())) == 3
+    assert load(name) == ROWS
+
+
+def test_appending_to_a_file_without_its_last_newline():
+    save(ROWS)
+    PATH.write_bytes(b"\xef\xbb\xbf" + PATH.read_bytes().replace(b"\n", b"\r\n").rstrip())
+    assert save(ROWS) is None
+    assert load(PATH) == ROWS * 2
+
+
+def test_concurrent_jobs_lose_no_row():
+    PATH.write_text("another,header\n")
+    with ProcessPoolExecutor(4, mp_context=get_context("spawn")) as pool:
+        jobs = [
+            pool.submit(save, [replace(ROWS[0], rank=n)] * 30, PATH.resolve()) for n in range(60)
+        ]
+        assert sum(job.result() is not None for job in jobs) == 1
+    assert sorted(row.rank for row in load(PATH)) == sorted(list(range(60)) * 30)
+
+
+def test_a_full_disk_leaves_no_half_row():
+    save(ROWS)
+    limits, handler = (
+        resource.getrlimit(resource.RLIMIT_FSIZE),
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN),
+    )
+    resource.setrlimit(resource.RLIMIT_FSIZE, (PATH.stat().st_size + 50, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            save(ROWS)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert load(PATH) == ROWS
+
+
+@given(st.text("=+-@'\",;#a$<", min_size=1))
+def test_names_stay_text_and_come_back(name):
+    save(replace(ROWS[0], kernel=name), overwrite=True)
+    assert list(csv.reader(PATH.read_text().splitlines()))[1][0][0] not in "=+-@"
+    assert load(PATH)[0].kernel == name
+
+
+def resaved(delimiter=",", mark=".", before="", heading=str, arrange=list, newline="\n"):
+    save(ROWS, overwrite=True)
+    header, *lines = csv.reader(PATH.read_text().splitlines())
+    numeric = [COLUMNS[name] is float for name in header]
+    lines = [
+        [cell.replace(".", mark) if n else cell for cell, n in zip(line, numeric)] for line in lines
+    ]
+    text = io.StringIO()
+    table = [list(map(heading, header)), lines[0], [""] * len(header), lines[1]]
+    csv.writer(text, delimiter=delimiter, lineterminator=newline).writerows(map(arrange, table))
+    return before + text.getvalue() + newline
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        {"newline": "\r\n"},
+        {"newline": "\r"},
+        {"delimiter": ";", "mark": ",", "before": "sep=;\n"},
+        {"delimiter": "\t", "mark": ","},
+        {"mark": ","},
+        {"before": 'My "results,,\n\n'},
+        {"heading": lambda name: f" {name.upper().replace('_', ' ')} "},
+        {"arrange": lambda line: [*line[::-1], "note" if any(line) else ""]},
+    ],
+)
+def test_files_as_people_save_them(form, encoding):
+    PATH.write_bytes(resaved(**form).encode(encoding))
+    assert load(PATH) == ROWS
+
+
+def test_the_classic_layout_reads():
+    PATH.write_text(
+        "OI;GFLOPS_BLAS;GFLOPS_OMP;GFLOPS_OMP_SIMD;GFLOPS_OMP_SCHEDULE\n0,083;1,125;2;3;4\n"
+    )
+    assert [(row.variant, row.oi, row.gflops) for row in load(PATH)] == [
+        ("blas", 0.083, 1.125),
+        ("omp", 0.083, 2),
+        ("simd", 0.083, 3),
+        ("schedule", 0.083, 4),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("kernel;gflops\na;1,234\n", "line 2: gflops is 1,234, which is ambiguous"),
+        ("kernel,gflops\n\na,fast\n", "line 3: gflops is 'fast'"),
+        ("kernel,gflops\na,-1\n", "line 2: gflops must be finite"),
+        ("kernel,gflops\na,1,5\n", "line 2: 3 cells"),
+        ("kernel,gflops,n\na,1,2.5\n", "whole"),
+        ("kernel,gflops,gflops\n", "twice"),
+        ("kernel,gflops,format_version\na,1,2\n", "format_version 2 is newer"),
+        ("kernel,gflops,format_version\na,1,1\nb,2", "line 3: .* cut short"),
+        (json.dumps({"format_version": 7, "rows": []}), "format_version 7 is newer"),
+        (json.dumps({"rows": [{"kernel": "a", "gflops": "1"}]}), "row 1: gflops must be a number"),
+        ("", "not a results file"),
+        ("PK\x03\x04\0\0", "not a text file"),
+    ],
+)
+def test_what_cannot_be_read_gives_file_line_and_cause(text, words):
+    PATH.write_text(text)
+    with pytest.raises(ValueError, match=f"results.csv.*{words}"):
+        load(PATH)
+
+
+def test_a_file_past_the_limit_is_refused_unread():
+    with PATH.open("wb") as file:
+        file.truncate(LARGEST_FILE + 1)
+    with pytest.raises(ValueError, match="limit of 250 MB"):
+        load(PATH)
+
+
+def test_files_of_format_1_open_whole():
+    """These files are never regenerated: every later release must read them."""
+    folder = Path(__file__).with_name("format_1")
+    with (folder / "results.csv").open() as file:
+        written = list(csv.DictReader(file))
+    rows = load(folder / "results.csv")
+    assert rows == load(folder / "results.json")
+    for row, cells in zip(rows, written, strict=True):
+        assert {name: str(getattr(row, name)).lower() for name, cell in cells.items() if cell} == {
+            name: cell.lower() for name, cell in cells.items() if cell
+        }
+    PATH.write_bytes((folder / "results.csv").read_bytes())
+    assert save(ROWS) is None
+    assert load(PATH) == rows + ROWS
