@@ -1,7 +1,7 @@
 """objblas.axpy against OpenBLAS, BLIS and MKL: python bench/axpy.py
 
-Everything is called from Python on ordinary NumPy arrays. The peers go through the same extension
-by the same shortcut, but skip our Python wrapper.
+Everything is called from Python on ordinary NumPy arrays. The peers go through the same extension,
+but skip our Python wrapper.
 """
 
 import argparse

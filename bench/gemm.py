@@ -1,7 +1,7 @@
 """objblas.gemm against OpenBLAS, BLIS and MKL: python bench/gemm.py [--plot FILE]
 
-Everything is called from Python with the output given. The peers go through the same extension
-by the same shortcut, but skip our Python wrapper, and get GEMV for one row or column. OpenBLAS runs twice, to show how
+Everything is called from Python with the output given. The peers go through the same extension,
+but skip our Python wrapper, and get GEMV for one row or column. OpenBLAS runs twice, to show how
 far apart two identical contestants land.
 """
 

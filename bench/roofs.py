@@ -1,6 +1,6 @@
 """The roofs of `objblas machine` against likwid-bench on the same work: python bench/roofs.py
 
-Each side gives the best of several alternated runs. likwid-bench pins its threads, and so does this.
+Each side gives the best of several alternated runs, with its threads pinned.
 Its `stream` is our triad and its `daxpy` our update; both sides leave write-allocate out.
 """
 

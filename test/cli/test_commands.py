@@ -48,7 +48,8 @@ def test_roofs_of_format_1_open():
 
 def test_schedules(cli):
     done = cli(
-        "schedules --workload triangular gemm --size 90 --schedule static guided,2 --threads 1 2 --reps 8 --plot s.png"
+        "schedules --workload triangular gemm --size 90 --schedule static guided,2"
+        " --threads 1 2 --reps 8 --plot s.png"
     )
     assert done.out.splitlines()[-1] in ("OMP_SCHEDULE=static", "OMP_SCHEDULE=guided,2")
     rows = objblas.load("results.csv")
@@ -76,7 +77,8 @@ def test_binding_and_waiting_run_in_fresh_processes(cli):
 
 def test_the_model_report(cli):
     done = cli(
-        f"model {CUBE} --preset bmg580 --block 256 256 32 --tile 128 64 32 --subgroups 16 1 --plot m.png"
+        f"model {CUBE} --preset bmg580 --block 256 256 32"
+        " --tile 128 64 32 --subgroups 16 1 --plot m.png"
     )
     for words in (
         "Global -> Block -> Tile -> MMA atom",

@@ -96,8 +96,8 @@ def test_a_terminal_asks_again():
 
 
 def test_sweeps_make_a_row_each(cli):
-    line = f"perf {QUICK} --size 100 200 --variant schedule auto --schedule static dynamic,8 --dtype float32 --json"
-    rows = cli(line).json["rows"]
+    line = f"perf {QUICK} --size 100 200 --variant schedule auto --schedule static dynamic,8"
+    rows = cli(f"{line} --dtype float32 --json").json["rows"]
     assert [(row["n"], row["schedule"]) for row in rows] == [
         (n, s) for n in (100, 200) for s in ("static", "dynamic,8", None)
     ]

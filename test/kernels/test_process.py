@@ -79,7 +79,7 @@ print(len(usable_cpus()), load_blas().pool.get_num_threads())
 def test_importing_loads_nothing_heavy():
     code = """
 import sys, objblas, objblas.cli.main, objblas.cli.model, objblas.cli.perf, objblas.cli.tcec
-print([m for m in ("numpy", "scipy", "matplotlib", "objblas.kernels._extension") if m in sys.modules])
+print(list({"numpy", "scipy", "matplotlib", "objblas.kernels._extension"} & set(sys.modules)))
 """
     assert python(code) == "[]"
 

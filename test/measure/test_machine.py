@@ -81,7 +81,7 @@ def test_a_small_container_on_a_large_l3(tmp_path):
     sizes = small.levels.probe_sizes(2)
     assert "DRAM" not in sizes
     assert max(map(max, sizes.values())) <= 200 * MB
-    assert "DRAM was not measured" in " ".join(small.cautions({Roof(2, "fp64"): 1.0}))
+    assert "DRAM was not measured" in " ".join(small.cautions([2]))
     row = with_rates(Row(kernel="axpy", threads=1, flops=2, bytes=24, seconds=1))
     with pytest.raises(ValueError, match="--bandwidth"):
         Scorer(small).score_all([row], 16, "update")
@@ -141,7 +141,7 @@ def test_hidden_cache_sizes_come_from_the_curve(tmp_path, monkeypatch):
         "L3",
         "DRAM",
     ]
-    assert "estimated from the steps" in blind.cautions({})[0]
+    assert "estimated from the steps" in blind.cautions([1])[0]
     assert blind.document({})["host"]["cache_source"] == "bandwidth curve"
 
 
@@ -149,7 +149,7 @@ def test_levels_in_the_wrong_order_are_reported(tmp_path):
     roofs = {
         Roof(1, "", level, "read"): rate for level, rate in (("L1", 90), ("L2", 50), ("L3", 80))
     }
-    assert "L3 came out faster than L2" in machine(tmp_path).cautions(roofs)[0]
+    assert "L3 came out faster than L2" in machine(tmp_path).cautions([1], roofs)[0]
 
 
 def test_roofs_are_cached_for_this_node_alone(tmp_path):

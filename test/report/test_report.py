@@ -60,7 +60,8 @@ def test_the_page_in_a_browser(cli, tmp_path):
     browser = shutil.which("chromium") or pytest.skip("chromium is not installed")
     objblas.save([row(name) for name in HOSTILE])
     cli("report results.csv")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update disable-sync dump-dom"
+    flags = "headless disable-gpu disable-quic no-first-run dump-dom"
+    flags += " disable-background-networking disable-component-update disable-sync"
     command = [
         browser,
         *(f"--{flag}" for flag in flags.split()),

@@ -1,4 +1,4 @@
-"""tcec.cu: compiled by nvcc, run on the host behind a stand-in for CuPy, and run on a GPU if there is one."""
+"""tcec.cu: compiled by nvcc, run on the host behind a stand-in for CuPy, and run on any GPU."""
 
 import ctypes
 import re

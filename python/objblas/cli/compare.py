@@ -75,7 +75,7 @@ def _text(changes: list[Change]) -> str:
     text = table(("Configuration", "Runs", "Time", "Noise", "Verdict"), rows)
     if any(c.verdict == "inconclusive" and c.old_runs == c.new_runs == 1 for c in changes):
         text += "\n\n" + paragraph(
-            f"With one run each, a change within a factor of {ONE_RUN_FACTOR} is inconclusive: rates"
-            " move more between runs than within one. Append three or more runs to each file."
+            f"With one run each, a change within a factor of {ONE_RUN_FACTOR} is inconclusive:"
+            " rates move more between runs than within one. Append three or more runs to each file."
         )
     return text

@@ -15,6 +15,7 @@ from ..model.text import paragraph, printable
 
 Value = TypeVar("Value")
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+_EXPECTED = (KeyboardInterrupt, ValueError, OSError, MemoryError, ArithmeticError, RuntimeError)
 
 
 class Parser(argparse.ArgumentParser):
@@ -77,14 +78,14 @@ def run_command(parser: Parser, words: Sequence[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit flushes again
         return FAILED
-    except (KeyboardInterrupt, ValueError, OSError, MemoryError, ArithmeticError) as error:
+    except _EXPECTED as error:
         return report_failure(error)
 
 
 def report_failure(error: BaseException, who: str = "objblas") -> int:
     """Print one line, and return the exit status."""
     if isinstance(error, KeyboardInterrupt):
-        tell(f"{who}: interrupted; finished rows are kept")
+        tell(f"{who}: interrupted")
         return INTERRUPTED
     named = isinstance(error, OSError) and error.filename
     cause = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[attr-defined]

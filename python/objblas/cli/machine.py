@@ -46,7 +46,7 @@ def run(options: argparse.Namespace) -> None:
             print(cluster_roofs_text(document) if options.mpi else machine_text(document))
         if not machine.fresh.issuperset(roofs):
             tell("Cached roofs were used; --refresh measures them anew.")
-        for caution in (*current.ranks.cautions, *machine.cautions(roofs)):
+        for caution in (*current.ranks.cautions, *machine.cautions(teams, roofs)):
             warn(caution)
         if options.plot:
             _plot(current, sorted({roof.threads for roof in roofs}), document, options.plot)

@@ -46,7 +46,7 @@ class Session:
 
     @contextmanager
     def step(self, description: str) -> Iterator[None]:
-        """A bar at a terminal. It is redrawn between samples: a thread of its own would be noise."""
+        """A bar at a terminal, redrawn between samples: a thread of its own would be noise."""
         if self.ranks.rank or not sys.stderr.isatty():
             yield
             return

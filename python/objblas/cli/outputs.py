@@ -20,7 +20,7 @@ def add_output(parser: argparse.ArgumentParser, what: str, default: str | None =
 def check_outputs(options: argparse.Namespace, inputs: Sequence[str] = ()) -> None:
     if options.plot:
         check_plot_path(options.plot)
-    paths = [Path(path) for path in (getattr(options, "output", None), options.plot) if path]
+    paths = [Path(vars(options)[name]) for name in ("output", "plot") if vars(options).get(name)]
     for index, path in enumerate(paths):
         if any(path.resolve() == Path(other).resolve() for other in (*inputs, *paths[:index])):
             raise ValueError(f"{path} is named twice; choose another file to write")

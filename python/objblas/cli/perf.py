@@ -69,7 +69,7 @@ def _measure(options: argparse.Namespace, current: Session) -> None:
     for shape, dtype, _ in groups:
         require_room(shape, dtype, ranks=ranks.node_ranks or 1)
     if ranks.rank == 0:
-        for caution in (*ranks.cautions, *current.machine.host.cautions(max(teams))):
+        for caution in (*ranks.cautions, *current.machine.cautions(teams)):
             warn(caution)
         if plan.blas and plan.blas.pool is None:
             warn(f"cannot set or read the thread count of {plan.blas.name}; set it yourself")

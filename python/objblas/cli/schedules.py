@@ -49,7 +49,7 @@ def run(options: argparse.Namespace) -> None:
     with session(options) as current:
         check_outputs(options)
         trials = _trials(options, current.threads)
-        for caution in current.machine.host.cautions(max(trial.threads for trial in trials)):
+        for caution in current.machine.cautions([trial.threads for trial in trials]):
             warn(caution)
         if options.reps < _LEAST_REPS:
             warn(f"with fewer than {_LEAST_REPS} samples, every comparison is a tie")

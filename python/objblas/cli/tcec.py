@@ -106,7 +106,7 @@ def _counted(method: "Method", a: Any, b: Any) -> Row:
         "variant": method.name,
         "dtype": method.dtype,
     }
-    return Row(**names, m=m, n=n, k=k, flops=flops * parts**2, bytes=moved * parts)  # type: ignore[arg-type]
+    return Row(**names, m=m, n=n, k=k, flops=flops * parts**2, bytes=moved * parts)
 
 
 def _with_ceiling(row: Row, method: "Method", preset: Preset | None) -> Row:

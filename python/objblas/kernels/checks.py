@@ -63,7 +63,7 @@ def _overlaps_itself(array: Array) -> bool:
     if array.size == 0 or not axes:
         return False
     if axes[0][0] == 0 or len(axes) == 1:
-        return axes[0][0] == 0
+        return int(axes[0][0]) == 0
     (near, near_size), (far, far_size) = axes
     common = int(np.gcd(near, far))
-    return far // common < near_size and near // common < far_size
+    return bool(far // common < near_size and near // common < far_size)

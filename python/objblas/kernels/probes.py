@@ -63,7 +63,7 @@ class Stream:
 def stream_arena(size: int, threads: int) -> Array:
     """Memory for any Stream of up to `size` bytes."""
     share = -(-(size // 8 // threads + 3 * (STREAM_QUANTUM + _STAGGER)) // 512) * 512
-    arena = placed(1, (share * threads,), np.float64, threads)[0]
+    arena: Array = placed(1, (share * threads,), np.float64, threads)[0]
     arena.fill(1.0)  # some CPUs and hypervisors move zeros faster than data
     return arena
 

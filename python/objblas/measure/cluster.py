@@ -63,7 +63,7 @@ class Cluster(Alone):
         self._all_finished(False)
 
     def gather(self, item: Item) -> list[Item]:
-        # Unlike nodes take unlike numbers of samples. A finished rank keeps answering, so none hangs.
+        # Unlike nodes take unlike numbers of samples. A finished rank answers until all are.
         while not self._all_finished(True):
             pass
         return self._world.gather(item) or []

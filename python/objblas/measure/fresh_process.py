@@ -24,7 +24,7 @@ def call_fresh(
             check=False,
         )
     if child.returncode:
-        said = child.stderr.decode(errors="replace").strip().splitlines() or [child.returncode]
+        said = child.stderr.decode(errors="replace").strip().splitlines() or [f"{child.returncode}"]
         raise OSError(f"the process started with {environment} failed: {said[-1]}")
     result: Result | Exception = pickle.loads(child.stdout)
     if isinstance(result, Exception):

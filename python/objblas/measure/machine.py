@@ -91,9 +91,9 @@ class Machine:
         timings = timer.measure([Task(stream.run) for stream in streams], 3)
         return [(s.working_set, s.bytes / t.best / 1e9) for s, t in zip(streams, timings)]
 
-    def cautions(self, roofs: dict[Roof, float]) -> list[str]:
-        teams = sorted({roof.threads for roof in roofs})
-        found = self.host.cautions(max(teams, default=1))
+    def cautions(self, teams: Sequence[int], roofs: dict[Roof, float] | None = None) -> list[str]:
+        """What makes the roofs of these teams hard to trust."""
+        found, roofs = self.host.cautions(max(teams)), roofs or {}
         if not self.host.topology.caches:
             sizes = (f"L{n} {format_bytes(self.levels.most(n, 1))}" for n in self.levels.caches)
             found.append(
@@ -107,7 +107,11 @@ class Machine:
                 + ("DRAM was not measured" if lost else "the caches may lift the DRAM roofs")
             )
         for threads in teams:
-            reads = [(r.level, x) for r, x in roofs.items() if r[::3] == (threads, "read")]
+            reads = [
+                (r.level, x)
+                for r, x in roofs.items()
+                if (r.threads, r.pattern) == (threads, "read")
+            ]
             for (inner, fast), (outer, slow) in pairwise(reads):
                 if slow > fast * (1 if outer == "DRAM" else _DISORDER):
                     found.append(

@@ -87,7 +87,8 @@ def _gemm_cases(plan: Plan, problem: GemmProblem, notes: list[str]) -> list[Case
                 )
                 continue
         usual = DEFAULT_TILES if variant == "tiled" else None
-        for tiles in (plan.tiles if variant in TAKE_TILES else []) or [usual]:
+        tilings: Sequence[Tiles | None] = plan.tiles if variant in TAKE_TILES else []
+        for tiles in tilings or [usual]:
             cases.append(problem.case(variant, tiles, plan.blas if variant == "blas" else None))
     return cases
 

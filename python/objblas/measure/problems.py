@@ -66,7 +66,7 @@ class _Problem:
                 raise MemoryError("no memory for GEMM's packed panels; use smaller tiles")
             return (taken or asked) if blas else team_size(asked), self._residual()
 
-        row = replace(self.row, blas=blas and blas.name, **configuration)
+        row = replace(self.row, blas=blas.name if blas else None, **configuration)
         return Case(row, Task(loop, "blas" if blas else "openmp", setting), check, self.tolerance)
 
 

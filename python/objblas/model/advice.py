@@ -39,5 +39,5 @@ def llc_fallbacks(roofs: Roofs) -> str:
     staging = {"nvidia": "cp.async pipelining", "intel": "L1 staging and prefetch"}
     return (
         "Next, keep neighbouring blocks on the same operands. Change K only for"
-        f" {staging.get(roofs.vendor, 'pipelining')} and residency: it cancels out of the intensity."
+        f" {staging.get(roofs.vendor, 'pipelining')} and residency: the intensity has no K."
     )

@@ -43,5 +43,5 @@ def refill_bytes(
 
 
 def register_intensity(variant: str, registers: tuple[int, int], element: int) -> float:
-    """Flops a byte at L1. `tiled` holds no tile: each multiply-add loads B, and loads and stores C."""
+    """Flops a byte at L1. In `tiled`, each multiply-add loads B, and loads and stores C."""
     return 2 / (3 * element) if variant == "tiled" else tile_intensity(*registers, element)

@@ -91,7 +91,7 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
         sources=tuple(map(str, sources if isinstance(sources, list) else [sources])),
         vendor=str(document.get("vendor", "")).lower(),
         architecture=str(document.get("architecture", "")).lower(),
-        mma_atom=atom and tuple(whole("mma_atom", size) for size in atom),
+        mma_atom=tuple(whole("mma_atom", size) for size in atom) if atom else None,
     )
 
 

@@ -21,7 +21,12 @@ def plot_bandwidth(
     axes.xaxis.set_major_formatter(lambda size, _: format_bytes(size))
     for level, sizes in host["cache_bytes"].items():
         axes.axvline(sizes[0], color=GREY, linestyle=":", linewidth=1)
-        place = {"transform": axes.get_xaxis_transform(), "va": "top", "color": GREY, "fontsize": 9}
+        place: dict[str, Any] = {
+            "transform": axes.get_xaxis_transform(),
+            "va": "top",
+            "color": GREY,
+            "fontsize": 9,
+        }
         axes.text(sizes[0], 0.99, f" one {level}, {format_bytes(sizes[0])}", **place)
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     save_figure(figure, path)

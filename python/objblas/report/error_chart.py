@@ -1,5 +1,7 @@
 """Each tensor-core method's error against k."""
 
+from typing import Any
+
 from .style import COLOURS, MARKERS, new_figure, save_figure, tidy
 
 _COLOURS = {"float32": "black", "fp16": COLOURS[0], "tf32": COLOURS[1]}
@@ -13,7 +15,10 @@ def plot_errors(curves: dict[str, list[tuple[int, float]]], arch: str, path: str
     axes = figure.subplots()
     for marker, (name, curve) in zip(MARKERS, curves.items()):
         words = name.split()
-        style = {"color": _COLOURS[words[0]], "linestyle": _DASHES.get(words[-1], "-")}
+        style: dict[str, Any] = {
+            "color": _COLOURS[words[0]],
+            "linestyle": _DASHES.get(words[-1], "-"),
+        }
         if curve:
             axes.plot(*zip(*curve), label=name, marker=marker, markerfacecolor="none", **style)
     axes.set_xscale("log", base=2)

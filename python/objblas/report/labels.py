@@ -3,67 +3,37 @@
 import math
 import warnings
 from collections.abc import Sequence
+from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from matplotlib.transforms import Bbox
+
+Point = tuple[float, float]
 
 _FONT_SIZE = 8.5
 _GAP = 9  # points, from a marker to its label
+# Where a label may go, in points from its marker: the nearest first, and right before left.
+_OFFSETS = sorted(
+    ((side * dx, dy) for side in (1, -1) for dx in (_GAP, 24, 48) for dy in range(-120, 121, 6)),
+    key=lambda at: math.hypot(*at) + 25 * (at[0] < 0) + 3 * (at[1] > 0),
+)
 
 
 def place_labels(
-    axes: Any,
-    labels: Sequence[tuple[float, float, str, str]],
-    lines: Sequence[Sequence[tuple[float, float]]],
+    axes: Any, labels: Sequence[tuple[float, float, str, str]], lines: Sequence[Sequence[Point]]
 ) -> None:
     """Each label is (x, y, text, colour), and each line the corners of a roof, in data units."""
-    from matplotlib.transforms import Bbox
-
-    figure, to_pixels = axes.figure, axes.transData.transform
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph")
-        figure.draw_without_rendering()
-        figure.set_layout_engine("none")  # what follows is measured in pixels
-        pixel = figure.dpi / 72
-        obstacles = [
-            np.linspace(*to_pixels([a, b]), 300) for line in lines for a, b in zip(line, line[1:])
-        ]
-        dots = np.concatenate([np.empty((0, 2)), *obstacles])
-        anchors = [to_pixels((x, y)) for x, y, _, _ in labels]
-        taken = [Bbox([at - 4 * pixel, at + 4 * pixel]) for at in anchors]
-        taken += [text.get_window_extent() for text in axes.texts if not text.get_rotation()]
-
+        axes.figure.draw_without_rendering()
+        axes.figure.set_layout_engine("none")  # what follows is measured in pixels
+        space = _Space(axes, [(x, y) for x, y, _, _ in labels], lines)
         # From the top down, so that labels of points that share an intensity keep their order.
-        for index in sorted(range(len(labels)), key=lambda i: -anchors[i][1]):
-            x, y, words, colour = labels[index]
-            measure = axes.text(0, 0, words, fontsize=_FONT_SIZE)
-            width, height = measure.get_window_extent().size
-            measure.remove()
-
-            def box(
-                offset: tuple[float, float], at: Any = anchors[index], size: Any = (width, height)
-            ) -> Any:
-                left = at[0] + offset[0] * pixel - (size[0] if offset[0] < 0 else 0)
-                return Bbox.from_bounds(
-                    left, at[1] + offset[1] * pixel - size[1] / 2, *size
-                ).padded(1.5)
-
-            def clashes(offset: tuple[float, float]) -> int:
-                area = box(offset)
-                outside = not all(axes.bbox.contains(*corner) for corner in area.corners())
-                return int(
-                    100 * (outside + area.count_overlaps(taken)) + (area.count_contains(dots) > 0)
-                )
-
-            offset = min(_offsets(), key=clashes)
-            taken.append(box(offset))
-            leader = {
-                "arrowstyle": "-",
-                "color": colour,
-                "linewidth": 0.6,
-                "shrinkA": 1,
-                "shrinkB": 3,
-            }
+        for x, y, words, colour in sorted(labels, key=lambda label: -label[1]):
+            offset = space.claim((x, y), words)
+            leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.6, "shrinkB": 3}
             leader["relpos"] = (0 if offset[0] > 0 else 1, 0.5)
             axes.annotate(
                 words,
@@ -77,9 +47,35 @@ def place_labels(
             )
 
 
-def _offsets() -> list[tuple[float, float]]:
-    """Where a label may go, in points from its marker: the nearest first, right before left."""
-    spots = [
-        (side * dx, dy) for side in (1, -1) for dx in (_GAP, 24, 48) for dy in range(-120, 121, 6)
-    ]
-    return sorted(spots, key=lambda at: math.hypot(*at) + 25 * (at[0] < 0) + 3 * (at[1] > 0))
+class _Space:
+    """What already covers the axes, in pixels."""
+
+    def __init__(
+        self, axes: Any, points: Sequence[Point], lines: Sequence[Sequence[Point]]
+    ) -> None:
+        self._axes, self._pixel = axes, axes.figure.dpi / 72
+        pixels = axes.transData.transform
+        dots = [np.linspace(pixels(a), pixels(b), 300) for line in lines for a, b in pairwise(line)]
+        self._roofs = np.concatenate([np.empty((0, 2)), *dots])
+        self._taken = [Bbox([pixels(at), pixels(at)]).padded(4 * self._pixel) for at in points]
+        self._taken += [text.get_window_extent() for text in axes.texts]
+
+    def claim(self, point: Point, words: str) -> Point:
+        """Take the best free place for a label, and return its offset."""
+        sample = self._axes.text(0, 0, words, fontsize=_FONT_SIZE)
+        box = partial(
+            self._box, self._axes.transData.transform(point), sample.get_window_extent().size
+        )
+        sample.remove()
+        offset = min(_OFFSETS, key=lambda offset: self._clashes(box(offset)))
+        self._taken.append(box(offset))
+        return offset
+
+    def _box(self, anchor: Any, size: Any, offset: Point) -> Bbox:
+        x, y = anchor + np.multiply(offset, self._pixel)
+        return Bbox.from_bounds(x - size[0] * (offset[0] < 0), y - size[1] / 2, *size).padded(1.5)
+
+    def _clashes(self, box: Bbox) -> tuple[int, bool]:
+        """Covering a roof is the lesser fault."""
+        outside = not all(self._axes.bbox.contains(*corner) for corner in box.corners())
+        return outside + box.count_overlaps(self._taken), box.count_contains(self._roofs) > 0

@@ -17,13 +17,16 @@ _HOST = ("host", "cpu", "isa", "compiler", "version")
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta name="generator" content="objblas"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<meta http-equiv="Content-Security-Policy"
+  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
 <title>objblas report</title><style>
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
+body { font: 15px/1.45 system-ui, sans-serif; max-width: 68rem; margin: auto; padding: 1rem; }
 img { max-width: 100%; } div { overflow-x: auto; } p { color: #555; }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums; width: 100%; }
-th, td { padding: .25rem .6rem; text-align: right; border-bottom: 1px solid #ddd; white-space: nowrap; }
-th:first-child, td:first-child { text-align: left; white-space: normal; overflow-wrap: anywhere; min-width: 12rem; }
+th, td { padding: .25rem .6rem; text-align: right; white-space: nowrap; }
+tr { border-bottom: 1px solid #ddd; }
+th:first-child, td:first-child { text-align: left; white-space: normal;
+  overflow-wrap: anywhere; min-width: 12rem; }
 </style></head><body><h1>objblas report</h1>"""
 
 

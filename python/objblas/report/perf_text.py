@@ -68,7 +68,8 @@ def _results(rows: Sequence[Row]) -> str:
         for row in rows
     ]
     text = table(("Variant", "GFLOPS", "GB/s", "% of max", "% of level", "Median", "Spread"), lines)
-    return f"{text}\nEvery answer was checked; the largest residual is {max(row.error or 0 for row in rows):.1e}."
+    residual = max(row.error or 0 for row in rows)
+    return f"{text}\nEvery answer was checked; the largest residual is {residual:.2g}."
 
 
 def _predictions(rows: Sequence[Row]) -> str:
@@ -92,9 +93,9 @@ def _explanations(rows: Sequence[Row], lead: Row) -> list[str]:
     above = any((row.percent_of_roofline or 0) > 100 for row in rows)
     if lead.level != "DRAM" and lead.bound == "memory":
         found.append(
-            f"These arrays live in {lead.level} cache, wholly or in part, not in DRAM, so the memory ceiling does not"
-            f" bind them{', which is why a figure is above 100%' * above}. '% of level' scores"
-            f" them against {lead.level}; --cold times them from memory."
+            f"These arrays live in {lead.level} cache, wholly or in part, so the memory ceiling"
+            f" does not bind them{', which is why a figure is above 100%' * above}. '% of level'"
+            f" scores them against {lead.level}; --cold times them from memory."
         )
     elif above and "given" in (lead.roof_source or ""):
         found.append("A figure is above 100%: the roofs given are lower than this machine's.")
@@ -104,7 +105,7 @@ def _explanations(rows: Sequence[Row], lead: Row) -> list[str]:
             " cache still holds part of the data."
         )
     found += [
-        f"{variant_title(row, rows)} ran on {row.threads} thread(s), and is scored on that team's roofs."
+        f"{variant_title(row, rows)} ran on {row.threads} thread(s), and has that team's roofs."
         for row in rows
         if row.threads != lead.threads
     ]

@@ -65,7 +65,8 @@ def _roofs(rows: Sequence[Row]) -> tuple[dict[str, float], list[Slope]]:
         if row.peak_gflops:
             settings[row.cpu, row.roof_source, row.dtype, row.threads].append(row)
     kept = sorted(settings.values(), key=len, reverse=True)[:_MOST_ROOFLINES]
-    peaks, slopes = {}, {}
+    peaks: dict[str, float] = {}
+    slopes: dict[tuple[str, float], Slope] = {}
     for found in kept:
         peak = found[-1].peak_gflops or 0
         which = label(found[-1], ("dtype", "threads"))

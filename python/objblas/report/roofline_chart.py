@@ -54,8 +54,8 @@ def draw_roofline(
     for slope in slopes:
         ridge = slope.peak / slope.bandwidth
         lines.append([(left, left * slope.bandwidth), (ridge, slope.peak)])
-        style = {"color": GREY, "linestyle": "--"} if slope.cache else {"color": "black"}
-        axes.plot(*zip(*lines[-1]), linewidth=1.1 if slope.cache else 1.6, **style)
+        colour, dashes, width = (GREY, "--", 1.1) if slope.cache else ("black", "-", 1.6)
+        axes.plot(*zip(*lines[-1]), color=colour, linestyle=dashes, linewidth=width)
         at = math.exp(0.3 * math.log(left) + 0.7 * math.log(ridge))
         labels.append((at, at * slope.bandwidth, literal(slope.name), GREY))
     labels += _draw_points(axes, points, len(everything))

@@ -14,7 +14,7 @@ def tcec_text(
     lines = [
         (
             row.variant,
-            " ".join(filter(None, (remark, row.error is not None and f"{row.error:.1e}"))),
+            remark if row.error is None else f"{remark} {row.error:.1e}".strip(),
             figure(row.roofline_gflops and row.roofline_gflops / 1e3),
             row.bound or "-",
             *([figure(row.gflops and row.gflops / 1e3)] if timed else []),

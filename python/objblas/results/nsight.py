@@ -67,7 +67,7 @@ def report_failure(text: str, path: object) -> None:
 
 
 def read_launches(sheet: Sheet, text: str) -> tuple[list[Row], list[str], set[int | None], bool]:
-    """Rows, notes, the launches whose work ran on tensor cores, and whether counters are missing."""
+    """Rows, notes, the launches that used tensor cores, and whether counters are missing."""
     launches = _collect(sheet)
     good = [launch for launch in launches if launch.counters or not launch.failed]
     if not good:

@@ -1,4 +1,4 @@
-"""Which roof: a precision's peak, or one level's bandwidth under one pattern, on so many threads."""
+"""Which roof: a precision's peak, or a level's bandwidth under one pattern, on one team."""
 
 from typing import Any, NamedTuple
 

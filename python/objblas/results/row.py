@@ -97,8 +97,7 @@ class Row:
 
 # Each column, and the type of its values.
 COLUMNS: dict[str, type] = {
-    field.name: (get_args(field.type) or (field.type,))[0]  # type: ignore[misc]
-    for field in fields(Row)
+    field.name: (get_args(field.type) or (field.type,))[0] for field in fields(Row)
 }
 
 
@@ -109,7 +108,7 @@ def size_of(row: Row) -> str:
 
 def label(row: Row, columns: tuple[str, ...] = CONFIGURATION) -> str:
     """The row's configuration in words, as far as `columns` goes."""
-    words = {
+    words: dict[str, Any] = {
         "n": size_of(row),
         "threads": row.threads and f"{row.threads}T",
         "tiles": row.tiles and f"tiles {row.tiles}",

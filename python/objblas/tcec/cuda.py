@@ -82,7 +82,11 @@ class Device:
     def _bound(self, name: str, a: Array, b: Array, c: Array) -> tuple[Callable[[], object], Any]:
         cupy, (m, k), n = self.cupy, a.shape, b.shape[1]
         operands = [cupy.ascontiguousarray(cupy.asarray(operand)) for operand in (a, b, c)]
-        d, kernel = cupy.empty((m, n), np.float32), self._module.get_function(name)
+        try:
+            kernel = self._module.get_function(name)
+        except Exception as error:  # CuPy compiles here, and has several errors for it
+            raise NoDeviceError(f"CuPy could not compile {SOURCE.name}: {error}") from error
+        d = cupy.empty((m, n), np.float32)
         grid, arguments = (
             -(-m // _BLOCK) * -(-n // _BLOCK),
             (*operands, d, *map(np.int64, (m, n, k))),

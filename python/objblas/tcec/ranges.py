@@ -30,9 +30,8 @@ def check_overflow(name: str, values: Array, policy: Policy) -> None:
     if policy.dtype in _OVERFLOW and values.size:
         largest = float(_finite_magnitudes(values).max())
         if largest >= _OVERFLOW[policy.dtype]:
-            raise RangeError(
-                f"{name} holds {largest:.6g}, which overflows {policy.dtype}; {_remedy(policy, False)}"
-            )
+            fault = f"{name} holds {largest:.6g}, which overflows {policy.dtype}"
+            raise RangeError(f"{fault}; {_remedy(policy, False)}")
 
 
 def check_underflow(name: str, rows: Array, partner: Array, policy: Policy, scaled: bool) -> None:
@@ -53,8 +52,8 @@ def check_underflow(name: str, rows: Array, partner: Array, policy: Policy, scal
     worst = float((loss / np.where(signal > 0, signal, 1)).max()) ** 0.5
     if worst > _SPOILS[policy.correction]:
         warnings.warn(
-            f"{name} underflows {policy.dtype}, for a relative error of about {worst:.1g} in part of"
-            f" the result; {_remedy(policy, scaled)}",
+            f"{name} underflows {policy.dtype}, for a relative error of about {worst:.1g} in"
+            f" part of the result; {_remedy(policy, scaled)}",
             UnderflowWarning,
             stacklevel=_first_caller_outside(),
         )
