@@ -157,14 +157,16 @@ contains
       height = 0
 
       if (asked%variant == gemm_auto .and. asked%tile_k == 0) then
-         blocks%pack_a = job%a_steps(1) /= 1 .or. job%a_steps(2) < 1 .or. job%a_steps(2)*min(depth, job%k) > l1
+         blocks%pack_a = job%a_steps(1) /= 1 .or. job%a_steps(2) < 1 .or. &
+                         (job%a_steps(2)*min(depth, job%k) > l1 .and. .not. few_streams(job%a_steps(2), job%n))
          if (job%b_steps(1) == 1) then
             ! Its columns are panels already; a copy pays only if many blocks of A will pass it.
             blocks%pack_b = job%b_steps(2) < 1 .or. job%m*min(depth, job%k) > 3*l2
             ! Then B streams from memory, and long runs keep the prefetcher going.
             if (job%m <= thin .and. job%n > thin) depth = max(depth, l2/2/round_up(job%m, tile%rows))
          else
-            blocks%pack_b = .not. (job%b_steps(2) == 1 .and. compact(job%b_steps(1), min(depth, job%k), l1))
+            blocks%pack_b = .not. (job%b_steps(2) == 1 .and. &
+                                   (compact(job%b_steps(1), min(depth, job%k), l1) .or. few_streams(job%b_steps(1), job%m)))
          end if
          if (job%a_steps(1) == 1 .and. job%a_steps(2) > 0 .and. job%n <= thin .and. job%m*job%k > l2 .and. job%m > thin) then
             ! A streams from memory, so read few columns at a time, and far down each.
@@ -196,6 +198,14 @@ contains
 
          compact = step > 0 .and. (step*depth <= l1 .or. (step*depth <= 3*l1 .and. mod(step*tile%element_bytes, 512_int64) /= 0))
       end function compact
+
+      !> With a short k, the prefetcher follows an operand's k runs where they lie. That beats a
+      !> copy, if the operand is reused little.
+      pure logical function few_streams(step, reuse)
+         integer(int64), intent(in) :: step, reuse
+
+         few_streams = step > 0 .and. job%k <= thin/2 .and. reuse <= thin/2 .and. mod(step*tile%element_bytes, 1024_int64) /= 0
+      end function few_streams
    end function choose_blocks
 
    !> The size of equal blocks of about `most` that cover `length`: no sliver is left at the end.

@@ -22,7 +22,7 @@ def check_outputs(options: argparse.Namespace, inputs: Sequence[str] = ()) -> No
         check_plot_path(options.plot)
     paths = [Path(vars(options)[name]) for name in ("output", "plot") if vars(options).get(name)]
     for index, path in enumerate(paths):
-        if any(path.resolve() == Path(other).resolve() for other in (*inputs, *paths[:index])):
+        if any(path.resolve() == Path(other).resolve() for other in [*inputs, *map(str, paths[:index])]):
             raise ValueError(f"{path} is named twice; choose another file to write")
         check_writable(path)
 

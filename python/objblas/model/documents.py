@@ -5,6 +5,7 @@ from __future__ import annotations
 import codecs
 import json
 import os
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -46,7 +47,7 @@ def decode(data: bytes) -> str:
         text = data.decode(encoding)
     except UnicodeDecodeError:
         text = data.decode("cp1252", errors="replace")
-    return text.replace("\ufeff", "").rstrip("\x1a")
+    return unicodedata.normalize("NFC", text.replace("\ufeff", "").rstrip("\x1a"))
 
 
 def parse_object(text: str, path: object) -> dict[str, Any]:

@@ -89,8 +89,8 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
         bandwidth_gbs=_numbers("bandwidth_gbs", levels, "GB/s"),
         clock_mhz=_by_unit("clock_mhz", document.get("clock_mhz"), "MHz"),
         sources=tuple(map(str, sources if isinstance(sources, list) else [sources])),
-        vendor=str(document.get("vendor", "")).lower(),
-        architecture=str(document.get("architecture", "")).lower(),
+        vendor=str(document.get("vendor", "")).strip().lower(),
+        architecture=str(document.get("architecture", "")).strip().lower(),
         mma_atom=tuple(whole("mma_atom", size) for size in atom) if atom else None,
     )
 

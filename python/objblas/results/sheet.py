@@ -72,7 +72,7 @@ class Sheet:
                 plain = text.replace("," if mark == "." else ".", "").replace(",", ".")
                 value = float(plain.lower().replace("d", "e"))
                 if math.isfinite(value):
-                    return int(plain) if plain.isdecimal() else value
+                    return int(value) if value.is_integer() and abs(value) < 2**53 else value
         raise self.problem(line, f"{column} is {cell!r}, which is not a number")
 
     def problem(self, line: int, cause: str) -> ValueError:
