@@ -171,10 +171,10 @@ contains
          if (job%a_steps(1) == 1 .and. job%a_steps(2) > 0 .and. job%n <= thin .and. job%m*job%k > l2 .and. job%m > thin) then
             ! A streams from memory, so read few columns at a time, and far down each.
             depth = min(depth, 128_int64)
-            if (job%n <= 2*tile%columns) then
+            if (job%n <= merge(2, 3, crowded(job%a_steps(2)))*tile%columns) then
                blocks%pack_a = .false.
-               depth = 8
-               height = l1/4/depth
+               depth = merge(8, 12, crowded(job%a_steps(2)))
+               height = merge(l1/4, l2/4, crowded(job%a_steps(2)))/depth
                blocks%band = even_share(job%m, l2/2/job%n, tile%rows)
             end if
          end if
@@ -191,12 +191,19 @@ contains
          blocks%k = min(asked%tile_k, job%k)
       end if
    contains
+      !> Runs that lie a large power of two apart compete for a few of the cache's sets.
+      pure logical function crowded(step)
+         integer(int64), intent(in) :: step
+
+         crowded = mod(step*tile%element_bytes, 512_int64) == 0
+      end function crowded
+
       !> Can the micro-kernel walk down B, `depth` steps of this size, as fast as down a panel? Yes if they
-      !> span little more than L1, unless a power of two crowds them into a few of its sets.
+      !> span little more than L1.
       pure logical function compact(step, depth, l1)
          integer(int64), intent(in) :: step, depth, l1
 
-         compact = step > 0 .and. (step*depth <= l1 .or. (step*depth <= 3*l1 .and. mod(step*tile%element_bytes, 512_int64) /= 0))
+         compact = step > 0 .and. (step*depth <= l1 .or. (step*depth <= 3*l1 .and. .not. crowded(step)))
       end function compact
 
       !> With a short k, the prefetcher follows an operand's k runs where they lie. That beats a
@@ -204,7 +211,7 @@ contains
       pure logical function few_streams(step, reuse)
          integer(int64), intent(in) :: step, reuse
 
-         few_streams = step > 0 .and. job%k <= thin/2 .and. reuse <= thin/2 .and. mod(step*tile%element_bytes, 1024_int64) /= 0
+         few_streams = step > 0 .and. job%k <= thin/2 .and. reuse <= thin/2 .and. .not. crowded(step)
       end function few_streams
    end function choose_blocks
 
