@@ -54,7 +54,8 @@ contains
       else if (job%a_steps(2) == 1 .and. job%n <= thin) then
          better_transposed = job%m > job%n .or. job%b_steps(2) == 1
       else
-         better_transposed = job%b_steps(2) == 1 .and. job%m <= 2*tile%columns .and. job%n > thin
+         better_transposed = job%b_steps(2) == 1 .and. job%n > thin .and. &
+                             (job%m <= 2*tile%columns .or. (job%m <= thin .and. mod(job%m, tile%rows) /= 0))
       end if
    end function better_transposed
 
@@ -175,8 +176,8 @@ contains
                blocks%pack_a = .false.
                depth = merge(8, 12, crowded(job%a_steps(2)))
                height = merge(l1/4, l2/4, crowded(job%a_steps(2)))/depth
-               blocks%band = even_share(job%m, l2/2/job%n, tile%rows)
             end if
+            if (.not. blocks%pack_a .or. job%c_steps(1) /= 1) blocks%band = even_share(job%m, l2/2/job%n, tile%rows)
          end if
       end if
 
