@@ -2,7 +2,7 @@
 !> `packed` always packs both operands. `auto` leaves one where it lies when a copy would not pay.
 module gemm_plan
    use, intrinsic :: iso_fortran_env, only: int64, real64
-   use requests, only: request, gemm_auto
+   use requests, only: request, auto
    implicit none (type, external)
    private
    public :: register_tile, problem, division, region, blocking
@@ -157,7 +157,7 @@ contains
       depth = min(512_int64, 9*l1/16/tile%columns)  ! a panel of B takes just over half of L1
       height = 0
 
-      if (asked%variant == gemm_auto .and. asked%tile_k == 0) then
+      if (asked%variant == auto .and. asked%tile_k == 0) then
          blocks%pack_a = job%a_steps(1) /= 1 .or. job%a_steps(2) < 1 .or. &
                          (job%a_steps(2)*min(depth, job%k) > l1 .and. .not. few_streams(job%a_steps(2), job%n))
          if (job%b_steps(1) == 1) then

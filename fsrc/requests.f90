@@ -5,14 +5,10 @@ module requests
    implicit none (type, external)
    private
    public :: view, request, event, tensor_unit, copy_of
-   public :: axpy_auto, axpy_blas, axpy_omp, axpy_simd, axpy_schedule
-   public :: gemm_auto, gemm_naive, gemm_tiled, gemm_packed, gemm_blas
-   public :: probe_read, probe_copy, probe_triad, probe_update
-   public :: out_of_memory
+   public :: auto, out_of_memory
 
-   integer, parameter :: axpy_auto = 0, axpy_blas = 1, axpy_omp = 2, axpy_simd = 3, axpy_schedule = 4
-   integer, parameter :: gemm_auto = 0, gemm_naive = 1, gemm_tiled = 2, gemm_packed = 3, gemm_blas = 4
-   integer, parameter :: probe_read = 0, probe_copy = 1, probe_triad = 2, probe_update = 3
+   !> A variant is its place in Python's list of names. Each kernel's module numbers the others.
+   integer, parameter :: auto = 0
 
    !> Kernels return the number of threads they used, or this.
    integer(c_int64_t), parameter :: out_of_memory = -1

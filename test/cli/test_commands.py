@@ -128,7 +128,7 @@ def test_the_skill_runs_anywhere_on_a_bare_python(cli):
     for line in lines:
         words = [*line.split()[2:], "--json"]
         bare = subprocess.run(
-            [sys.executable, "-S", "-E", script, *words], capture_output=True, check=True
+            [sys.executable, "-S", "-I", script, *words], capture_output=True, check=True
         )
         assert json.loads(bare.stdout) == cli(" ".join(["model", *words])).json
     for option in ("--preset host", "--preset h100 --plot x.png"):

@@ -141,7 +141,7 @@ def test_gemm_with_its_predictions(cli):
         True,
         False,
     ]
-    assert "Limit (modelled)" in done.out
+    assert "Predicted limit of each level (modelled)" in done.out
     assert "<svg" in Path("g.svg").read_text()
 
 

@@ -5,18 +5,18 @@ program neon_check
    use precision_neon, only: wp, element_bytes
    use axpy_neon, only: axpy
    use gemm_neon, only: gemm
-   use requests, only: request, view, gemm_auto, gemm_packed
+   use requests, only: request, view, auto
    implicit none (type, external)
 
-   integer, parameter :: sizes(*) = [1, 5, 19, 70, 301]
+   integer, parameter :: packed = 3, sizes(*) = [1, 5, 19, 70, 301]
    integer :: m, n, k, wrong
 
    wrong = 0
    do m = 1, size(sizes)
       do n = 1, size(sizes) - 1
          do k = 1, size(sizes)
-            call check(sizes(m), sizes(n), sizes(k), gemm_auto)
-            call check(sizes(n), sizes(m), sizes(k), gemm_packed)
+            call check(sizes(m), sizes(n), sizes(k), auto)
+            call check(sizes(n), sizes(m), sizes(k), packed)
          end do
       end do
    end do

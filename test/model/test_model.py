@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from pytest import approx
 
 from objblas import model
-from objblas.model.loop_nest import refill_bytes
+from objblas.model.loop_nest import refill_bytes, register_intensity
 from objblas.model.presets import load_preset, shipped_documents
 
 BMG = model.roofs("bmg580", "bf16")
@@ -200,3 +200,10 @@ def test_cache_traffic_is_the_block_screen_while_the_blocks_fit():
     assert tiled((64, 64, 64), 2**18) == model.gemm_counts(1024, 1024, 1024, reuse=(64, 64)).bytes
     assert tiled((64, 64, 64), 2**30) == model.gemm_counts(1024, 1024, 1024).bytes
     assert tiled((512, 512, 512), 2**18) > 8 * 1024**3  # B is fetched again for every row
+
+
+def test_the_register_tile_pays_for_c_once_a_block():
+    assert register_intensity("packed", (6, 8), 4, 8) == approx(
+        2 * 48 * 4 / (8 * (4 * 14 + 2 * 48))
+    )
+    assert register_intensity("tiled", (6, 8), 4, 8) == 1 / 12

@@ -170,9 +170,9 @@ def test_files_of_format_1_open_whole():
     rows = load(folder / "results.csv")
     assert rows == load(folder / "results.json")
     for row, cells in zip(rows, written, strict=True):
-        assert {name: str(getattr(row, name)).lower() for name, cell in cells.items() if cell} == {
-            name: cell.lower() for name, cell in cells.items() if cell
-        }
+        for name, cell in cells.items():
+            read = {bool: "true".__eq__, str: str}.get(COLUMNS[name], float)
+            assert getattr(row, name) == (read(cell) if cell else None), name
     PATH.write_bytes((folder / "results.csv").read_bytes())
     assert save(ROWS) is None
     assert load(PATH) == rows + ROWS

@@ -21,10 +21,12 @@ def check_outputs(options: argparse.Namespace, inputs: Sequence[str] = ()) -> No
     if options.plot:
         check_plot_path(options.plot)
     paths = [Path(vars(options)[name]) for name in ("output", "plot") if vars(options).get(name)]
-    for index, path in enumerate(paths):
-        if any(path.resolve() == Path(other).resolve() for other in [*inputs, *map(str, paths[:index])]):
+    taken = [Path(name).resolve() for name in inputs]
+    for path in paths:
+        if path.resolve() in taken:
             raise ValueError(f"{path} is named twice; choose another file to write")
-        check_writable(path)
+        taken.append(path.resolve())
+        check_writable(path, replaced=path.suffix != ".csv" or options.overwrite)
 
 
 class RowWriter:

@@ -1,6 +1,7 @@
 """objblas perf"""
 
 import argparse
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING
 
@@ -55,10 +56,9 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _measure(options: argparse.Namespace, current: Session) -> None:
-    from dataclasses import replace
-
     from ..kernels.request import thread_count
     from ..measure.perf import measure_group, require_room, score_group
+    from ..measure.prediction import predicted_ceilings
     from ..measure.runner import Scorer
 
     plan, shapes, ranks = _plan(options), _shapes(options), current.ranks
@@ -91,7 +91,11 @@ def _measure(options: argparse.Namespace, current: Session) -> None:
         first = not writer.rows
         writer.add(rows)
         if not options.json:
-            text = cluster_text(rows) if options.mpi else perf_text(rows, notes, first)
+            if options.mpi:
+                text = cluster_text(rows)
+            else:
+                ceilings = [predicted_ceilings(row, current.machine) for row in rows]
+                text = perf_text(rows, ceilings, notes, first)
             print(text if first else f"\n{text}", flush=True)
         for note in notes if options.json or options.mpi else ():
             warn(note)

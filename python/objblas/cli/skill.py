@@ -19,8 +19,10 @@ _LAUNCHER = '''#!/usr/bin/env python3
 """Which level binds a GEMM or attention kernel. Written by `objblas skill install`."""
 
 import sys
+from pathlib import Path
 
 sys.dont_write_bytecode = True
+sys.path.insert(0, str(Path(__file__).resolve().parent))  # isolated mode leaves it out
 
 from roofline_model.cli.model import standalone  # noqa: E402
 

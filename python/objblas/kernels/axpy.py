@@ -9,7 +9,7 @@ from .extension import library
 from .request import Array, Request, make_request, thread_count
 from .schedule import Schedule, resolve_schedule
 
-VARIANTS = ("auto", "blas", "omp", "simd", "schedule")  # numbered as in fsrc/requests.f90
+VARIANTS = ("auto", "blas", "omp", "simd", "schedule")  # numbered as in fsrc/axpy.fypp
 
 _shortcut = library.shortcut
 

@@ -13,7 +13,7 @@ from .extension import active_isa, library
 from .request import Array, Request, Tiles, make_request, thread_count
 from .schedule import Schedule
 
-VARIANTS = ("auto", "naive", "tiled", "packed", "blas")  # numbered as in fsrc/requests.f90
+VARIANTS = ("auto", "naive", "tiled", "packed", "blas")  # numbered as in fsrc/gemm.fypp
 TAKE_TILES = ("auto", "tiled", "packed")
 DEFAULT_TILES = (64, 256, 64)  # for `tiled`: long along a row of a C-ordered array
 

@@ -11,7 +11,7 @@ from .extension import library
 from .request import Array, Loop, Operands, make_request, with_calls
 from .schedule import Schedule
 
-# Arrays touched, and elements counted per iteration. Numbered as in fsrc/requests.f90.
+# Arrays touched, and elements counted per iteration. Numbered as in fsrc/probes.fypp.
 PATTERNS = {"read": (1, 1), "copy": (2, 2), "triad": (3, 3), "update": (2, 3)}
 STREAM_QUANTUM = 64  # elements: eight of the widest vectors
 

@@ -11,7 +11,7 @@ from ..kernels.limits import available_memory
 from ..kernels.probes import PATTERNS, Peak, Stream, stream_arena
 from ..model.documents import FORMAT_VERSION
 from ..model.names import ELEMENT_BYTES
-from ..model.quantities import format_bytes
+from ..model.quantities import format_bytes, format_capacity
 from ..results.roof import Roof
 from .host import Host, describe_host
 from .levels import Levels, with_found_caches
@@ -95,7 +95,7 @@ class Machine:
         """What makes the roofs of these teams hard to trust."""
         found, roofs = self.host.cautions(max(teams)), roofs or {}
         if not self.host.topology.caches:
-            sizes = (f"L{n} {format_bytes(self.levels.most(n, 1))}" for n in self.levels.caches)
+            sizes = (f"L{n} {format_capacity(self.levels.most(n, 1))}" for n in self.levels.caches)
             found.append(
                 "the system gives no cache sizes, so they were estimated from the steps in the"
                 f" bandwidth curve: {', '.join(sizes) or 'none found'}"

@@ -1,20 +1,16 @@
 """The `perf` experiment: every variant of one kernel at one size, on one team."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ..kernels.blas import Blas
-from ..kernels.extension import active_isa
-from ..kernels.gemm import DEFAULT_TILES, TAKE_TILES, packed_blocks
+from ..kernels.gemm import DEFAULT_TILES, TAKE_TILES
 from ..kernels.limits import require_memory
 from ..kernels.request import Tiles
 from ..kernels.schedule import Schedule
-from ..model.loop_nest import refill_bytes, register_intensity
-from ..model.names import ELEMENT_BYTES
-from ..model.quantities import format_seconds, parse_shape
-from ..model.roofline import lowest_ceiling
+from ..model.quantities import format_seconds
 from ..results.row import Row
-from .machine import Machine
+from .prediction import with_prediction
 from .problems import AxpyProblem, GemmProblem, footprint, working_set
 from .runner import Case, Scorer, run_cases
 
@@ -64,7 +60,7 @@ def measure_group(
 def score_group(rows: Sequence[Row], shape: tuple[int, ...], scorer: Scorer) -> list[Row]:
     size = working_set(shape, rows[0].dtype or "fp64")
     scored = scorer.score_all(rows, size, "update" if len(shape) == 1 else None)
-    return [_with_prediction(row, shape, scorer.machine) for row in scored]
+    return [with_prediction(row, scorer.machine) for row in scored]
 
 
 def _axpy_cases(plan: Plan, problem: AxpyProblem) -> list[Case]:
@@ -91,29 +87,3 @@ def _gemm_cases(plan: Plan, problem: GemmProblem, notes: list[str]) -> list[Case
         for tiles in tilings or [usual]:
             cases.append(problem.case(variant, tiles, plan.blas if variant == "blas" else None))
     return cases
-
-
-def _with_prediction(row: Row, shape: tuple[int, ...], machine: Machine) -> Row:
-    """The model's screens, applied to our own register and cache tiles."""
-    if row.variant not in ("tiled", "packed") or not (row.dtype and row.threads and row.flops):
-        return row
-    size, element, levels = (shape[0], shape[1], shape[2]), ELEMENT_BYTES[row.dtype], machine.levels
-    tiles = parse_shape(row.tiles) if row.tiles else None
-    blocks = tiles if tiles and row.variant == "tiled" else packed_blocks(size, element, tiles)
-    wide, high = active_isa().register_tile(element)  # vectors run along a C-ordered row
-    screens = {"L1": ("L1", register_intensity(row.variant, (high, wide), element))}
-    # Each level beyond L2 serves what the one before it misses.
-    beyond = (
-        [("LLC", "L3", 2), ("memory", "DRAM", 3)] if 3 in levels.caches else [("memory", "DRAM", 2)]
-    )
-    for name, level, inner in beyond:
-        if inner in levels.caches and (row.cold or (row.bytes or 0) > levels.most(inner, 1)):
-            capacity = levels.least(inner, row.threads) // row.threads
-            moved = refill_bytes(row.variant, size, blocks, (high, wide), element, capacity)
-            screens[name] = (level, row.flops / moved)
-    ceilings = {
-        name: (bandwidth := machine.bandwidth(level, row.threads)) and bandwidth * intensity
-        for name, (level, intensity) in screens.items()
-    }
-    bound, limit = lowest_ceiling(machine.peak(row.dtype, row.threads), ceilings)
-    return replace(row, predicted_gflops=limit, predicted_bound=bound)

@@ -42,6 +42,9 @@ def refill_bytes(
     return element * sum(whole[a] * whole[b] * passes[a + b] for a, b in map(tuple, _OPERANDS))
 
 
-def register_intensity(variant: str, registers: tuple[int, int], element: int) -> float:
-    """Flops a byte at L1. In `tiled`, each multiply-add loads B, and loads and stores C."""
-    return 2 / (3 * element) if variant == "tiled" else tile_intensity(*registers, element)
+def register_intensity(variant: str, registers: tuple[int, int], depth: int, element: int) -> float:
+    """Flops a byte at L1. In `tiled`, each multiply-add loads B, and loads and stores C.
+    In `packed` it is the tile screen, with C loaded and stored once in `depth` steps."""
+    if variant == "tiled":
+        return 2 / (3 * element)
+    return 1 / (1 / tile_intensity(*registers, element) + element / depth)

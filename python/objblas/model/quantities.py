@@ -84,6 +84,11 @@ def format_bytes(count: float) -> str:
     return f"{count:.0f} B"
 
 
+def format_capacity(count: int) -> str:
+    """A cache's size, in the binary units that its maker quotes."""
+    return f"{count / 2**20:.4g} MiB" if count >= 2**20 else f"{count / 2**10:.4g} KiB"
+
+
 def format_seconds(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3), ("us", 1e-6)):
         if seconds >= size * 0.9995:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model.quantities import format_bytes
+from ..model.quantities import format_bytes, format_capacity
 from .style import GREY, literal, new_figure, save_figure, series, tidy
 
 
@@ -27,6 +27,6 @@ def plot_bandwidth(
             "color": GREY,
             "fontsize": 9,
         }
-        axes.text(sizes[0], 0.99, f" one {level}, {format_bytes(sizes[0])}", **place)
+        axes.text(sizes[0], 0.99, f" one {level}, {format_capacity(sizes[0])}", **place)
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
     save_figure(figure, path)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..model.quantities import format_bytes
+from ..model.quantities import format_capacity
 from ..model.text import facts, figure, paragraph, table
 from ..results.roof import Roof, roof_from
 
@@ -10,9 +10,9 @@ from ..results.roof import Roof, roof_from
 def machine_text(document: dict[str, Any]) -> str:
     host, roofs = document["host"], dict(map(roof_from, document["roofs"]))
     caches = [
-        f"{level} {len(sizes)} x {format_bytes(sizes[0])}"
+        f"{level} {len(sizes)} x {format_capacity(sizes[0])}"
         if len(set(sizes)) == 1
-        else f"{level} {format_bytes(sum(sizes))} in all"
+        else f"{level} {format_capacity(sum(sizes))} in all"
         for level, sizes in host["cache_bytes"].items()
     ]
     about = [

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
+from ..model.hardware import LEVELS
 from ..model.quantities import format_seconds
 from ..model.text import facts, figure, paragraph, percent, table
 from ..results.row import Row, label, size_of
+
+Ceilings = dict[str, float | None]  # a row's predicted GFLOPS, by level
 
 _TITLES = {"blas": "BLAS", "omp": "OpenMP", "simd": "OpenMP SIMD", "schedule": "OpenMP Schedule"}
 
@@ -16,14 +19,16 @@ def variant_title(row: Row, among: Sequence[Row]) -> str:
     return f"{title} {row.schedule or row.tiles}" if twin else title
 
 
-def perf_text(rows: Sequence[Row], notes: Sequence[str], first: bool) -> str:
+def perf_text(
+    rows: Sequence[Row], ceilings: Sequence[Ceilings], notes: Sequence[str], first: bool
+) -> str:
     lead = max(rows, key=lambda row: row.threads or 0)
     sections = [
         "Roofline Model Analysis\n=======================" if first else "-" * 23,
         "System parameters\n" + facts(_parameters(lead, rows)),
         "Roofline\n" + facts(_roofline(lead)),
         _results(rows),
-        _predictions(rows),
+        _predictions(rows, ceilings),
         *map(paragraph, [*notes, *_explanations(rows, lead)]),
     ]
     return "\n\n".join(filter(None, sections))
@@ -72,20 +77,20 @@ def _results(rows: Sequence[Row]) -> str:
     return f"{text}\nEvery answer was checked; the largest residual is {residual:.2g}."
 
 
-def _predictions(rows: Sequence[Row]) -> str:
+def _predictions(rows: Sequence[Row], ceilings: Sequence[Ceilings]) -> str:
     lines = [
         (
             variant_title(row, rows),
+            *(figure(found.get(level)) for level in LEVELS),
             row.predicted_bound,
             figure(row.predicted_gflops),
             figure(row.gflops),
-            percent(100 * (row.gflops or 0) / row.predicted_gflops),
         )
-        for row in rows
-        if row.predicted_gflops
+        for row, found in zip(rows, ceilings)
+        if found
     ]
-    headings = ("Tiling", "Predicted bound", "Limit (modelled)", "Measured", "Of limit")
-    return table(headings, lines) if lines else ""
+    text = table(("Tiling", *LEVELS, "Bound", "Limit", "Measured"), lines)
+    return f"Predicted limit of each level (modelled), in GFLOPS\n{text}" if lines else ""
 
 
 def _explanations(rows: Sequence[Row], lead: Row) -> list[str]:

@@ -14,7 +14,7 @@ from pathlib import Path
 _NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
 
 
-def check_writable(path: Path) -> None:
+def check_writable(path: Path, replaced: bool) -> None:
     """Raise OSError now, rather than after measuring. Leaves no trace."""
     if path.is_dir():
         raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR), str(path))
@@ -22,7 +22,8 @@ def check_writable(path: Path) -> None:
         return
     if path.exists():
         path.open("ab").close()
-        return
+        if not replaced:  # replacing a file takes a writable folder; appending does not
+            return
     trial = _beside(path)
     try:
         trial.touch()
