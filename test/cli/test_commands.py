@@ -8,6 +8,7 @@ import pytest
 
 import objblas
 from objblas.cli.main import COMMANDS
+from objblas.cli.measuring import warn_of_noise
 
 CUBE = "gemm --m 4096 --n 4096 --k 4096"
 SKILL = Path(".github/skills/roofline-gemm-attn")
@@ -149,3 +150,11 @@ def test_the_skill_keeps_edits_and_updates_the_rest(cli, monkeypatch):
     )
     cli("skill install --overwrite")
     assert (SKILL / "SKILL.md").read_text().startswith("---\nname: roofline-gemm-attn")
+
+
+def test_noisy_rows_are_named(capsys):
+    rows = [
+        objblas.Row(kernel=name, spread=spread) for name, spread in (("calm", 0.05), ("busy", 0.4))
+    ]
+    warn_of_noise(rows, ("kernel",))
+    assert "up to 40%) for busy;" in capsys.readouterr().err

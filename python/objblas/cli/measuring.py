@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from ..model.names import dtype_name
-from .console import count, option, report_failure
+from ..results.row import Row, label
+from .console import count, option, report_failure, warn
 
 if TYPE_CHECKING:
     from ..measure.cluster import Alone
@@ -31,6 +32,18 @@ def add_team_options(parser: argparse.ArgumentParser, default: str, mpi: bool = 
 def add_dtype(parser: argparse.ArgumentParser) -> None:
     kind = option(lambda text: dtype_name(text, ("fp64", "fp32")))
     parser.add_argument("--dtype", nargs="+", type=kind, default=["fp64"], help="fp64 or fp32")
+
+
+def warn_of_noise(rows: list[Row], columns: tuple[str, ...]) -> None:
+    from ..measure.timer import NOISY_SPREAD
+
+    noisy = [row for row in rows if (row.spread or 0) > NOISY_SPREAD]
+    if noisy:
+        names = dict.fromkeys(label(row, columns) for row in noisy)
+        warn(
+            f"noisy timings (spread up to {max(row.spread or 0 for row in noisy):.0%}) for"
+            f" {', '.join(names)}; stop other jobs, raise --reps, or set OMP_PROC_BIND=close"
+        )
 
 
 class Session:

@@ -10,11 +10,10 @@ from ..model.quantities import parse_count, parse_shape, whole
 from ..report.cluster_text import cluster_text
 from ..report.perf_text import perf_text
 from ..results.layouts import CLASSIC
-from ..results.row import Row, label
 from ..results.saving import rows_document, save, save_classic
 from .console import add_json, add_plot, count, option, print_json, real, warn
 from .dialogue import ask_for_options
-from .measuring import Session, add_dtype, add_team_options, session
+from .measuring import Session, add_dtype, add_team_options, session, warn_of_noise
 from .outputs import RowWriter, add_output, check_outputs
 
 if TYPE_CHECKING:
@@ -99,7 +98,7 @@ def _measure(options: argparse.Namespace, current: Session) -> None:
             print(text if first else f"\n{text}", flush=True)
         for note in notes if options.json or options.mpi else ():
             warn(note)
-        _warn_of_noise(rows)
+        warn_of_noise(rows, ("variant",))
     if ranks.rank == 0:
         _finish(options, writer, scorer.stale)
 
@@ -157,15 +156,3 @@ def _plan(options: argparse.Namespace) -> "Plan":
         load_blas(options.blas) if "blas" in variants else None,
         skip_slow=not options.variant,
     )
-
-
-def _warn_of_noise(rows: list[Row]) -> None:
-    from ..measure.timer import NOISY_SPREAD
-
-    noisy = [row for row in rows if (row.spread or 0) > NOISY_SPREAD]
-    if noisy:
-        names = dict.fromkeys(label(row, ("variant", "schedule", "tiles")) for row in noisy)
-        warn(
-            f"noisy timings (spread up to {max(row.spread or 0 for row in noisy):.0%}) for"
-            f" {', '.join(names)}; stop other jobs, raise --reps, or set OMP_PROC_BIND=close"
-        )

@@ -10,7 +10,7 @@ from ..model.quantities import parse_count, parse_shape
 from ..report.schedules_text import recommendations, recommendations_text, trial_text
 from ..results.saving import rows_document
 from .console import add_json, add_plot, count, option, print_json, warn
-from .measuring import Session, add_dtype, add_team_options, session
+from .measuring import Session, add_dtype, add_team_options, session, warn_of_noise
 from .outputs import RowWriter, add_output, check_outputs
 
 if TYPE_CHECKING:
@@ -60,6 +60,7 @@ def run(options: argparse.Namespace) -> None:
             writer.add([outcome.row for outcome in found])
             if not options.json:
                 print(trial_text([outcome.row for outcome in found]), end="\n\n", flush=True)
+        warn_of_noise(writer.rows, ("kernel", "threads"))
         writer.close()
         if options.plot:
             from ..report.schedules_chart import plot_schedules

@@ -61,9 +61,9 @@ def run_trial(trial: Trial, timer: Timer | None = None) -> list[Outcome]:
     costs = _chunk_costs(trial, iterations, team, timer)
     ranks = places([timing.samples for _, timing in measured])
     outcomes = []
-    for (row, timing), loop, cost, place in zip(measured, loops, costs, ranks):
-        loop(1)
-        traces = [loop.trace(iterations) for _ in range(_TRACES)]
+    # In turns, like the samples, so that one busy moment cannot spoil all of a schedule's traces.
+    turns = [[_warm_trace(loop, iterations) for loop in loops] for _ in range(_TRACES)]
+    for (row, timing), traces, cost, place in zip(measured, zip(*turns), costs, ranks):
         events = sorted(traces, key=lambda events: imbalance(events, team))[_TRACES // 2]
         low, high = (x if math.isfinite(x) else None for x in median_interval(timing.samples))
         row = replace(row, imbalance=imbalance(events, team), chunk_seconds=cost, place=place)
@@ -75,6 +75,11 @@ def imbalance(events: Array, threads: int) -> float:
     """The busiest thread's work time over the mean."""
     work = np.bincount(events[:, 0].astype(int), events[:, 2] - events[:, 1], threads)
     return float(work.max() / work.mean()) if work.any() else 1.0
+
+
+def _warm_trace(loop: Loop, iterations: int) -> Array:
+    loop(1)
+    return loop.trace(iterations)
 
 
 def _prepare(trial: Trial) -> tuple[list[Case], list[Loop], int]:
