@@ -102,7 +102,8 @@ foreach isa : isa_table
         continue
       endif
       source = custom_target(
-        input: name + '.fypp', output: f'@name@_@tag@.f90', depend_files: 'axpy_loops.f90',
+        input: name + '.fypp', output: f'@name@_@tag@.f90',
+        depend_files: name == 'axpy' ? ['axpy_loops.f90'] : [],
         command: [fypp, definitions, '@INPUT@', '@OUTPUT@'],
       )
       library = static_library(
