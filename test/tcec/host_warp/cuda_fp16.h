@@ -17,7 +17,11 @@ inline thread_local std::barrier<> *block_barrier, *warp_barrier;
 inline void __syncthreads() { block_barrier->arrive_and_wait(); }
 inline void __syncwarp() { warp_barrier->arrive_and_wait(); }
 
+#ifdef __aarch64__
+using __half = __fp16;
+#else
 using __half = _Float16;
+#endif
 inline __half __float2half_rn(float value) { return __half(value); }
 inline float __half2float(__half value) { return value; }
 
