@@ -55,7 +55,7 @@ contains
          better_transposed = job%m > job%n .or. job%b_steps(2) == 1
       else
          better_transposed = job%b_steps(2) == 1 .and. job%n > thin .and. &
-                             (job%m <= 2*tile%columns .or. (job%m <= thin .and. mod(job%m, tile%rows) /= 0))
+                             (job%m <= 3*tile%columns .or. (job%m <= thin .and. mod(job%m, tile%rows) /= 0))
       end if
    end function better_transposed
 
