@@ -5,7 +5,7 @@ import pytest
 
 import objblas
 from objblas.measure.host import describe_host
-from objblas.measure.problems import AxpyProblem, GemmProblem
+from objblas.measure.problems import AxpyProblem, GemmProblem, copy_bytes
 from objblas.measure.runner import WrongAnswerError, run_cases
 from objblas.measure.timer import Task, Timer, Timing
 
@@ -70,6 +70,12 @@ def test_cold_calls_walk_through_the_copies():
     problem.case("auto").task.run(3)
     problem.case("simd").task.run(2)
     assert y[:, 0].tolist() == [6, 3, 3, 3]
+
+
+def test_a_copy_is_counted_as_it_is_laid_out():
+    problems = {(5,): AxpyProblem(5, "fp64", 1, 2), (2, 3, 5): GemmProblem((2, 3, 5), "fp64", 1, 2)}
+    for shape, problem in problems.items():
+        assert copy_bytes(shape, "fp64") == sum(x.strides[0] for x in problem.operands.arrays)
 
 
 def test_benchmark_returns_a_row_to_print_save_and_plot():

@@ -78,7 +78,7 @@ def _measure(options: argparse.Namespace, current: Session) -> None:
     writer = RowWriter(options, save_classic if options.layout == "classic" else save)
     for shape, dtype, threads in groups:
         with current.step(f"Timing {plan.kernel} {'x'.join(map(str, shape))}"):
-            rows, notes = measure_group(plan, shape, dtype, threads, scorer)
+            rows, notes = measure_group(plan, shape, dtype, threads, current.machine)
         ranks.gather(None)
         with current.step("Measuring roofs"):
             rows = score_group(rows, shape, scorer)

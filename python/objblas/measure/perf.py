@@ -10,8 +10,9 @@ from ..kernels.request import Tiles
 from ..kernels.schedule import Schedule
 from ..model.quantities import format_seconds
 from ..results.row import Row
+from .machine import Machine
 from .prediction import with_prediction
-from .problems import AxpyProblem, GemmProblem, footprint, working_set
+from .problems import AxpyProblem, GemmProblem, copy_bytes, footprint, working_set
 from .runner import Case, Scorer, run_cases
 
 DEFAULT_VARIANTS = {
@@ -39,14 +40,14 @@ def require_room(shape: tuple[int, ...], dtype: str, copies: int = 1, ranks: int
 
 
 def measure_group(
-    plan: Plan, shape: tuple[int, ...], dtype: str, threads: int, scorer: Scorer
+    plan: Plan, shape: tuple[int, ...], dtype: str, threads: int, machine: Machine
 ) -> tuple[list[Row], list[str]]:
     """Unscored rows, and a note for each variant that was left out."""
-    machine, copies = scorer.machine, 1
+    copies = 1
     if plan.cold:
         if "DRAM" not in machine.levels.probe_sizes(threads):
             raise ValueError("--cold needs more memory than is available, to outgrow the caches")
-        copies = -(-machine.levels.beyond_caches() // (working_set(shape, dtype) + 3 * 64))
+        copies = -(-machine.levels.beyond_caches() // copy_bytes(shape, dtype))
     require_room(shape, dtype, copies)
     notes: list[str] = []
     if plan.kernel == "axpy":

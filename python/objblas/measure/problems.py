@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -134,18 +135,16 @@ class GemmProblem(_Problem):
         text = tiles and "x".join(map(str, tiles))
         return self.case_for(self.loop(variant, tiles, blas), blas, variant=variant, tiles=text)
 
-    def estimate_seconds(
-        self, variant: str, clock: Callable[[], float] = time.perf_counter
-    ) -> float:
+    def estimate_seconds(self, variant: str) -> float:
         """The time of one call, from a corner of the product that keeps B's strides."""
         a, b, c = self.operands.arrays
         rows, columns = (8 if variant == "naive" else 64) * self.threads, 256
         corner = Operands(a[:1, :rows], b[:1, :, :columns], c[:1, :rows, :columns])
         loop = Loop(library.gemm, gemm_request(variant, self.threads), corner, 1.0, 0.0)
         loop(1)
-        start = clock()
+        start = time.perf_counter()
         loop(1)
-        return float((clock() - start) * c[0].size / corner.arrays[2].size)
+        return float((time.perf_counter() - start) * c[0].size / corner.arrays[2].size)
 
     def _reset(self) -> None:
         self.operands.arrays[2][0] = np.nan
@@ -165,9 +164,15 @@ def working_set(shape: tuple[int, ...], dtype: str) -> int:
     return gemm_counts(shape[0], shape[1], shape[2], dtype).bytes
 
 
+def copy_bytes(shape: tuple[int, ...], dtype: str) -> int:
+    """One copy of the operands, each padded to whole cache lines."""
+    counts = shape * 2 if len(shape) == 1 else [a * b for a, b in combinations(shape, 2)]
+    return sum(-(-count * ELEMENT_BYTES[dtype] // 64) * 64 for count in counts)
+
+
 def footprint(shape: tuple[int, ...], dtype: str, copies: int = 1) -> int:
     """The memory that a problem takes: padded operands and, for GEMM, the reference in binary64."""
-    operands = copies * (working_set(shape, dtype) + 3 * 64)
+    operands = copies * copy_bytes(shape, dtype)
     if len(shape) == 1:
         return operands
     return operands + (8 * shape[0] * shape[1] if dtype == "fp64" else working_set(shape, "fp64"))
