@@ -25,6 +25,7 @@ install_subdir(
   exclude_directories: [
     '__pycache__',
     'cli/__pycache__',
+    'importers/__pycache__',
     'kernels/__pycache__',
     'measure/__pycache__',
     'model/__pycache__',

@@ -15,9 +15,8 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 import objblas
-from objblas.kernels.axpy import axpy_request
+from objblas.kernels.axpy import KERNEL
 from objblas.kernels.blas import Blas
-from objblas.kernels.extension import library
 from objblas.kernels.request import Array, thread_count
 from objblas.measure.timer import Timer
 from objblas.model.quantities import parse_count
@@ -26,8 +25,7 @@ SIZES = [100_000, 200_000, 500_000, 1_000_000, 3_000_000, 10_000_000, 50_000_000
 
 
 def peer_call(peer: Blas, threads: int, x: Array, y: Array) -> Callable[[], object]:
-    request = axpy_request("blas", threads, blas=peer)
-    return partial(library.shortcut, request, 0.5, x, y)
+    return partial(KERNEL.shortcut(KERNEL.request("blas", threads, blas=peer)), 0.5, x, y)
 
 
 def race(n: int, dtype: str, threads: int, peers: dict[str, Blas]) -> list[float]:

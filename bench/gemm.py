@@ -18,11 +18,11 @@ import numpy as np
 
 import objblas
 from objblas.kernels.blas import Blas
-from objblas.kernels.extension import library
-from objblas.kernels.gemm import gemm_request
+from objblas.kernels.gemm import KERNEL
 from objblas.kernels.probes import Peak
 from objblas.kernels.request import Array, thread_count
 from objblas.measure.timer import Task, Timer
+from objblas.model.names import dtype_name
 from objblas.model.quantities import parse_shape
 
 # MxNxK, then the memory order of A, B and C. A transposed C-ordered array is an F-ordered one.
@@ -48,8 +48,7 @@ class Race:
 
 
 def peer_call(peer: Blas, threads: int, a: Array, b: Array, c: Array) -> Callable[[], object]:
-    request = gemm_request("blas", threads, blas=peer)
-    return partial(library.shortcut, request, 1.0, 0.0, a, b, c)
+    return partial(KERNEL.shortcut(KERNEL.request("blas", threads, blas=peer)), 1.0, 0.0, a, b, c)
 
 
 def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
@@ -72,7 +71,7 @@ def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
             task.run(1)
         assert np.linalg.norm(c @ probe - expected) < 1e-4 * np.linalg.norm(expected), case
 
-    peak = Peak(a.itemsize, threads)
+    peak = Peak(dtype_name(dtype), threads)
     samples = 3 if m * n * k > 2e10 else 7 if m * n * k > 2e9 else 21
     *timings, roof = Timer(rounds=7).measure([*tasks, Task(peak.run)], samples)
     ours, *others, twin = (2e-9 * m * n * k / timing.median for timing in timings)

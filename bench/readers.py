@@ -1,63 +1,89 @@
-"""Time and memory of the commands that read files, at two sizes: python bench/readers.py"""
+"""The commands that read files, beside csv.DictReader on the same: python bench/readers.py [ROWS]
+
+Every row has a configuration and figures of its own, which is the worst case. Each contestant is a
+process, Python's start included, and the two take turns.
+"""
 
 import os
+import random
+import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import replace
 from pathlib import Path
 
-import objblas
-from objblas.results.nsight import METRICS
-
-SIZES = (10**4, 10**5)
-COMMANDS = {
-    "compare": "compare rows.csv rows.csv",
-    "report": "report rows.csv",
-    "import, plain table": "import plain.csv --preset h100 --dtype fp32",
-    "import, ncu": "import ncu.csv --preset h100",
+RUNS = 3
+OURS = "import sys; from objblas.cli.main import main; sys.exit(main())"
+PEER = """
+import csv, sys
+for name in sys.argv[1:]:
+    for row in csv.DictReader(open(name, newline="")):
+        pass
+"""
+APPEND = "import objblas, sys; objblas.save(objblas.Row(kernel='one more'), sys.argv[1])"
+# What is run, and the files that DictReader gets.
+JOBS = {
+    "compare": (OURS, "compare old.csv new.csv", "old.csv new.csv"),
+    "compare, JSON": (OURS, "compare old.json new.json", "old.csv new.csv"),
+    "report": (OURS, "report old.csv", "old.csv"),
+    "import, plain table": (OURS, "import plain.csv --preset h100 --dtype fp32", "plain.csv"),
+    "import, ncu": (OURS, "import ncu.csv --preset h100", "ncu.csv"),
+    "append a row to JSON": (APPEND, "copy.json", "old.csv"),
 }
 
 
 def write_inputs(folder: Path, count: int) -> None:
-    model = objblas.load(Path(__file__).parents[1] / "results.csv")[0]
-    rows = (replace(model, n=index + 1) for index in range(count))
-    objblas.save(rows, folder / "rows.csv", overwrite=True)
-    lines = (f"kernel {index},{index + 1}e6,1e6,1e-3\n" for index in range(count))
+    import objblas
+    from objblas.importers.nsight import METRICS
+    from objblas.results.row import changed, shape_columns
+    from objblas.results.scores import with_rates, with_roofs
+
+    model, chance = objblas.load(Path(__file__).parents[1] / "results.csv")[0], random.random
+    for name in ("old", "new"):
+        rows = []
+        for n in range(1, count + 1):
+            figures = {"seconds": 1e-3 + chance() / 1e4, "spread": chance() / 9, "error": chance()}
+            sizes = {"flops": 2 * n, "bytes": 24 * n, "working_set": 16 * n}
+            row = changed(model, **shape_columns({"n": n}), **sizes, **figures)
+            row = with_roofs(with_rates(row), "measured", 101.5, {"memory": 48.25})
+            rows.append(changed(row, percent_of_level=100 * chance()))
+        for kind in ("csv", "json"):
+            objblas.save(rows, folder / f"{name}.{kind}")
+    shutil.copy(folder / "old.json", folder / "copy.json")
+    lines = (f"kernel {n},{n + 1}e6,{n + 9}e3,{1e-3 + chance():.6f}\n" for n in range(count))
     (folder / "plain.csv").write_text("name,flops,bytes,seconds\n" + "".join(lines))
     units = ["ns", *["byte"] * 3, *["inst"] * 10]
-    lines = (f"{index},kernel,900,4096,8192,16384,0{',64' * 9}\n" for index in range(count))
+    lines = (f"{n},kernel,{900 + n},4096,8192,16384,0{f',{64 + n}' * 9}\n" for n in range(count))
     head = f"ID,Kernel Name,{','.join(METRICS)}\n,,{','.join(units)}\n"
     (folder / "ncu.csv").write_text(head + "".join(lines))
 
 
-def cost(command: str, folder: Path) -> str:
+def cost(code: str, words: str, folder: str) -> tuple[float, float]:
+    """Seconds, and the peak memory in MB."""
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     start = time.perf_counter()
-    child = subprocess.Popen(
-        [sys.executable, "-m", "objblas", *command.split()], cwd=folder, **quiet
-    )
+    child = subprocess.Popen([sys.executable, "-c", code, *words.split()], cwd=folder, **quiet)
     _, status, usage = os.wait4(child.pid, 0)
-    assert status == 0, command
-    return f"{time.perf_counter() - start:.1f} s, {usage.ru_maxrss * 1024 / 1e6:.0f} MB"
+    assert status == 0, words
+    return time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6
 
 
 def main() -> None:
     if len(sys.argv) == 3:  # in a process of its own, or the children would inherit its peak memory
-        write_inputs(Path(sys.argv[1]), int(sys.argv[2]))
+        write_inputs(Path(sys.argv[2]), int(sys.argv[1]))
         return
-    costs: dict[str, list[str]] = {name: [] for name in COMMANDS}
     with tempfile.TemporaryDirectory() as folder:
-        for count in SIZES:
-            subprocess.run([sys.executable, __file__, folder, str(count)], check=True)
-            for name, command in COMMANDS.items():
-                costs[name].append(cost(command, Path(folder)))
-    print(
-        "| command", *(f"{count:,} rows" for count in SIZES), sep=" | ", end=" |\n|---|---|---|\n"
-    )
-    for name, found in costs.items():
-        print(f"| {name}", *found, sep=" | ", end=" |\n")
+        subprocess.run(
+            [sys.executable, __file__, *(sys.argv[1:] or ["100000"]), folder], check=True
+        )
+        print("| job | time | DictReader | ratio | memory |\n|---|---|---|---|---|")
+        for name, (code, words, files) in JOBS.items():
+            runs = [(*cost(code, words, folder), cost(PEER, files, folder)[0]) for _ in range(RUNS)]
+            ours, memory, peer = map(statistics.median, zip(*runs))
+            figures = f"{ours:.1f} s | {peer:.2f} s | {ours / peer:.1f} | {memory:.0f} MB"
+            print(f"| {name} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

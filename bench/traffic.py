@@ -9,9 +9,7 @@ import subprocess
 import sys
 import tempfile
 
-from objblas.kernels.extension import active_isa
-from objblas.kernels.gemm import packed_blocks
-from objblas.model.loop_nest import refill_bytes
+from objblas.kernels.gemm import KERNEL
 
 LINE, CACHE = 64, 512 * 1024
 CASES = [
@@ -53,9 +51,7 @@ def misses(**case: object) -> int:
 def main() -> None:
     print("| size | variant | tiles | predicted MB | cachegrind MB | ratio |\n" + "|---" * 6 + "|")
     for n, variant, tiles in CASES:
-        blocks = tiles if variant == "tiled" else packed_blocks((n, n, n), 8, tiles)
-        wide, high = active_isa().register_tile(8)
-        predicted = refill_bytes(variant, (n, n, n), blocks, (high, wide), 8, CACHE) / 1e6
+        predicted = KERNEL.traffic(KERNEL.shape_from(n), 8, variant, tiles).beyond(CACHE) / 1e6
         once, twice = (misses(n=n, variant=variant, tiles=tiles, calls=calls) for calls in (1, 2))
         found, name = (twice - once) * LINE / 1e6, "x".join(map(str, tiles))
         figures = f"{predicted:.1f} | {found:.1f} | {predicted / found:.2f}"

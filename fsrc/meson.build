@@ -21,25 +21,34 @@ isa_table = [
   },
 ]
 
-# The modules generated once per ISA and precision, each with the flags that it alone needs.
-kernel_modules = {
-  'precision': [],
-  'matrices': [],
-  'blas_calls': [],
-  'axpy': ['-funroll-loops'],
-  'gemm_loops': [],
-  # Both passes copy the inner loop, and the copies no longer fit the registers.
-  'gemm_tile': ['-fno-loop-unroll-and-jam', '-fno-version-loops-for-strides'],
-  'gemm_pack': [],
-  'gemm_blocks': [],
-  'gemm_vector': ['-fno-loop-unroll-and-jam'],
-  'gemm_threads': [],
-  'gemm': [],
-  'probes': ['-fno-loop-unroll-and-jam'],
-  # Every rounding is spelled out there. Without traps, AINT becomes a vector instruction.
-  'tensor_core': ['-ffp-contract=off', '-fno-trapping-math', '-fno-loop-unroll-and-jam'],
-}
-fp64_only = ['probes', 'tensor_core']
+# Each folder's meson.build lists its `plain` sources, and the `modules` that are generated once per
+# ISA and precision. A module may have `flags` of its own, `routines` that Python calls, files that it
+# `includes`, and fewer `bits` than both precisions. A folder may use those before it.
+folders = [
+  'core',
+  'probes',
+  'axpy',
+  'gemm',
+  'tensor_core',
+]
+
+plain_sources = []
+templates = []
+routines = []
+foreach folder : folders
+  plain = []
+  subdir(folder)
+  foreach name : plain
+    plain_sources += files(folder / name)
+  endforeach
+  foreach name, module : modules
+    module = {'name': name, 'folder': folder, 'flags': [], 'routines': [], 'includes': [], 'bits': ['64', '32']} + module
+    templates += module
+    foreach routine : module['routines']
+      routines += ':'.join(name, routine, ','.join(module['bits']))
+    endforeach
+  endforeach
+endforeach
 
 fortran = meson.get_compiler('fortran')
 if fortran.get_id() != 'gcc'
@@ -61,11 +70,13 @@ fortran_flags = portable + [
   '-fno-tree-loop-distribute-patterns',
   # Pointers here aim at the caller's arrays, which outlive every call.
   '-Wno-target-lifetime',
+  # All routines have one interface, whatever each needs of it.
+  '-Wno-unused-dummy-argument',
 ]
 fortran_flags += checked ? ['-O1', '-g', '-fcheck=bounds,pointer,do'] : ['-O3']
 
 shared = static_library(
-  'shared', 'requests.f90', 'system_calls.f90', 'scheduling.f90', 'gemm_plan.f90',
+  'shared', plain_sources,
   fortran_args: fortran_flags, dependencies: openmp, pic: true,
 )
 
@@ -90,25 +101,25 @@ foreach isa : isa_table
   isa_tests += ' && '.join(tests)
   isa_facts += '@0@:@1@:@2@:@3@'.format(isa['name'], isa['bytes'], isa['vectors'], isa['columns'])
 
-  foreach bits : [64, 32]
+  foreach bits : ['64', '32']
     tag = '@0@_fp@1@'.format(isa['name'], bits)
     definitions = [
       f'-Dtag="@tag@"', f'-Dbits=@bits@', '-Dvector_bytes=@0@'.format(isa['bytes']),
       '-Dvectors=@0@'.format(isa['vectors']), '-Dcolumns=@0@'.format(isa['columns']),
     ]
     earlier = [shared]
-    foreach name, flags : kernel_modules
-      if bits == 32 and name in fp64_only
+    foreach module : templates
+      if bits not in module['bits']
         continue
       endif
+      name = module['name']
       source = custom_target(
-        input: name + '.fypp', output: f'@name@_@tag@.f90',
-        depend_files: name == 'axpy' ? ['axpy_loops.f90'] : [],
+        input: module['folder'] / name + '.fypp', output: f'@name@_@tag@.f90', depend_files: module['includes'],
         command: [fypp, definitions, '@INPUT@', '@OUTPUT@'],
       )
       library = static_library(
         f'@name@_@tag@', source,
-        fortran_args: fortran_flags + isa_flags + flags,
+        fortran_args: fortran_flags + isa_flags + module['flags'],
         link_with: earlier, dependencies: openmp, pic: true,
       )
       earlier += library
@@ -118,30 +129,39 @@ foreach isa : isa_table
 endforeach
 
 dispatch = custom_target(
-  input: 'dispatch.fypp', output: 'dispatch.f90',
-  command: [fypp, '-Disas="@0@"'.format(' '.join(isa_names)), '@INPUT@', '@OUTPUT@'],
+  input: 'core/dispatch.fypp', output: 'dispatch.f90',
+  command: [
+    fypp, '-Disas="@0@"'.format(' '.join(isa_names)), '-Droutines="@0@"'.format(' '.join(routines)),
+    '@INPUT@', '@OUTPUT@',
+  ],
 )
 boundary = static_library(
-  'boundary', dispatch, 'boundary.f90',
+  'boundary', dispatch, 'core/boundary.f90',
   fortran_args: fortran_flags, link_with: libraries, dependencies: openmp, pic: true,
 )
 
 facts = configuration_data()
 facts.set('ISA_TESTS', ', '.join(isa_tests))
+facts.set_quoted('ROUTINES', ' '.join(routines))
 facts.set_quoted('ISA_FACTS', ' '.join(isa_facts))
 facts.set_quoted('COMPILER', 'gfortran ' + fortran.version() + (checked ? ' (checked)' : ''))
 configure_file(output: 'build_facts.h', configuration: facts)
+layout = custom_target(
+  input: plain_sources, output: 'layout.h', capture: true,
+  command: [python, files('core/export_layout.py'), '@INPUT@'],
+)
 
 numpy_paths = run_command(
   python, '-c', 'import numpy, numpy.f2py as f; print(numpy.get_include()); print(f.get_include())',
   check: true,
 ).stdout().strip().split('\n')
 wrapper = custom_target(
-  input: 'extension.pyf', output: '_extensionmodule.c',
+  input: 'core/extension.pyf', output: '_extensionmodule.c',
   command: [python, '-m', 'numpy.f2py', '@INPUT@', '--build-dir', '@OUTDIR@', '--quiet'],
 )
 python.extension_module(
-  '_extension', wrapper, numpy_paths[1] / 'fortranobject.c', 'system_calls.c',
+  '_extension', wrapper, layout, numpy_paths[1] / 'fortranobject.c', 'core/system_calls.c',
+  include_directories: 'core',
   # Plain flags, since meson refuses include directories in a virtual environment in the checkout.
   c_args: portable + ['-I' + numpy_paths[0], '-I' + numpy_paths[1]],
   link_with: boundary, link_language: 'fortran', dependencies: [openmp, dependency('threads')],

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from objblas.cli.main import main
 from objblas.kernels import axpy, extension, gemm
+from objblas.kernels.request import make_request
 
 settings.register_profile(
     "seeded",
@@ -33,17 +34,21 @@ def empty_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture(params=[isa.name for isa in extension.isa_table() if isa.runs_here])
+@pytest.fixture(params=[isa.name for isa in extension.build().isas if isa.runs_here])
 def every_isa(request, monkeypatch):
     """The checked build runs every row of the ISA table on any CPU."""
-    caches = (extension.active_isa, axpy._auto_request, gemm._auto_request)
+
+    def forget():
+        extension.active_isa.cache_clear()
+        make_request.cache_clear()
+        axpy._shortcuts.clear()
+        gemm._shortcuts.clear()
+
     monkeypatch.setenv("OBJBLAS_ISA", request.param)
-    for cache in caches:
-        cache.cache_clear()
+    forget()
     assert extension.active_isa().name == request.param
     yield
-    for cache in caches:
-        cache.cache_clear()
+    forget()
 
 
 @pytest.fixture

@@ -5,24 +5,49 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import model, tcec
+    from .importers.importing import import_rows
     from .kernels.axpy import axpy
     from .kernels.gemm import gemm
     from .measure.callables import benchmark
+    from .measure.schedules import rank_schedules
+    from .measure.sweeps import sweep
+    from .measure.tcec_study import study_tcec
     from .report.roofline import plot
+    from .results.comparison import compare
     from .results.loading import load
     from .results.row import Row
     from .results.saving import save
 
-__all__ = ["Row", "axpy", "benchmark", "gemm", "load", "model", "plot", "save", "tcec"]
+__all__ = [
+    "Row",
+    "axpy",
+    "benchmark",
+    "compare",
+    "gemm",
+    "import_rows",
+    "load",
+    "model",
+    "plot",
+    "rank_schedules",
+    "save",
+    "study_tcec",
+    "sweep",
+    "tcec",
+]
 
 _HOMES = {
     "Row": ".results.row",
     "axpy": ".kernels.axpy",
     "benchmark": ".measure.callables",
+    "compare": ".results.comparison",
     "gemm": ".kernels.gemm",
+    "import_rows": ".importers.importing",
     "load": ".results.loading",
     "plot": ".report.roofline",
+    "rank_schedules": ".measure.schedules",
     "save": ".results.saving",
+    "study_tcec": ".measure.tcec_study",
+    "sweep": ".measure.sweeps",
 }
 
 

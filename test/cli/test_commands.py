@@ -8,7 +8,8 @@ import pytest
 
 import objblas
 from objblas.cli.main import COMMANDS
-from objblas.cli.measuring import warn_of_noise
+from objblas.kernels.extension import team_size
+from objblas.measure.runner import warn_of_noise
 
 CUBE = "gemm --m 4096 --n 4096 --k 4096"
 SKILL = Path(".github/skills/roofline-gemm-attn")
@@ -42,11 +43,6 @@ def test_machine_and_its_file_as_a_preset(cli):
     assert "host, vector peak" in cli(f"model {CUBE} --dtype fp64 --preset HOST").out
 
 
-def test_roofs_of_format_1_open():
-    roofs = objblas.model.roofs(Path(__file__).parents[1] / "results/format_1/roofs.json", "fp64")
-    assert set(roofs.bandwidth_gbs) == {"L1", "LLC", "memory"}
-
-
 def test_schedules(cli):
     done = cli(
         "schedules --workload triangular gemm --size 90 --schedule static guided,2"
@@ -73,7 +69,7 @@ def test_binding_and_waiting_run_in_fresh_processes(cli):
         ("false", "passive", 2),
     ]
     assert len({row["run_id"] for row in rows}) == 1
-    assert call_fresh({"OMP_THREAD_LIMIT": "3"}, objblas.kernels.extension.team_size, 5) == 3
+    assert call_fresh({"OMP_THREAD_LIMIT": "3"}, team_size, 5) == 3
 
 
 def test_the_model_report(cli):
@@ -152,9 +148,9 @@ def test_the_skill_keeps_edits_and_updates_the_rest(cli, monkeypatch):
     assert (SKILL / "SKILL.md").read_text().startswith("---\nname: roofline-gemm-attn")
 
 
-def test_noisy_rows_are_named(capsys):
+def test_noisy_rows_are_named(caplog):
     rows = [
         objblas.Row(kernel=name, spread=spread) for name, spread in (("calm", 0.05), ("busy", 0.4))
     ]
     warn_of_noise(rows, ("kernel",))
-    assert "up to 40%) for busy;" in capsys.readouterr().err
+    assert "up to 40%) for busy;" in caplog.text

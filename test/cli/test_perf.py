@@ -146,8 +146,8 @@ def test_gemm_with_its_predictions(cli):
 
 
 def test_a_variant_that_would_take_minutes_is_left_out(cli, monkeypatch):
-    estimate = "objblas.measure.problems.GemmProblem.estimate_seconds"
-    monkeypatch.setattr(estimate, lambda _, variant: 60 * (variant == "naive"))
+    estimate = "objblas.measure.problems.Problem.estimate_seconds"
+    monkeypatch.setattr(estimate, lambda _, variant, corner: 60 * (variant == "naive"))
     assert "naive is left out" in cli(f"perf gemm {QUICK} --size 32").said
     cli(f"perf gemm {QUICK} --size 32 --variant naive")
     assert [row.variant for row in load("results.csv")] == ["tiled", "packed", "blas", "naive"]

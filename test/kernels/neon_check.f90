@@ -1,6 +1,6 @@
 !> Runs the NEON kernels without Python, on whole numbers, so that every answer is exact.
 program neon_check
-   use, intrinsic :: iso_c_binding, only: c_loc, c_null_funptr, c_null_ptr
+   use, intrinsic :: iso_c_binding, only: c_loc
    use, intrinsic :: iso_fortran_env, only: int64, real64
    use precision_neon, only: wp, element_bytes
    use axpy_neon, only: axpy
@@ -8,7 +8,8 @@ program neon_check
    use requests, only: request, view, auto
    implicit none (type, external)
 
-   integer, parameter :: packed = 3, sizes(*) = [1, 5, 19, 70, 301]
+   integer(int64), parameter :: packed = transfer("packed  ", 0_int64)
+   integer, parameter :: sizes(*) = [1, 5, 19, 70, 301]
    integer :: m, n, k, wrong
 
    wrong = 0
@@ -25,7 +26,8 @@ program neon_check
 contains
 
    subroutine check(m, n, k, variant)
-      integer, intent(in) :: m, n, k, variant
+      integer, intent(in) :: m, n, k
+      integer(int64), intent(in) :: variant
       real(wp), target :: a(m, k), b(k, n), c(m, n), y(m, 1)
       type(request) :: asked
 
@@ -35,17 +37,17 @@ contains
       b = aint(8*b)
       c = 1
       y = 1
-      asked = request(0, variant, 2, 1, 0, 0, 0, 0, 2**16, 2**20, 2**21, c_null_funptr, c_null_funptr, c_null_funptr, &
-                      c_null_funptr, c_null_funptr, c_null_funptr, c_null_ptr, 1, 0, 1)
-      if (gemm(asked, 2.0_real64, view_of(a), view_of(b), 3.0_real64, view_of(c)) < 1) wrong = wrong + 1
-      if (axpy(asked, 2.0_real64, view_of(a(:, :1)), view_of(y)) < 1) wrong = wrong + 1
+      asked = request(variant=variant, threads=2, l1_bytes=2**16, l2_bytes=2**20, l3_bytes=2**21)
+      if (gemm(asked, [view_of(a), view_of(b), view_of(c)], [2.0_real64, 3.0_real64]) < 1) wrong = wrong + 1
+      asked%variant = auto
+      if (axpy(asked, [view_of(a(:, :1)), view_of(y)], [2.0_real64]) < 1) wrong = wrong + 1
       wrong = wrong + count(abs(c - 2*matmul(a, b) - 3) > 0) + count(abs(y - 2*a(:, :1) - 1) > 0)
    end subroutine check
 
    type(view) function view_of(array)
       real(wp), target, intent(in) :: array(:, :)
 
-      view_of = view(transfer(c_loc(array(1, 1)), 0_int64), element_bytes, size(array, 1), size(array, 2), 1, size(array, 1), 0)
+      view_of = view(transfer(c_loc(array(1, 1)), 0_int64), element_bytes, [shape(array), 1, 1], [1, size(array, 1), 1, 1], 0)
    end function view_of
 
 end program neon_check

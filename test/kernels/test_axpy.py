@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from objblas import axpy
-from objblas.kernels.axpy import VARIANTS
+from objblas.kernels.axpy import KERNEL
 from views import dtypes, laid_out, layouts, random
 
+VARIANTS = list(KERNEL.variants)
 lengths = st.integers(0, 70) | st.sampled_from([1023, 50_001, 100_003])
 
 

@@ -1,5 +1,6 @@
 """What the compiler made of each row of the ISA table, and CPUs other than this one."""
 
+import ast
 import os
 import platform
 import re
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from objblas.kernels.extension import isa_table, library
+from objblas.kernels.extension import build, library
 
 pytestmark = pytest.mark.release_build
 SOURCES = Path(__file__).parents[2] / "fsrc"
@@ -55,12 +56,12 @@ def has_clean_tile_loop(disassembly, tag, fma, sums):
 @pytest.fixture(scope="module")
 def disassembly():
     need("objdump")
-    return output("objdump", "-d", "--no-show-raw-insn", library.__file__)
+    return output("objdump", "-d", "--no-show-raw-insn", library().__file__)
 
 
 @pytest.mark.parametrize("bits", [64, 32])
 @pytest.mark.parametrize(
-    "isa", [isa for isa in isa_table() if isa.name in VECTOR_FMA], ids=lambda isa: isa.name
+    "isa", [isa for isa in build().isas if isa.name in VECTOR_FMA], ids=lambda isa: isa.name
 )
 def test_inner_loops_are_vector_fmas(disassembly, isa, bits):
     tag, fma = f"{isa.name}_fp{bits}", VECTOR_FMA[isa.name]
@@ -96,6 +97,12 @@ print(active_isa().name, all(right), objblas.tcec.matmul(a, a)[0, 0])
     assert "this CPU runs only" in refused.stderr
 
 
+def listed(folder, name):
+    """A variable of a folder's meson.build, whose literals are Python's too."""
+    lines = ast.parse((folder / "meson.build").read_text().replace("files(", "(")).body
+    return next((ast.literal_eval(line.value) for line in lines if line.targets[0].id == name), [])
+
+
 @pytest.mark.parametrize("bits", [64, 32])
 def test_neon_under_emulation(bits):
     cross = "aarch64-linux-gnu-"
@@ -113,28 +120,15 @@ def test_neon_under_emulation(bits):
     }
     definitions = [f"-D{name}={value}" for name, value in values.items()]
     fortran = (f"{cross}gfortran", "-O3", "-fopenmp", "-ffree-line-length-none")
-    for name in (
-        "system_calls.c",
-        "requests.f90",
-        "system_calls.f90",
-        "scheduling.f90",
-        "gemm_plan.f90",
-    ):
-        output(*fortran, "-c", SOURCES / name, "-o", f"{name}.o")
-    for name, flags in re.findall(
-        r"^  '(\w+)': \[(.*)\],$", table.split("fp64_only")[0], re.MULTILINE
-    ):
-        if name not in ("probes", "tensor_core"):
-            output(
-                sys.executable,
-                "-m",
-                "fypp",
-                "-l1000",
-                *definitions,
-                SOURCES / f"{name}.fypp",
-                f"{name}.f90",
-            )
-            output(*fortran, *re.findall("'(.*?)'", flags), "-c", f"{name}.f90")
+    output(*fortran, "-c", SOURCES / "core/system_calls.c", "-o", "in_c.o")
+    for folder in (SOURCES / name for name in ("core", "probes", "axpy", "gemm")):
+        for name in listed(folder, "plain"):
+            output(*fortran, "-c", folder / name)
+        for name, module in dict(listed(folder, "modules")).items():
+            if str(bits) in module.get("bits", [str(bits)]):
+                template = (folder / f"{name}.fypp", f"{name}.f90")
+                output(sys.executable, "-m", "fypp", "-l1000", *definitions, *template)
+                output(*fortran, *module.get("flags", []), "-c", f"{name}.f90")
     output(*fortran, "-static", Path(__file__).with_name("neon_check.f90"), *Path().glob("*.o"))
     assert output("qemu-aarch64", "a.out").split() == ["wrong:", "0"]
     disassembly = output(f"{cross}objdump", "-d", "--no-show-raw-insn", "gemm_tile.o")

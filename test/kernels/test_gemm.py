@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from objblas import gemm
-from objblas.kernels.gemm import VARIANTS
+from objblas.kernels.gemm import KERNEL
 from views import dtypes, laid_out, layouts, random
 
+VARIANTS = list(KERNEL.variants)
 sizes = st.integers(0, 9) | st.integers(10, 70)
 scalars = st.sampled_from([1.0, 0.0, -0.5, 3])
 # One shape for each rule of gemm_plan.f90, with ragged edges.
@@ -137,7 +138,7 @@ SQUARE = np.ones((4, 4))
         ({"beta": None}, TypeError, "beta"),
         ({"tiles": (8, 8)}, ValueError, "tiles"),
         ({"tiles": (8, 0, 8)}, ValueError, "tiles"),
-        ({"tiles": (8, 8, 8), "variant": "naive"}, ValueError, "tiles applies"),
+        ({"tiles": (8, 8, 8), "variant": "naive"}, ValueError, "`tiles` applies"),
     ],
 )
 def test_bad_arguments_leave_c_untouched(changed, error, words):

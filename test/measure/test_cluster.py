@@ -10,7 +10,8 @@ import objblas
 from objblas.kernels.topology import usable_cpus
 from objblas.measure.cluster import share_cpus
 from objblas.report.cluster_text import cluster_text
-from objblas.results.row import Row, with_rates
+from objblas.results.row import Row
+from objblas.results.scores import with_rates
 from objblas.results.totals import by_node, total
 
 OBJBLAS = [sys.executable, "-m", "objblas"]

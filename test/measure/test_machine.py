@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import objblas
 from machines import GB, KB, MB, made_up
 from objblas.kernels.extension import active_isa
 from objblas.kernels.probes import PATTERNS, Peak, Stream, stream_arena
@@ -11,10 +12,11 @@ from objblas.measure.host import describe_host
 from objblas.measure.levels import find_steps
 from objblas.measure.machine import Machine
 from objblas.measure.roof_cache import cache_path, read_cache, write_cache
-from objblas.measure.runner import Scorer
+from objblas.measure.scoring import Scorer
 from objblas.measure.timer import Timer
 from objblas.results.roof import Roof
-from objblas.results.row import Row, with_rates
+from objblas.results.row import Row
+from objblas.results.scores import with_rates
 
 QUICK = Timer(batch_seconds=1e-4, settle=lambda: None)
 
@@ -44,7 +46,7 @@ def test_probes_move_the_bytes_they_claim(every_isa, pattern):
 
 
 def test_the_peak_probe_counts_its_own_flops(every_isa):
-    double, single = Peak(8, 2), Peak(4, 2)
+    double, single = Peak("fp64", 2), Peak("fp32", 2)
     chains, rest = divmod(double.flops, 2 * 2 * 2**16 * active_isa().vector_bytes // 8)
     assert (rest, single.flops, 2 * double.run(5)) == (0, 2 * double.flops, 5 * double.flops)
     assert 12 <= chains <= 24
@@ -76,15 +78,18 @@ def test_eight_l3_slices(tmp_path):
     assert (levels.holding(200 * MB, 64), levels.holding(200 * MB, 1)) == ("L3", "DRAM")
 
 
-def test_a_small_container_on_a_large_l3(tmp_path):
+def test_a_small_container_on_a_large_l3(tmp_path, monkeypatch):
     small = machine(tmp_path, l3=256 * MB, more={"sys/fs/cgroup/memory.max": 400 * MB})
     sizes = small.levels.probe_sizes(2)
     assert "DRAM" not in sizes
     assert max(map(max, sizes.values())) <= 200 * MB
     assert "DRAM was not measured" in " ".join(small.cautions([2]))
     row = with_rates(Row(kernel="axpy", threads=1, flops=2, bytes=24, seconds=1))
-    with pytest.raises(ValueError, match="--bandwidth"):
-        Scorer(small).score_all([row], 16, "update")
+    [row] = Scorer(small).score_all([row], "update")
+    assert (row.level, row.bandwidth_gbs, row.percent_of_roofline) == ("L1", None, None)
+    monkeypatch.setattr("objblas.measure.session.Machine", lambda *_, **__: small)
+    with pytest.raises(ValueError, match="`bandwidth`"):
+        objblas.sweep(size=10)
 
 
 def test_a_cpu_quota(tmp_path):
@@ -187,7 +192,7 @@ def test_an_unwritable_cache_is_no_error(tmp_path):
     assert machine(tmp_path).peak("fp32", 1) > 0
 
 
-def test_a_row_is_scored_on_its_own_roof_and_never_clamped(tmp_path):
+def test_a_row_is_scored_on_its_own_roof_and_never_clamped(tmp_path, caplog):
     host = machine(tmp_path).host
     roofs = {
         Roof(2, "fp32"): 100.0,
@@ -197,11 +202,12 @@ def test_a_row_is_scored_on_its_own_roof_and_never_clamped(tmp_path):
     write_cache(host, roofs, [])
     scorer = Scorer(Machine(QUICK, host))
     row = with_rates(Row(kernel="axpy", dtype="fp32", threads=2, flops=15e9, bytes=90e9, seconds=1))
-    [row] = scorer.score_all([row], MB, "update")
-    assert (row.level, row.bound, row.roof_source, scorer.stale) == (
+    [row] = scorer.score_all([replace(row, working_set=MB)], "update")
+    assert (row.level, row.bound, row.roof_source, "passed the cached roof" in caplog.text) == (
         "L2",
         "memory",
         "measured",
         True,
     )
     assert (row.percent_of_level, row.percent_of_roofline) == pytest.approx((150, 300))
+    assert (row.bandwidth_level_gbs, row.level_bound) == (60, "L2")

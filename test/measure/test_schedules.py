@@ -6,13 +6,14 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from objblas.kernels.axpy import KERNEL
 from objblas.kernels.schedule import parse_schedule
 from objblas.measure.ranking import median_interval, places
-from objblas.measure.schedules import Trial, _prepare, batch_bounds, imbalance
+from objblas.measure.schedules import Trial, _prepare, imbalance
 
 
 def traced(text, workload="uniform", threads=3):
-    shape = (640, 640, 64) if workload == "gemm" else (4_000_000,)
+    shape = {"m": 640, "n": 640, "k": 64} if workload == "gemm" else {"n": 4_000_000}
     cases, [loop], iterations = _prepare(
         Trial(workload, shape, "fp32", threads, [parse_schedule(text)], 1)
     )
@@ -21,6 +22,10 @@ def traced(text, workload="uniform", threads=3):
         events = loop.trace(iterations)
         assert (events[:, 2] >= events[:, 1]).all()
         yield events
+
+
+def batch_bounds(workload, n):
+    return KERNEL.workloads[workload].bounds({"n": n})
 
 
 def handovers(events):

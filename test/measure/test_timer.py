@@ -4,9 +4,6 @@ import numpy as np
 import pytest
 
 import objblas
-from objblas.measure.host import describe_host
-from objblas.measure.problems import AxpyProblem, GemmProblem, copy_bytes
-from objblas.measure.runner import WrongAnswerError, run_cases
 from objblas.measure.timer import Task, Timer, Timing
 
 
@@ -46,36 +43,6 @@ def test_tasks_alternate_and_pools_are_kept_apart():
 def test_median_and_spread():
     timing = Timing((1, 2, 4, 6, 100))
     assert (timing.median, timing.spread, timing.best, Timing((1,)).spread) == (4, 1, 1, None)
-
-
-@pytest.mark.parametrize(
-    "problem", [AxpyProblem(70_000, "fp32", 2), GemmProblem((40, 50, 900), "fp32", 2)]
-)
-@pytest.mark.parametrize("fault", [1e-1, np.nan])
-def test_one_wrong_element_withholds_the_rate(problem, fault):
-    right = problem.case("auto").task.run
-
-    def wrong(calls):
-        right(calls)
-        problem.operands.arrays[-1][0].flat[-1] += fault
-
-    with pytest.raises(WrongAnswerError):
-        run_cases([problem.case_for(wrong)], Timer(), 1, describe_host())
-
-
-def test_cold_calls_walk_through_the_copies():
-    problem = AxpyProblem(5, "fp64", 1, copies=4, cold=True)
-    x, y = problem.operands.arrays
-    x[...], y[...] = 4, 0
-    problem.case("auto").task.run(3)
-    problem.case("simd").task.run(2)
-    assert y[:, 0].tolist() == [6, 3, 3, 3]
-
-
-def test_a_copy_is_counted_as_it_is_laid_out():
-    problems = {(5,): AxpyProblem(5, "fp64", 1, 2), (2, 3, 5): GemmProblem((2, 3, 5), "fp64", 1, 2)}
-    for shape, problem in problems.items():
-        assert copy_bytes(shape, "fp64") == sum(x.strides[0] for x in problem.operands.arrays)
 
 
 def test_benchmark_returns_a_row_to_print_save_and_plot():

@@ -8,7 +8,8 @@ import pytest
 from matplotlib.text import Text
 
 import objblas
-from objblas.results.row import Row, with_rates, with_roofs
+from objblas.results.row import Row
+from objblas.results.scores import with_rates, with_roofs
 
 HOSTILE = ["<script>document.title='run'</script>", r"$x$ $\bad{", "[red]", "=1+1", "_hidden"]
 
@@ -18,7 +19,7 @@ def row(kernel="axpy", seconds=1.0, **more):
         with_rates(Row(kernel=kernel, flops=2e9, bytes=24e9, seconds=seconds, **more)),
         "given",
         844,
-        89.6,
+        {"memory": 89.6},
     )
 
 

@@ -182,6 +182,8 @@ def test_the_command_on_files(cli):
     Path("cut.npy").write_bytes(Path("b.npy").read_bytes()[:999])
     assert "fp16 corrected rn overflows" in cli("tcec a.npy b.npy").said
     assert "overflows" not in cli("tcec a.npy b.npy --scale").said
-    for name in ("double.npy", "pickled.npy", "zipped.npz", "cut.npy", "missing.npy"):
+    assert cli("tcec a.npy zipped.npz --json").json == cli("tcec a.npy b.npy --json").json
+    assert "rounding to float32" in cli("tcec a.npy double.npy").said
+    for name in ("pickled.npy", "cut.npy", "missing.npy"):
         done = cli(f"tcec a.npy {name}")
         assert (done.status, name in done.err) == (2, True)

@@ -1,13 +1,19 @@
 """objblas compare"""
 
 import argparse
+import json
+import sys
+from collections.abc import Sequence
 
-from ..model.documents import FORMAT_VERSION
-from ..model.text import paragraph, table
-from ..results.comparison import ONE_RUN_FACTOR, Change, compare
-from ..results.loading import load
-from ..results.row import CONFIGURATION, Row, label
-from .console import DONE, FAILED, add_json, print_json, real, tell, warn
+from ..model.documents import VERSIONS
+from ..model.notices import warn
+from ..report.comparison_text import change_name, comparison_text
+from ..results.comparison import Change, compare
+from ..results.loading import without_collection
+from ..results.own_json import joined
+from .console import DONE, FAILED, add_json, real, show, tell
+
+_MOST_NAMED = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -19,63 +25,56 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="PERCENT",
         help="exit 1 if a time has clearly grown by more than this",
     )
+    parser.add_argument(
+        "--fail-missing", action="store_true", help="exit 1 if a configuration or a node is gone"
+    )
     add_json(parser)
 
 
+@without_collection()
 def run(options: argparse.Namespace) -> int:
-    old, new = load(options.old), load(options.new)
-    changes, only_old, only_new = compare(old, new)
-    if not changes:
+    found = compare(options.old, options.new)
+    changes = [change for change in found if change.ratio]
+    missing, added = ([c for c in found if c.verdict == word] for word in ("missing", "new"))
+    if not changes and not (options.fail_missing and missing):
         raise ValueError(f"{options.old} and {options.new} have no configuration in common")
     if options.json:
-        print_json({"format_version": FORMAT_VERSION, "changes": list(map(_as_dict, changes))})
-    else:
-        print(_text(changes))
-    for column in ("host", "cpu", "isa"):
-        before, after = _values(old, column), _values(new, column)
-        if before and after and before != after:
-            warn(f"the hosts differ: {column} is {before} in the old file, and {after} in the new")
-    if only_old or only_new:
+        _print_json(changes=changes, missing=missing)
+    elif changes:
+        show(comparison_text(changes))
+    if missing or added:
+        gone = sorted({change.host for change in missing if change.host})[:_MOST_NAMED]
         warn(
-            f"unmatched configurations: {only_old} only in the old file, {only_new} only in the new"
+            f"unmatched configurations: {len(missing)} only in the old file, {len(added)} only in"
+            f" the new{'; rows are missing from ' * bool(gone)}{', '.join(gone)}"
         )
 
-    limit = options.fail_slower
-    failed = [
-        c for c in changes if limit is not None and c.verdict == "slower" and c.percent > limit
-    ]
-    if failed:
-        tell(f"objblas: {len(failed)} clearly slower by more than {limit:g}%")
-    return FAILED if failed else DONE
-
-
-def _values(rows: list[Row], column: str) -> str:
-    return ", ".join(sorted({getattr(row, column) for row in rows} - {None})[:5])
-
-
-def _as_dict(change: Change) -> dict[str, object]:
-    figures = ("old_runs", "new_runs", "ratio", "margin", "verdict")
-    return {
-        **{column: getattr(change.row, column) for column in CONFIGURATION},
-        **{name: getattr(change, name) for name in figures},
-    }
-
-
-def _text(changes: list[Change]) -> str:
-    rows = [
-        (
-            label(c.row),
-            f"{c.old_runs}:{c.new_runs}",
-            f"{c.percent:+.1f}%",
-            f"x{c.margin:.3g}",
-            c.verdict,
+    limit, slower = options.fail_slower, []
+    if limit is not None:
+        slower = [c for c in changes if c.verdict == "slower" and (c.ratio or 1) > 1 + limit / 100]
+        _name(
+            f"clearly slower by more than {limit:g}%", sorted(slower, key=lambda c: -(c.ratio or 1))
         )
-        for c in changes
-    ]
-    text = table(("Configuration", "Runs", "Time", "Noise", "Verdict"), rows)
-    if any(c.verdict == "inconclusive" and c.old_runs == c.new_runs == 1 for c in changes):
-        text += "\n\n" + paragraph(
-            f"With one run each, a change within a factor of {ONE_RUN_FACTOR} is inconclusive:"
-            " rates move more between runs than within one. Append three or more runs to each file."
+    if options.fail_missing:
+        _name("missing", missing)
+    return FAILED if slower or (options.fail_missing and missing) else DONE
+
+
+def _name(fault: str, changes: Sequence[Change]) -> None:
+    if changes:
+        tell(f"objblas: {len(changes)} {fault}:")
+    for change in changes[:_MOST_NAMED]:
+        tell(
+            f"  {change_name(change)}"
+            + (f": {change.ratio:.3g} times as long" if change.ratio else "")
         )
-    return text
+
+
+def _print_json(**lists: Sequence[Change]) -> None:
+    """A change at a time, so that memory stays small."""
+    print(f'{{"format_version": {VERSIONS["comparison"]}', end="")
+    for key, changes in lists.items():
+        print(f", {json.dumps(key)}: [")
+        sys.stdout.writelines(map(bytes.decode, joined(map(Change.as_dict, changes))))
+        print("\n]", end="")
+    print("}")

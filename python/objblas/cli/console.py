@@ -4,18 +4,22 @@ from __future__ import annotations
 
 import argparse
 import json
+import logging
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
+from ..model.notices import logger
 from ..model.quantities import parse_count, parse_real
 from ..model.text import paragraph, printable
 
 Value = TypeVar("Value")
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _EXPECTED = (KeyboardInterrupt, ValueError, OSError, MemoryError, ArithmeticError, RuntimeError)
+_flags: dict[str, str] = {}  # the running command's, by the argument that each sets
 
 
 class Parser(argparse.ArgumentParser):
@@ -58,20 +62,47 @@ def print_json(document: object) -> None:
     print(json.dumps(document, indent=1, allow_nan=False))
 
 
-def warn(message: str) -> None:
-    print(paragraph(message, "warning: "), file=sys.stderr)
+def show(text: str, end: str = "\n") -> None:
+    print(with_flags(text), end=end, flush=True)
 
 
 def tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(printable(with_flags(message)), file=sys.stderr)
+
+
+def with_flags(text: str) -> str:
+    """The library names its arguments in backticks. This command may have a flag for them."""
+    return re.sub(r"`(\w+)`", lambda name: _flags.get(name[1], name[0]), text)
+
+
+class _Notices(logging.Handler):
+    """Prints what the library has to say, each thing once."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._said: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = with_flags(record.getMessage())
+        if message not in self._said:
+            self._said.add(message)
+            is_warning = record.levelno >= logging.WARNING
+            print(
+                paragraph(message, "warning: ") if is_warning else printable(message),
+                file=sys.stderr,
+            )
 
 
 def run_command(parser: Parser, words: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # names from files, in any locale
+    notices, level = _Notices(), logger.level
+    logger.addHandler(notices)
+    logger.setLevel(logging.INFO)
     try:
         options = parser.parse_args(words)
+        _flags.update({name: "--" + name.replace("_", "-") for name in vars(options)})
         status = int(options.run(options) or DONE)
         sys.stdout.flush()
         return status
@@ -80,6 +111,10 @@ def run_command(parser: Parser, words: Sequence[str]) -> int:
         return FAILED
     except _EXPECTED as error:
         return report_failure(error)
+    finally:
+        logger.removeHandler(notices)
+        logger.setLevel(level)
+        _flags.clear()
 
 
 def report_failure(error: BaseException, who: str = "objblas") -> int:

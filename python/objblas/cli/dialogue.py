@@ -12,14 +12,16 @@ from .console import tell
 Answer = TypeVar("Answer")
 
 
-def ask_for_options(options: argparse.Namespace, size: int, reps: int) -> None:
-    from ..measure.perf import require_room
+def ask_for_options(options: argparse.Namespace) -> None:
+    from ..kernels.axpy import KERNEL
+    from ..measure.problems import require_room
 
     def parse_size(text: str) -> list[str]:
-        require_room((parse_count(text),), "fp64")
+        require_room(KERNEL, KERNEL.shape_from(text), "fp64")
         return [text]
 
-    print(f"An empty answer measures that roof, or takes n = {size} and {reps} repetitions.")
+    usual = f"n = {KERNEL.sizes[0]} and {KERNEL.reps} repetitions"
+    print(f"An empty answer measures that roof, or takes {usual}.")
     options.bandwidth = _ask("Enter memory bandwidth in GB/s:", lambda t: parse_real(t, "GB/s"))
     options.peak = _ask("Enter peak performance in GFLOPS:", lambda t: parse_real(t, "GFLOPS"))
     options.size = _ask("Enter problem size (n):", parse_size)

@@ -2,12 +2,12 @@
 
 import argparse
 import json
-from typing import Any
 
+from ..model.presets import Preset
 from ..report.cluster_text import cluster_roofs_text
 from ..report.machine_text import machine_text
-from .console import add_json, add_plot, print_json, tell, warn
-from .measuring import Session, add_team_options, session
+from .console import add_json, add_plot, print_json, show
+from .measuring import ProgressBar, add_team_options, arguments, measuring
 from .outputs import add_output, check_outputs, write_document
 
 
@@ -19,62 +19,33 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    with session(options) as current:
-        from ..kernels.request import thread_count
+    from ..measure.roofs import Curves, measure_roofs
 
+    with measuring(options.mpi) as speaks:
         if options.mpi and options.plot:
             raise ValueError("--plot draws one machine; leave out --mpi")
-        if current.ranks.rank == 0:
+        if speaks:
             check_outputs(options)
-        usual = [current.threads] if options.mpi else [1, current.threads]
-        teams = sorted(set(map(thread_count, options.threads or usual)))
-        machine, roofs = current.machine, {}
-        for threads in teams:
-            with current.step(f"Measuring roofs on {threads} thread{'s' * (threads > 1)}"):
-                roofs.update(machine.every_roof([threads]))
-            current.ranks.gather(None)
-        documents = current.ranks.gather(machine.document(roofs))
-        if not documents:
+        curves: Curves | None = {} if options.plot else None
+        chosen = arguments(options, "threads", "refresh", "mpi")
+        document = measure_roofs(**chosen, curves=curves, progress=ProgressBar())
+        if document is None:
             return
-
-        document = _joined(documents) if options.mpi else documents[0]
-        if options.output:
-            write_document(options.output, json.dumps(document, indent=1) + "\n", options.overwrite)
         if options.json:
             print_json(document)
         else:
-            print(cluster_roofs_text(document) if options.mpi else machine_text(document))
-        if not machine.fresh.issuperset(roofs):
-            tell("Cached roofs were used; --refresh measures them anew.")
-        for caution in (*current.ranks.cautions, *machine.cautions(teams, roofs)):
-            warn(caution)
-        if options.plot:
-            _plot(current, sorted({roof.threads for roof in roofs}), document, options.plot)
+            show(cluster_roofs_text(document) if options.mpi else machine_text(document))
+        if options.output:
+            write_document(options.output, json.dumps(document, indent=1) + "\n", options.overwrite)
+        if curves:
+            from ..report.bandwidth_chart import plot_bandwidth
+
+            plot_bandwidth(curves, document, options.plot)
 
 
-def _joined(documents: list[dict[str, Any]]) -> dict[str, Any]:
-    roofs = [
-        {**roof, "rank": rank, "host": document["host"]["name"]}
-        for rank, document in enumerate(documents)
-        for roof in document["roofs"]
-    ]
-    return {**documents[0], "roofs": roofs}
-
-
-def _plot(current: Session, teams: list[int], document: dict[str, Any], path: str) -> None:
-    from ..report.bandwidth_chart import plot_bandwidth
-
-    machine, curves = current.machine, {}
-    for threads in dict.fromkeys((teams[0], teams[-1])):
-        for pattern in ("read", "update"):
-            with current.step(f"Tracing {pattern} on {threads} thread{'s' * (threads > 1)}"):
-                curves[pattern, threads] = machine.curve(
-                    pattern, threads, machine.levels.beyond_caches()
-                )
-    plot_bandwidth(curves, document["host"], path)
-
-
-def host_document() -> dict[str, Any]:
+def measured_preset(threads: int | None) -> Preset:
     """The roofs behind `--preset host`."""
-    with session(argparse.Namespace(refresh=False)) as current, current.step("Measuring roofs"):
-        return current.machine.document(current.machine.every_roof([current.threads]))
+    from ..measure.roofs import host_preset
+
+    with measuring():
+        return host_preset(threads, ProgressBar())

@@ -7,7 +7,7 @@ from importlib import import_module
 from .console import Parser, run_command
 
 COMMANDS = {
-    "perf": "time the AXPY or GEMM variants against the roofline",
+    "perf": "time a kernel's variants against the roofline",
     "machine": "measure this machine's roofs",
     "schedules": "compare OpenMP schedules",
     "model": "which level binds a GEMM or attention kernel, and what to change",

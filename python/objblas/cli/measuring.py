@@ -8,14 +8,10 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ..model.names import dtype_name
-from ..results.row import Row, label
-from .console import count, option, report_failure, warn
-
-if TYPE_CHECKING:
-    from ..measure.cluster import Alone
+from .console import count, option, report_failure
 
 _GRACE_SECONDS = 2
 
@@ -34,67 +30,50 @@ def add_dtype(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dtype", nargs="+", type=kind, default=["fp64"], help="fp64 or fp32")
 
 
-def warn_of_noise(rows: list[Row], columns: tuple[str, ...]) -> None:
-    from ..measure.timer import NOISY_SPREAD
-
-    noisy = [row for row in rows if (row.spread or 0) > NOISY_SPREAD]
-    if noisy:
-        names = dict.fromkeys(label(row, columns) for row in noisy)
-        warn(
-            f"noisy timings (spread up to {max(row.spread or 0 for row in noisy):.0%}) for"
-            f" {', '.join(names)}; stop other jobs, raise --reps, or set OMP_PROC_BIND=close"
-        )
+def arguments(options: argparse.Namespace, *names: str) -> dict[str, Any]:
+    """A flag has the name of the argument that it sets."""
+    return {name: getattr(options, name) for name in names}
 
 
-class Session:
-    def __init__(self, options: argparse.Namespace, ranks: "Alone") -> None:
-        from ..measure.machine import Machine
-        from ..measure.timer import Timer
+class ProgressBar:
+    """Shown at a terminal, and redrawn between samples: a thread of its own would be noise."""
 
-        self.ranks = ranks
-        self._step: Any = None
-        timer = Timer(before_sample=ranks.meet, progress=self._advance)
-        self.machine: Machine = Machine(timer, refresh=options.refresh, ranks=ranks.node_ranks)
-        self.threads = ranks.threads(self.machine.host.threads)
+    def __init__(self) -> None:
+        self._bar: Any = None
+        self._drawn = time.monotonic()
 
-    @contextmanager
-    def step(self, description: str) -> Iterator[None]:
-        """A bar at a terminal, redrawn between samples: a thread of its own would be noise."""
-        if self.ranks.rank or not sys.stderr.isatty():
-            yield
-            return
-        from rich.console import Console
-        from rich.progress import Progress
+    def __call__(self, step: str, done: float) -> None:
+        if done >= 1 and self._bar:
+            self._bar = self._bar.stop()
+        elif done < 1 and sys.stderr.isatty() and time.monotonic() - self._drawn > 0.1:
+            if not self._bar:
+                from rich.console import Console
+                from rich.progress import Progress
 
-        with Progress(console=Console(stderr=True), auto_refresh=False, transient=True) as bar:
-            self._step = (bar, bar.add_task(description, total=1), time.monotonic())
-            try:
-                yield
-            finally:
-                self._step = None
-
-    def _advance(self, fraction: float) -> None:
-        if self._step and time.monotonic() - self._step[2] > 0.1:
-            bar, task, _ = self._step
-            bar.update(task, completed=fraction, refresh=True)
-            self._step = (bar, task, time.monotonic())
+                self._bar = Progress(
+                    console=Console(stderr=True), auto_refresh=False, transient=True
+                )
+                self._bar.add_task(step, total=1)
+                self._bar.start()
+            self._bar.update(self._bar.task_ids[0], description=step, completed=done, refresh=True)
+            self._drawn = time.monotonic()
 
 
 @contextmanager
-def session(options: argparse.Namespace) -> Iterator[Session]:
-    """Under MPI, a rank that fails ends the job with its message."""
-    from ..measure.cluster import Alone, Cluster
+def measuring(mpi: bool = False) -> Iterator[bool]:
+    """Yields whether this is the rank that speaks. One that fails ends the job with its message."""
+    from ..measure.cluster import joined
 
-    cluster = Cluster() if getattr(options, "mpi", False) else None
+    ranks = joined(mpi)
     try:
         with _prompt_interrupt():
-            yield Session(options, cluster or Alone())
+            yield ranks.rank == 0
     except BaseException as error:
-        if cluster is None:
+        if not mpi:
             raise
-        status = report_failure(error, f"objblas, rank {cluster.rank}")
+        status = report_failure(error, f"objblas, rank {ranks.rank}")
         time.sleep(0.2)  # the launcher drops output that it has not yet forwarded
-        cluster.abort(status)
+        ranks.abort(status)
         raise SystemExit(status) from None
 
 

@@ -8,8 +8,9 @@ from typing import Any
 
 from .. import model
 from ..model.analysis_text import analysis_text
-from ..model.presets import Preset, load_preset, preset_from
-from .console import Parser, add_json, add_plot, count, print_json, real, run_command, warn
+from ..model.notices import warn
+from ..model.presets import Preset, load_preset
+from .console import Parser, add_json, add_plot, count, print_json, real, run_command, show
 
 _KNOWN = ("block", "group", "tile", "subgroups", "time_ms", "bytes_mem", "bytes_llc", "bytes_l1")
 _OVERRIDES = ("peak_tflops", "frequency_mhz", "bw_mem_gbs", "bw_llc_gbs", "bw_l1_gbs", "unit")
@@ -58,14 +59,15 @@ def add_roof_options(parser: argparse.ArgumentParser) -> None:
     add("--unit", metavar="matrix|vector", help="which peak (default: matrix, if there is one)")
 
 
-def roofs_from(options: argparse.Namespace, preset: Preset | None, dtype: str) -> model.Roofs:
-    return model.roofs(preset, dtype, **{name: getattr(options, name) for name in _OVERRIDES})
+def roof_overrides(options: argparse.Namespace) -> dict[str, Any]:
+    return {name: getattr(options, name) for name in _OVERRIDES}
 
 
-def find_preset(name: str | None) -> Preset | None:
+def find_preset(name: str | None, threads: int | None = None) -> Preset | None:
     if name is not None and name.strip().lower() == "host" and _in_package():
-        return preset_from(import_module(".machine", __package__).host_document(), "host")
-    return None if name is None else load_preset(name)
+        found: Preset = import_module(".machine", __package__).measured_preset(threads)
+        return found
+    return None if name is None else load_preset(name, threads)
 
 
 def run(options: argparse.Namespace) -> None:
@@ -73,11 +75,12 @@ def run(options: argparse.Namespace) -> None:
         if not _in_package():
             raise ValueError("--plot needs objblas itself: run `objblas model` instead")
         import_module(".outputs", __package__).check_outputs(options)
-    analysis = _analyse(options, roofs_from(options, find_preset(options.preset), options.dtype))
+    roofs = model.roofs(find_preset(options.preset), options.dtype, **roof_overrides(options))
+    analysis = _analyse(options, roofs)
     if options.json:
         print_json(analysis.as_dict())
     else:
-        print(analysis_text(analysis))
+        show(analysis_text(analysis))
     for warning in analysis.warnings:
         warn(warning)
     if options.plot:

@@ -1,13 +1,15 @@
 """The files that a command writes: checked before it works, and announced after."""
 
 import argparse
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..report.style import check_plot_path
+from ..results import own_json
 from ..results.files import check_writable, is_stream, move_aside, replace_file
 from ..results.row import Row
-from ..results.saving import save
+from ..results.saving import entry_of, save
 from .console import tell
 
 
@@ -36,6 +38,7 @@ class RowWriter:
         self, options: argparse.Namespace, saver: Callable[..., Path | None] = save
     ) -> None:
         self._path, self._overwrite, self._saver = options.output, options.overwrite, saver
+        self._options = options
         self.rows: list[Row] = []
 
     def add(self, rows: Sequence[Row]) -> None:
@@ -45,9 +48,22 @@ class RowWriter:
                 tell(f"{self._path} had another layout, and was moved to {moved}")
         self.rows += rows
 
-    def close(self) -> None:
+    def close(self, **more: object) -> None:
+        """`more` are further keys for the JSON."""
+        if self._options.json:
+            print_rows(self.rows, **more)
         if self._path and self.rows:
             tell(f"Saved to {self._path}")
+
+    def plot(self) -> None:
+        if self._options.plot:
+            from ..report.roofline import plot
+
+            plot(self.rows, self._options.plot)
+
+
+def print_rows(rows: Sequence[Row], **more: object) -> None:
+    sys.stdout.writelines(map(bytes.decode, own_json.document(map(entry_of, rows), more)))
 
 
 def write_document(path: Path, text: str, overwrite: bool) -> None:

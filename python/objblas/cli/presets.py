@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import asdict
 
-from ..model.documents import FORMAT_VERSION
+from ..model.documents import VERSIONS
 from ..model.presets import UNITS, Preset, load_preset, shipped_documents
 from ..model.text import facts, paragraph, table
 from .console import add_json, print_json
@@ -19,7 +19,7 @@ def run(options: argparse.Namespace) -> None:
     one, shipped = find_preset(options.name), map(load_preset, shipped_documents())
     if options.json:
         body = asdict(one) if one else {"presets": [asdict(preset) for preset in shipped]}
-        print_json({"format_version": FORMAT_VERSION, **body})
+        print_json({"format_version": VERSIONS["preset"], **body})
     elif one:
         print(_shown(one))
     else:

@@ -4,10 +4,9 @@ import argparse
 from pathlib import Path
 
 from ..report.style import PLOT_FORMATS
-from ..results.loading import load
-from ..results.saving import rows_document
-from .console import add_json, add_plot, print_json, tell
-from .outputs import add_output, check_outputs, write_document
+from ..results.loading import load, without_collection
+from .console import add_json, add_plot, tell
+from .outputs import add_output, check_outputs, print_rows, write_document
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -18,6 +17,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
+@without_collection()
 def run(options: argparse.Namespace) -> None:
     if options.output and options.output.suffix.lower()[1:] in PLOT_FORMATS and not options.plot:
         options.plot, options.output = options.output, None
@@ -28,7 +28,7 @@ def run(options: argparse.Namespace) -> None:
     if not rows:
         raise ValueError(f"there are no rows in {', '.join(options.files)}")
     if options.json:
-        print_json(rows_document(rows))
+        print_rows(rows)
     if options.plot:
         from ..report.roofline import plot
 

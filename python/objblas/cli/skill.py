@@ -6,9 +6,9 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+from ..model.notices import warn
 from ..model.presets import shipped_documents
 from ..results.files import replace_file
-from .console import warn
 
 _FOLDER = Path(".github/skills/roofline-gemm-attn")
 _MANIFEST = (

@@ -1,17 +1,18 @@
 """y = alpha x + y."""
 
-from functools import lru_cache
+from functools import partial
 
-from ..model.names import choose
-from .blas import Blas, load_blas
+import numpy as np
+
+from ..model.counts import axpy_counts
+from .blas import load_blas
 from .checks import check_operands, check_output, real_scalar
-from .extension import library
-from .request import Array, Request, make_request, thread_count
-from .schedule import Schedule, resolve_schedule
+from .description import Kernel, Reference, Shape, Shortcuts, Variant, Workload
+from .request import Array, run, thread_count
+from .schedule import resolve_schedule
 
-VARIANTS = ("auto", "blas", "omp", "simd", "schedule")  # numbered as in fsrc/axpy.fypp
-
-_shortcut = library.shortcut
+_ALPHA = 0.75
+_BATCH = 1024  # AXPYs in a workload
 
 
 def axpy(
@@ -30,32 +31,20 @@ def axpy(
     spelled as in OMP_SCHEDULE.
     """
     usual = variant == "auto" and schedule is None and (threads is None or type(threads) is int)
-    if usual and _shortcut(_auto_request(threads), alpha, x, y):
+    if usual and _shortcuts[threads](alpha, x, y):
         return y
 
     alpha, x = real_scalar("alpha", alpha), _checked_input(x, y)
-    views = library.describe(x, y)
-    variant = choose("variant", variant, VARIANTS)
+    variant = KERNEL.variant_named(variant)
     chosen = resolve_schedule(schedule) if variant == "schedule" or schedule is not None else None
-    if schedule is not None and variant != "schedule":
-        raise ValueError(f"schedule applies to variant='schedule', not to {variant!r}")
+    if schedule is not None:
+        KERNEL.require_taker("schedule", [variant])
     if variant == "blas":
         with load_blas().limited(thread_count(threads)):
-            library.axpy(axpy_request(variant, threads, blas=load_blas()), views, alpha)
+            run(KERNEL.request(variant, threads, blas=load_blas()), (x, y), (alpha,))
     else:
-        library.axpy(axpy_request(variant, threads, chosen), views, alpha)
+        run(KERNEL.request(variant, threads, chosen), (x, y), (alpha,))
     return y
-
-
-def axpy_request(
-    variant: str, threads: int | None, schedule: Schedule | None = None, blas: Blas | None = None
-) -> Request:
-    return make_request(VARIANTS.index(variant), threads, schedule, blas=blas)
-
-
-@lru_cache(maxsize=64)
-def _auto_request(threads: int | None) -> Request:
-    return axpy_request("auto", threads)
 
 
 def _checked_input(x: Array, y: Array) -> Array:
@@ -65,3 +54,55 @@ def _checked_input(x: Array, y: Array) -> Array:
     same = x.ctypes.data == y.ctypes.data and (x.strides == y.strides or len(x) == 1)
     check_output("y", y, **({} if same else {"x": x}))
     return x.copy() if x.strides == (0,) else x  # Fortran has no stride of zero
+
+
+def _reference(x: Array, y: Array) -> Reference:
+    """Errors are relative to the largest that a result could be."""
+    return Reference((_ALPHA * x.astype(np.longdouble) + y).astype(np.float64), 1 + _ALPHA)
+
+
+def _batch_length(shape: Shape) -> int:
+    return min(_BATCH, shape["n"])
+
+
+def _batch_bounds(workload: str, shape: Shape) -> Array:
+    """Where each AXPY of a batch starts; their lengths add up to n."""
+    count = _batch_length(shape)
+    weights = {
+        "uniform": np.ones(count),
+        "triangular": np.arange(1.0, count + 1),
+        # Pareto's law, from the legacy generator, whose stream NumPy never changes.
+        "random": 1 + np.random.RandomState(3).pareto(1.1, count),
+    }[workload]
+    ends = np.cumsum(weights)
+    return np.concatenate([[0], np.rint(shape["n"] * (ends / ends[-1]))]).astype(np.int64)
+
+
+KERNEL = Kernel(
+    name="axpy",
+    dimensions={"n": "elements"},
+    operands={"x": ("n",), "y": ("n",)},
+    scalars=(_ALPHA,),
+    reads_output=True,
+    elementwise=True,
+    counts=axpy_counts,
+    pattern="update",
+    reference=_reference,
+    tolerance=lambda shape: 2,
+    variants={
+        "blas": Variant("BLAS", takes=("blas",)),
+        "omp": Variant("OpenMP"),
+        "simd": Variant("OpenMP SIMD"),
+        "schedule": Variant("OpenMP Schedule", takes=("schedule",)),
+        "auto": Variant("Auto", usual=False),
+    },
+    sizes=(10_000_000,),
+    reps=30,
+    workloads={
+        name: Workload(
+            1_000_000, "schedule", _batch_length, None, "axpy_batch", partial(_batch_bounds, name)
+        )
+        for name in ("uniform", "triangular", "random")
+    },
+)
+_shortcuts = Shortcuts(KERNEL)

@@ -15,7 +15,7 @@ from threadpoolctl import ThreadpoolController
 from .extension import unpinned
 
 LARGEST_INDEX = 2**31 - 1
-_ROUTINES = ("daxpy", "saxpy", "dgemm", "sgemm", "dgemv", "sgemv")  # in the request's order
+_ROUTINES = ("daxpy", "saxpy", "dgemm", "sgemm", "dgemv", "sgemv")
 _SPELLINGS = ("{}_", "{}_64_", "scipy_{}_", "scipy_{}_64_", "{}")
 
 # A BLAS has one thread count for the whole process, so callers take turns.
@@ -33,7 +33,7 @@ os.register_at_fork(after_in_child=_reset_turn)
 @dataclass(frozen=True)
 class Blas:
     name: str
-    routines: tuple[int, ...]
+    routines: tuple[tuple[str, int], ...]  # each one's address, by its field of a request
     pool: Any  # a threadpoolctl controller; None if it does not know this library
 
     @contextmanager
@@ -86,8 +86,9 @@ def _site_blas(path: str) -> Blas:
     raise ValueError(f"{path} is not a BLAS: it lacks one of {', '.join(_ROUTINES)}")
 
 
-def _described(library: ctypes.CDLL, routines: tuple[int, ...], name: str) -> Blas:
+def _described(library: ctypes.CDLL, addresses: tuple[int, ...], name: str) -> Blas:
     """Find the pool behind `library`, which may be a wrapper, among all that are loaded."""
+    routines = tuple(zip(_ROUTINES, addresses))
     for pool in ThreadpoolController().select(user_api="blas").lib_controllers:
         for spelling in _SPELLINGS:
             address = _address(library, spelling.format("dgemm"))

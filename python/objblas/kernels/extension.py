@@ -1,5 +1,6 @@
-"""Loads the compiled kernels, and picks the code path for this CPU."""
+"""Loads the compiled kernels on first use, and picks the code path for this CPU."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,11 +10,6 @@ from typing import Any, NamedTuple
 
 from ..model.names import choose
 from .topology import usable_cpus
-
-library: Any = import_module("._extension", __package__)
-
-# A child forked after a parallel region would wait for threads that it does not have.
-os.register_at_fork(before=library.release_threads)
 
 
 class Isa(NamedTuple):
@@ -30,23 +26,41 @@ class Isa(NamedTuple):
         return self.tile_vectors * self.vector_bytes // element_bytes, self.tile_columns
 
 
-def compiler() -> str:
-    return str(library.build_facts()[0])
+class Build(NamedTuple):
+    """What the build says of itself, so that Python repeats none of it."""
+
+    compiler: str
+    isas: list[Isa]
+    routines: list[str]  # in the order that dispatch.fypp numbers them
+    constants: dict[str, int]
+    types: dict[str, dict[str, int]]  # each component's length in words
 
 
-def isa_table() -> list[Isa]:
-    _, table, runs = library.build_facts()
+@cache
+def library() -> Any:
+    """Not at import: libgomp fixes its places as it loads, and MPI ranks divide the CPUs first."""
+    loaded = import_module("._extension", __package__)
+    # A child forked after a parallel region would wait for threads that it does not have.
+    os.register_at_fork(before=loaded.release_threads)
+    return loaded
+
+
+@cache
+def build() -> Build:
+    compiler, routines, layout, table, runs = library().build_facts()
     rows = (row.split(":") for row in table.split())
-    return [
+    isas = [
         Isa(number, name, int(size), int(vectors), int(columns), bool(runs[number]))
         for number, (name, size, vectors, columns) in enumerate(rows)
     ]
+    names = [entry.split(":")[1] for entry in routines.split()]
+    return Build(compiler, isas, names, **json.loads(layout))
 
 
 @cache
 def active_isa() -> Isa:
     """The best path this CPU runs, unless OBJBLAS_ISA names another."""
-    table = {isa.name: isa for isa in isa_table()}
+    table = {isa.name: isa for isa in build().isas}
     runnable = [name for name, isa in table.items() if isa.runs_here]
     name = choose("OBJBLAS_ISA", os.environ.get("OBJBLAS_ISA") or runnable[0], table)
     if name not in runnable:
@@ -56,7 +70,7 @@ def active_isa() -> Isa:
 
 def team_size(threads: int) -> int:
     """The team that OpenMP gives when asked for `threads`."""
-    return 1 if threads == 1 else int(library.team_size(threads))
+    return 1 if threads == 1 else int(library().team_size(threads))
 
 
 @contextmanager

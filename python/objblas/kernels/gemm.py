@@ -1,23 +1,19 @@
 """C = alpha A B + beta C."""
 
-from functools import lru_cache
-from typing import Any
+import math
+from functools import partial
 
 import numpy as np
 
-from ..model.names import choose
-from ..model.quantities import whole
-from .blas import LARGEST_INDEX, Blas, load_blas
+from ..model.counts import gemm_counts
+from ..model.loop_nest import refill_bytes, register_intensity
+from .blas import LARGEST_INDEX, load_blas
 from .checks import check_operands, check_output, check_shapes, real_scalar
-from .extension import active_isa, library
-from .request import Array, Request, Tiles, make_request, thread_count
-from .schedule import Schedule
+from .description import Kernel, Reference, Shape, Shortcuts, Traffic, Variant, Workload, tiles_from
+from .extension import active_isa
+from .request import Array, Tiles, make_request, run, thread_count
 
-VARIANTS = ("auto", "naive", "tiled", "packed", "blas")  # numbered as in fsrc/gemm.fypp
-TAKE_TILES = ("auto", "tiled", "packed")
-DEFAULT_TILES = (64, 256, 64)  # for `tiled`: long along a row of a C-ordered array
-
-_shortcut = library.shortcut
+_SMALL_TILES = (32, 64, 64)  # so that there are tiles enough to schedule
 
 
 def gemm(
@@ -41,66 +37,32 @@ def gemm(
         check_shapes(a, b, None)
         c, beta = np.empty((a.shape[0], b.shape[1]), a.dtype), 0.0
     usual = variant == "auto" and tiles is None and (threads is None or type(threads) is int)
-    if usual and _shortcut(_auto_request(threads), alpha, beta, a, b, c):
+    if usual and _shortcuts[threads](alpha, beta, a, b, c):
         return c
 
     alpha, beta = real_scalar("alpha", alpha), real_scalar("beta", beta)
     check_operands(2, a=a, b=b, c=c)
     check_shapes(a, b, c)
     check_output("c", c, a=a, b=b)
-    variant = choose("variant", variant, VARIANTS)
-    request = gemm_request(variant, threads, tiles, load_blas() if variant == "blas" else None)
+    variant = KERNEL.variant_named(variant)
+    if tiles is not None:
+        KERNEL.require_taker("tiles", [variant])
+        tiles = tiles_from(tiles)
     if variant == "blas":
-        return _blas_gemm(request, thread_count(threads), alpha, a, b, beta, c)
-    if library.gemm(request, library.describe(a, b, c), alpha, beta) < 0:
-        raise MemoryError("no memory for GEMM's packed panels; use smaller tiles")
+        _blas_gemm(thread_count(threads), alpha, a, b, beta, c)
+    else:
+        run(KERNEL.request(variant, threads, tiles=tiles), (a, b, c), (alpha, beta))
     return c
 
 
-def gemm_request(
-    variant: str,
-    threads: int | None,
-    tiles: Any = None,
-    blas: Blas | None = None,
-    schedule: Schedule | None = None,
-) -> Request:
-    if tiles is None:
-        tiles = DEFAULT_TILES if variant == "tiled" else None
-    elif variant not in TAKE_TILES:
-        raise ValueError(f"tiles applies to {', '.join(TAKE_TILES)}, not to {variant!r}")
-    elif isinstance(tiles, str) or not hasattr(tiles, "__len__") or len(tiles) != 3:
-        raise ValueError(f"tiles must be three sizes (m, n, k), not {tiles!r}")
-    else:
-        tiles = tuple(whole("tiles", size, LARGEST_INDEX) for size in tiles)
-    return make_request(VARIANTS.index(variant), threads, schedule, tiles, blas)
-
-
-def packed_blocks(shape: Tiles, element_bytes: int, tiles: Tiles | None = None) -> Tiles:
-    """The cache blocks that `packed` uses on one thread, for C-ordered operands."""
-    isa = active_isa()
-    tile = (*isa.register_tile(element_bytes), isa.vector_bytes // element_bytes, element_bytes)
-    # The kernel runs down columns, so it sees a C-ordered product with m and n exchanged.
-    request = gemm_request("packed", 1, tiles and (tiles[1], tiles[0], tiles[2]))
-    n, m, k = library.gemm_blocks(request, tile, (shape[1], shape[0], shape[2]))
-    return int(m), int(n), int(k)
-
-
-@lru_cache(maxsize=64)
-def _auto_request(threads: int | None) -> Request:
-    return gemm_request("auto", threads)
-
-
-def _blas_gemm(
-    request: Request, threads: int, alpha: float, a: Array, b: Array, beta: float, c: Array
-) -> Array:
+def _blas_gemm(threads: int, alpha: float, a: Array, b: Array, beta: float, c: Array) -> None:
     if max(*a.shape, *b.shape) > LARGEST_INDEX:
         raise ValueError("a or b is too long for a 32-bit BLAS; use variant='auto'")
     operands = [array if _suits_blas(array) else array.copy() for array in (a, b, c)]
     with load_blas().limited(threads):
-        library.gemm(request, library.describe(*operands), alpha, beta)
+        run(KERNEL.request("blas", threads, blas=load_blas()), operands, (alpha, beta))
     if operands[2] is not c:
         c[...] = operands[2]
-    return c
 
 
 def _suits_blas(array: Array) -> bool:
@@ -111,3 +73,62 @@ def _suits_blas(array: Array) -> bool:
     if any(not 0 < step <= LARGEST_INDEX // size for step, size in axes):
         return False
     return len(axes) < 2 or (axes[0][0] == 1 and axes[1][0] >= axes[0][1])
+
+
+def _reference(a: Array, b: Array, c: Array) -> Reference:
+    """Errors are relative to the longest row of A times the longest column of B."""
+    a, b = a.astype(np.float64, copy=False), b.astype(np.float64, copy=False)
+    squares = np.einsum("ij,ij->i", a, a).max() * np.einsum("ij,ij->j", b, b).max()
+    return Reference(a @ b, math.sqrt(squares))
+
+
+def _traffic(shape: Shape, element: int, variant: str, tiles: Tiles | None) -> Traffic | None:
+    if variant not in ("tiled", "packed"):
+        return None
+    sizes = m, n, k = shape["m"], shape["n"], shape["k"]
+    blocks = tiles if tiles and variant == "tiled" else _packed_blocks(sizes, element, tiles)
+    wide, high = active_isa().register_tile(element)  # vectors run along a C-ordered row
+    at_l1 = 2 * m * n * k / register_intensity(variant, (high, wide), blocks[2], element)
+    return Traffic(at_l1, partial(refill_bytes, variant, sizes, blocks, (high, wide), element))
+
+
+def _packed_blocks(sizes: Tiles, element: int, tiles: Tiles | None) -> Tiles:
+    """The cache blocks that `packed` uses on one thread, for C-ordered operands."""
+    # The kernel runs down columns, so it sees a C-ordered product with m and n exchanged.
+    turned = tiles and (tiles[1], tiles[0], tiles[2])
+    request, blocks = make_request("cache_blocks", "packed", 1, None, turned), np.zeros(3, np.int64)
+    run(request, (blocks, np.empty(1, f"f{element}")), (sizes[1], sizes[0], sizes[2]))
+    n, m, k = map(int, blocks)
+    return m, n, k
+
+
+def _small_tiles(shape: Shape) -> int:
+    return -(-shape["m"] // _SMALL_TILES[0]) * -(-shape["n"] // _SMALL_TILES[1])
+
+
+KERNEL = Kernel(
+    name="gemm",
+    dimensions={"m": "rows of C", "n": "columns of C", "k": "length of each sum"},
+    operands={"a": ("m", "k"), "b": ("k", "n"), "c": ("m", "n")},
+    scalars=(1.0, 0.0),
+    counts=gemm_counts,
+    reference=_reference,
+    tolerance=lambda shape: 4 * (1 + math.sqrt(shape["k"])),
+    variants={
+        "naive": Variant("Naive", corner=lambda threads: {"m": 8 * threads, "n": 256}),
+        "tiled": Variant(
+            "Tiled",
+            takes=("tiles",),
+            tiles=(64, 256, 64),  # long along a row of a C-ordered array
+            corner=lambda threads: {"m": 64 * threads, "n": 256},
+        ),
+        "packed": Variant("Packed", takes=("tiles",)),
+        "blas": Variant("BLAS", takes=("blas",)),
+        "auto": Variant("Auto", usual=False, takes=("tiles",)),
+    },
+    sizes=(512, 1024),
+    reps=10,
+    traffic=_traffic,
+    workloads={"gemm": Workload(256, "tiled", _small_tiles, _SMALL_TILES)},
+)
+_shortcuts = Shortcuts(KERNEL)

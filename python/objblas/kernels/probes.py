@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .extension import library
-from .request import Array, Loop, Operands, make_request, with_calls
+from .request import Array, Loop, Operands, Request, make_request, run
 from .schedule import Schedule
 
-# Arrays touched, and elements counted per iteration. Numbered as in fsrc/probes.fypp.
+# Arrays touched, and elements counted per iteration.
 PATTERNS = {"read": (1, 1), "copy": (2, 2), "triad": (3, 3), "update": (2, 3)}
 STREAM_QUANTUM = 64  # elements: eight of the widest vectors
 
@@ -36,7 +35,7 @@ def placed(copies: int, shape: tuple[int, ...], dtype: Any, threads: int) -> Arr
     line = 64 // np.dtype(dtype).itemsize
     padded = -(-count // line) * line
     flat = untouched(copies * padded, dtype).reshape(copies, padded)
-    Loop(library.first_touch, make_request(threads=threads), Operands(flat))(copies)
+    Loop(make_request("first_touch", "auto", threads), Operands(flat))(copies)
     return flat[:, :count].reshape(copies, *shape)
 
 
@@ -55,9 +54,10 @@ class Stream:
         # In its own cache a fast core may take more units. In a shared level it must not: it
         # would sweep its part again while that is still cached.
         schedule = Schedule("static" if shared else "dynamic")
-        request = make_request(list(PATTERNS).index(pattern), threads, schedule)
-        first_thread = Operands(self.arrays[:1].transpose(0, 2, 1))
-        self.run = Loop(library.stream, request, first_thread, self.sweeps, arena.size // threads)
+        self._request = make_request("stream", pattern, threads, schedule)
+
+    def run(self, calls: int) -> float:
+        return _total(self._request, [self.arrays.T], calls, self.sweeps)
 
 
 def stream_arena(size: int, threads: int) -> Array:
@@ -71,11 +71,22 @@ def stream_arena(size: int, threads: int) -> Array:
 class Peak:
     """Independent chains of vector multiply-adds, in registers."""
 
-    def __init__(self, element_bytes: int, threads: int) -> None:
-        self._request, self._element_bytes = make_request(threads=threads), element_bytes
+    def __init__(self, dtype: str, threads: int) -> None:
+        self._request = make_request("peak", dtype, threads)
         self.flops = 2 * self.run(1)  # of one call, as counted by the chains themselves
 
     def run(self, calls: int) -> float:
-        return float(
-            library.peak(with_calls(self._request, calls), self._element_bytes, _PEAK_STEPS)
-        )
+        return _total(self._request, [], calls, _PEAK_STEPS)
+
+
+def empty_loop(iterations: int, threads: int, schedule: Schedule) -> Loop:
+    """A scheduled loop with no work in it."""
+    request = make_request("empty_loop", "auto", threads, schedule)
+    return Loop(request, Operands(np.zeros((1, 1))), (iterations,))
+
+
+def _total(request: Request, arrays: list[Array], *scalars: int) -> float:
+    """A probe's calls are units of work that one team shares, so they are not repeated outside."""
+    total = np.zeros(1)
+    run(request, [*arrays, total], scalars)
+    return float(total[0])

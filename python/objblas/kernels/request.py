@@ -1,15 +1,14 @@
-"""The row of integers that tells a kernel how to run: `request` in fsrc/requests.f90."""
+"""Calling a Fortran routine: the request that tells it how to run, and its operands' views."""
 
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..model.quantities import whole
-from .blas import Blas
-from .extension import active_isa, library
+from .extension import active_isa, build, library
 from .limits import MOST_THREADS, default_threads
 from .schedule import Schedule
 from .topology import read_topology
@@ -18,43 +17,64 @@ Array = NDArray[Any]
 Request = NDArray[np.int64]
 Tiles = tuple[int, int, int]
 
-_TRACE, _CALLS, _FIRST_COPY, _COPIES = 17, 18, 19, 20
-_COPY_BYTES = 6  # in a view
+_LETTERS = 8  # of a variant's name, which crosses as one word
 # Per CPU, where the system hides them: small enough to be true of any recent core.
 _USUAL_CACHES = {1: 32 * 2**10, 2: 512 * 2**10, 3: 2 * 2**20}
-
-
-@cache
-def cache_shares() -> tuple[int, ...]:
-    topology = read_topology()
-    return tuple(topology.share(level) or size for level, size in _USUAL_CACHES.items())
-
-
-@cache
-def _usual_threads() -> int:
-    return default_threads()
+_usual_threads = cache(default_threads)
 
 
 def thread_count(threads: int | None) -> int:
     return _usual_threads() if threads is None else whole("threads", threads, MOST_THREADS)
 
 
+@cache
+def position(kind: str, field: str) -> int:
+    """Where a component lies in one of the types that Fortran shares."""
+    lengths = build().types[kind]
+    return sum(list(lengths.values())[: list(lengths).index(field)])
+
+
+def packed(kind: str, **fields: int) -> Request:
+    words = np.zeros(sum(build().types[kind].values()), np.int64)
+    words[[position(kind, field) for field in fields]] = list(fields.values())
+    return words
+
+
+@lru_cache(maxsize=256)
 def make_request(
-    variant: int = 0,
-    threads: int | None = None,
+    routine: str,
+    variant: str,
+    threads: int,
     schedule: Schedule | None = None,
     tiles: Tiles | None = None,
-    blas: Blas | None = None,
+    blas_routines: tuple[tuple[str, int], ...] = (),
 ) -> Request:
-    schedule, tiles = schedule or Schedule(), tiles or (0, 0, 0)
-    routines = blas.routines if blas else (0,) * 6
-    head = (active_isa().number, variant, thread_count(threads), schedule.code, schedule.chunk)
-    return np.array([*head, *tiles, *cache_shares(), *routines, 0, 1, 0, 1], dtype=np.int64)
-
-
-def with_calls(request: Request, calls: int) -> Request:
-    request[_CALLS] = calls
+    """Callers share the result, so it is read-only."""
+    if routine not in build().routines:
+        raise RuntimeError(f"no folder of fsrc/ lists the routine {routine}")
+    if len(variant) > _LETTERS:
+        raise RuntimeError(f"the name of the variant {variant} has more than {_LETTERS} letters")
+    schedule = schedule or Schedule()
+    request = packed(
+        "request",
+        isa=active_isa().number,
+        routine=build().routines.index(routine),
+        variant=int(np.frombuffer(variant.ljust(_LETTERS).encode(), np.int64)[0]),
+        threads=threads,
+        schedule=schedule.code,
+        chunk=schedule.chunk,
+        calls=1,
+        **dict(zip(("tile_m", "tile_n", "tile_k"), tiles or ())),
+        **_cache_shares(),
+        **dict(blas_routines),
+    )
+    request.flags.writeable = False
     return request
+
+
+def run(request: Request, operands: Sequence[Array], scalars: Sequence[float] = ()) -> int:
+    """Returns the threads that the routine asked for."""
+    return _succeeded(library().run(request, library().describe(*operands), scalars), request)
 
 
 class Operands:
@@ -63,32 +83,51 @@ class Operands:
 
     def __init__(self, *arrays: Array) -> None:
         self.arrays = arrays  # the views hold addresses only
-        self.views = library.describe(*(array[0] for array in arrays))
-        self.views[:, _COPY_BYTES] = [array.strides[0] for array in arrays]
+        self.views = library().describe(*(array[0] for array in arrays))
+        self.views[:, position("view", "copy_bytes")] = [array.strides[0] for array in arrays]
         self.next_copy = 0
 
 
 class Loop:
-    """A kernel bound to its operands, to be repeated inside Fortran."""
+    """A routine bound to its operands, to be repeated inside Fortran."""
 
-    def __init__(
-        self, routine: Callable[..., Any], request: Request, operands: Operands, *rest: object
-    ) -> None:
-        self._routine, self._request, self._rest = routine, request.copy(), rest
-        self._operands = operands
-        self._request[_COPIES] = len(operands.arrays[0])
+    def __init__(self, request: Request, operands: Operands, scalars: Sequence[float] = ()) -> None:
+        self._request, self._operands = request.copy(), operands
+        self._scalars = np.array(scalars, np.float64)
+        self._set(copies=len(operands.arrays[-1]))
 
-    def __call__(self, calls: int) -> Any:
-        self._request[_FIRST_COPY] = self._operands.next_copy
+    def __call__(self, calls: int) -> int:
+        self._set(calls=calls, first_copy=self._operands.next_copy)
         self._operands.next_copy += calls
-        return self._routine(with_calls(self._request, calls), self._operands.views, *self._rest)
+        team = library().run(self._request, self._operands.views, self._scalars)
+        return _succeeded(team, self._request)
 
     def trace(self, iterations: int) -> Array:
         """Run once, and return the thread, start and finish of each scheduled iteration."""
         events = np.full((iterations, 3), -1.0)
-        self._request[_TRACE] = events.ctypes.data
+        self._set(trace=events.ctypes.data)
         try:
             self(1)
         finally:
-            self._request[_TRACE] = 0
+            self._set(trace=0)
         return events
+
+    def _set(self, **fields: int) -> None:
+        for field, value in fields.items():
+            self._request[position("request", field)] = value
+
+
+@cache
+def _cache_shares() -> dict[str, int]:
+    topology = read_topology()
+    return {f"l{n}_bytes": topology.share(n) or size for n, size in _USUAL_CACHES.items()}
+
+
+def _succeeded(team: int, request: Request) -> int:
+    if team >= 0:
+        return team
+    routine = build().routines[request[position("request", "routine")]]
+    if team == build().constants["out_of_memory"]:
+        raise MemoryError(f"no memory for the workspace of {routine}; use smaller tiles")
+    variant = request[position("request", "variant")].tobytes().decode().strip()
+    raise RuntimeError(f"the Fortran routine {routine} has no variant {variant}")

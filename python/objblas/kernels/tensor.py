@@ -4,14 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .extension import library
-from .request import Array, Request, make_request
+from .request import Array, make_request, packed, run, thread_count
 
 _LEAST_PRODUCTS_FOR_THREADS = 2**16
 
 
 class TensorUnit(NamedTuple):
-    """`tensor_unit` in fsrc/requests.f90."""
+    """`tensor_unit` in fsrc/tensor_core/tensor_units.f90."""
 
     block_length: int
     fraction_bits: int
@@ -32,14 +31,18 @@ def tensor_product(
     if m and n and k:
         parts = [np.pad(part, ((0, 0), (0, short))) if short else part for part in a]
         parts += [np.pad(part, ((0, short), (0, 0))) if short else part for part in b]
-        library.tensor_product(_request(m * n * k), unit, m, n, k + short, *parts, x, dx)
+        a_high, a_low, b_high, b_low = (np.ascontiguousarray(part, np.float32) for part in parts)
+        words = packed("tensor_unit", **unit._asdict())
+        _run("tensor_product", m * n * k, words, a_high, a_low, b_high, b_low, x, dx)
 
 
 def fused_product(a: Array, b: Array, x: Array) -> None:
     (m, k), n = a.shape, x.shape[1]
     if m and n and k:
-        library.fused_product(_request(m * n * k), m, n, k, a, b, x)
+        a, b = (np.ascontiguousarray(operand, np.float32) for operand in (a, b))
+        _run("fused_product", m * n * k, a, b, x)
 
 
-def _request(products: int) -> Request:
-    return make_request(threads=1 if products < _LEAST_PRODUCTS_FOR_THREADS else None)
+def _run(routine: str, products: int, *operands: Array) -> None:
+    threads = thread_count(1 if products < _LEAST_PRODUCTS_FOR_THREADS else None)
+    run(make_request(routine, "auto", threads), operands)

@@ -9,7 +9,8 @@ from ..model.names import dtype_name
 from ..model.quantities import positive
 from ..results.row import Row
 from .machine import PEAK_DTYPES, Machine
-from .runner import Case, Scorer, run_cases
+from .runner import Case, run_cases
+from .scoring import Scorer
 from .timer import Task
 
 _SAMPLES = 15
@@ -34,7 +35,14 @@ def benchmark(
     work = 0.0 if flops == 0 and not isinstance(flops, bool) else positive("flops", flops)
     moved, team = positive("bytes", bytes), thread_count(threads)
     title = str(name or getattr(fn, "__name__", type(fn).__name__))
-    row = Row(kernel=title, dtype=dtype_name(dtype, PEAK_DTYPES), flops=work, bytes=moved)
+    row = Row(
+        kernel=title,
+        dtype=dtype_name(dtype, PEAK_DTYPES),
+        flops=work,
+        bytes=moved,
+        threads_asked=team,
+        counts_source="given",
+    )
 
     def run(calls: int) -> None:
         for _ in range(calls):
@@ -44,5 +52,4 @@ def benchmark(
     with threadpool_limits(threads and team):
         case = Case(row, Task(run, "caller"), lambda: (team, None))
         [(row, _)] = run_cases([case], machine.timer, _SAMPLES, machine.host)
-    # Bytes moved are all we know of the working set, and AXPY-like code moves a third of it twice.
-    return Scorer(machine).score_all([row], 2 * moved / 3, None)[0]
+    return Scorer(machine).score_all([row], None)[0]

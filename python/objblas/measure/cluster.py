@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any, TypeVar
 
 from ..kernels.limits import allowed_threads
@@ -29,6 +30,9 @@ class Alone:
     def threads(self, usual: int) -> int:
         return usual
 
+    def abort(self, status: int) -> None:
+        """End the other ranks."""
+
 
 class Cluster(Alone):
     def __init__(self) -> None:
@@ -37,7 +41,7 @@ class Cluster(Alone):
         except (ImportError, RuntimeError) as error:
             cause = str(error).splitlines()[0]
             raise ValueError(
-                f"--mpi needs mpi4py (the `mpi` extra) and an MPI library: {cause}"
+                f"`mpi` needs mpi4py (the extra named mpi) and an MPI library: {cause}"
             ) from None
         self._mpi, self._world = MPI, MPI.COMM_WORLD
         self.rank = self._world.rank
@@ -82,6 +86,12 @@ class Cluster(Alone):
 
     def _all_finished(self, finished: bool) -> Any:
         return self._world.allreduce(finished, op=self._mpi.LAND)
+
+
+@cache
+def joined(mpi: bool) -> Alone:
+    """This process's place among the ranks. They divide their node's CPUs once."""
+    return Cluster() if mpi else Alone()
 
 
 def share_cpus(

@@ -12,7 +12,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ..kernels.extension import active_isa, compiler
+from ..kernels.extension import active_isa, build
 from ..kernels.limits import allowed_threads, default_threads
 from ..kernels.topology import Topology, read_text, read_topology
 
@@ -73,7 +73,7 @@ def describe_host(root: Path = Path("/"), cpus: frozenset[int] | None = None) ->
         name=socket.gethostname(),
         cpu=_cpu_model(read_text(root / "proc/cpuinfo")),
         isa=active_isa().name,
-        compiler=compiler(),
+        compiler=build().compiler,
         version=version("objblas"),
         topology=read_topology(root, cpus),
         threads=default_threads(root, cpus),
@@ -83,7 +83,6 @@ def describe_host(root: Path = Path("/"), cpus: frozenset[int] | None = None) ->
 
 
 def _bound() -> bool:
-
     return os.environ.get("OMP_PROC_BIND", "false").lower() != "false" or "OMP_PLACES" in os.environ
 
 

@@ -9,8 +9,7 @@ from typing import Any
 from ..kernels.extension import team_size
 from ..kernels.limits import available_memory
 from ..kernels.probes import PATTERNS, Peak, Stream, stream_arena
-from ..model.documents import FORMAT_VERSION
-from ..model.names import ELEMENT_BYTES
+from ..model.documents import VERSIONS
 from ..model.quantities import format_bytes, format_capacity
 from ..results.roof import Roof
 from .host import Host, describe_host
@@ -116,7 +115,7 @@ class Machine:
                 if slow > fast * (1 if outer == "DRAM" else _DISORDER):
                     found.append(
                         f"on {threads} thread(s) {outer} came out faster than {inner}: the cache"
-                        " sizes are wrong or the machine was busy; try --refresh"
+                        " sizes are wrong or the machine was busy; try `refresh`"
                     )
         return found
 
@@ -132,7 +131,7 @@ class Machine:
             "byte_counting": BYTE_COUNTING,
         }
         entries = [roof.as_dict(rate) for roof, rate in roofs.items()]
-        return {"format_version": FORMAT_VERSION, "host": facts, "roofs": entries}
+        return {"format_version": VERSIONS["roofs"], "host": facts, "roofs": entries}
 
     def _measure(self, roofs: Sequence[Roof], threads: int) -> None:
         """A roof is the best sample of its probes: noise can only slow one."""
@@ -142,7 +141,7 @@ class Machine:
         probes: list[tuple[Roof, Task, float]] = []
         for roof in roofs:
             if roof.dtype:
-                peak = Peak(ELEMENT_BYTES[roof.dtype], threads)
+                peak = Peak(roof.dtype, threads)
                 probes.append((roof, Task(peak.run), peak.flops))
             for size in sizes.get(roof.level, []):
                 stream = Stream(roof.pattern, size, threads, arena, roof.level not in ("L1", "L2"))

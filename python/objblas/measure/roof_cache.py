@@ -7,7 +7,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ..model.documents import FORMAT_VERSION
+from ..model.documents import VERSIONS
 from ..results.files import replace_file
 from ..results.roof import Roof, roof_from
 from .host import Host
@@ -31,7 +31,7 @@ def read_cache(host: Host) -> tuple[dict[Roof, float], Curve]:
         roofs = dict(roof_from(entry) for entry in document["roofs"])
         curve = [(int(size), float(rate)) for size, rate in document["curve"]]
         figures = [*roofs.values(), *(figure for point in curve for figure in point)]
-        ours = document["format_version"] == FORMAT_VERSION and document["key"] == path.stem
+        ours = document["format_version"] == VERSIONS["roofs"] and document["key"] == path.stem
         if ours and all(0 < figure < math.inf for figure in figures):
             return roofs, curve
     return {}, []
@@ -41,7 +41,7 @@ def write_cache(host: Host, roofs: dict[Roof, float], curve: Curve) -> None:
     path = cache_path(host)
     entries = [roof.as_dict(rate) for roof, rate in roofs.items()]
     document = {
-        "format_version": FORMAT_VERSION,
+        "format_version": VERSIONS["roofs"],
         "key": path.stem,
         "roofs": entries,
         "curve": curve,

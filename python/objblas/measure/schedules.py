@@ -1,74 +1,141 @@
-"""The `schedules` experiment: one workload under several OpenMP schedules."""
+"""The `schedules` experiment: workloads under several OpenMP schedules, ranked."""
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
 
 import numpy as np
 
-from ..kernels.extension import library
+from ..kernels.catalog import FIRST, KERNELS
+from ..kernels.description import Shape
+from ..kernels.probes import empty_loop
 from ..kernels.request import Array, Loop, Operands, make_request
-from ..kernels.schedule import Schedule
-from ..results.row import Row
-from .host import describe_host
-from .problems import ALPHA, AxpyProblem, GemmProblem
+from ..kernels.schedule import Schedule, parse_schedule
+from ..model.names import choose
+from ..model.notices import warn
+from ..model.quantities import whole
+from ..results.row import Row, changed
+from .fresh_process import call_fresh
+from .machine import Machine
+from .problems import Problem, require_room
 from .ranking import clearly_slower, median_interval, places
-from .runner import Case, run_cases
+from .runner import Case, run_cases, warn_of_noise
+from .scoring import Scorer
+from .session import MOST_REPS, Each, Progress, Session, dtypes, several
+from .sweeps import shapes_of
 from .timer import Task, Timer
 
-WORKLOADS = ("uniform", "triangular", "random", "gemm")
-BATCH = 1024  # AXPYs in a batch
-GEMM_TILES = (32, 64, 64)  # small, so that there are tiles enough to schedule
+# The simplest first: of schedules that tie, the earliest is recommended.
+SCHEDULES = (
+    *("static", "static,1", "static,16", "static,128", "guided", "guided,16"),
+    *("dynamic,128", "dynamic,16", "dynamic,1", "auto"),
+)
+BINDINGS = ("false", "true", "close", "spread", "primary", "master")
+WAIT_POLICIES = ("active", "passive")
+WORKLOADS = {name: kernel for kernel in KERNELS.values() for name in kernel.workloads}
+REPS = 21
+_LEAST_REPS = 8  # fewer can never separate two schedules with 99% confidence
 _TRACES = 5
 
 
 @dataclass(frozen=True)
 class Trial:
     workload: str
-    shape: tuple[int, ...]
+    shape: Shape
     dtype: str
     threads: int
     schedules: Sequence[Schedule]
     reps: int
 
 
-@dataclass(frozen=True)
-class Outcome:
-    row: Row
-    events: Array  # thread, start and finish of each iteration, in one run
+def rank_schedules(
+    workload: Any = None,
+    *,
+    schedule: Any = SCHEDULES,
+    size: Any = None,
+    dtype: Any = "fp64",
+    threads: Any = None,
+    bind: Any = None,
+    wait: Any = None,
+    reps: int = REPS,
+    refresh: bool = False,
+    each: Each | None = None,
+    timeline: Callable[[Row, Array], object] | None = None,
+    progress: Progress | None = None,
+) -> list[Row]:
+    """Rank OpenMP schedules, as `objblas schedules` does. A row's `place` is 1 for the fastest.
+
+    `workload` to `wait` take one value or a list. `each` is called with the rows of one ranking as
+    they finish, and `timeline` with a row and the thread, start and finish of its iterations.
+    """
+    session = Session(refresh, progress=progress)
+    schedules = several(schedule, parse_schedule) or several(SCHEDULES, parse_schedule)
+    teams = sorted(session.teams(threads, {1, max(1, session.threads // 2), session.threads}))
+    binds = several(bind, lambda name: choose("binding", name, BINDINGS)) or [None]
+    waits = several(wait, lambda name: choose("wait policy", name, WAIT_POLICIES)) or [None]
+    reps, trials = whole("`reps`", reps, MOST_REPS), []
+    # One kernel's size would be absurd for another, so a size alone means the first kernel's.
+    usual = list(FIRST.workloads if size else WORKLOADS)
+    for name in several(workload, lambda name: choose("workload", name, WORKLOADS)) or usual:
+        shapes = shapes_of(WORKLOADS[name], size, [WORKLOADS[name].workloads[name].size])
+        for shape, precision, team in product(shapes, dtypes(dtype), teams):
+            require_room(WORKLOADS[name], shape, precision)
+            trials.append(Trial(name, shape, precision, team, schedules, reps))
+    session.warn_of_surroundings(teams)
+    if reps < _LEAST_REPS:
+        warn(f"with fewer than {_LEAST_REPS} samples, every comparison is a tie")
+
+    everything: list[Row] = []
+    for trial, binding, waiting in product(trials, binds, waits):
+        outcomes = _run_under(trial, binding, waiting, session)
+        for row, events in outcomes if timeline else ():
+            timeline(row, events)  # type: ignore[misc]
+        everything += (rows := [row for row, _ in outcomes])
+        if each:
+            each(rows)
+    warn_of_noise(everything, ("kernel", "threads"))
+    return everything
 
 
-def batch_bounds(workload: str, total: int) -> Array:
-    """Where each AXPY of a batch starts; their lengths add up to `total`."""
-    count = min(BATCH, total)
-    weights = {
-        "uniform": np.ones(count),
-        "triangular": np.arange(1.0, count + 1),
-        # Pareto's law, from the legacy generator, whose stream NumPy never changes.
-        "random": 1 + np.random.RandomState(3).pareto(1.1, count),
-    }[workload]
-    ends = np.cumsum(weights)
-    return np.concatenate([[0], np.rint(total * (ends / ends[-1]))]).astype(np.int64)
+def _run_under(
+    trial: Trial, bind: str | None, wait: str | None, session: Session
+) -> list[tuple[Row, Array]]:
+    settings = {"OMP_PROC_BIND": bind, "OMP_WAIT_POLICY": wait}
+    environment = {name: value for name, value in settings.items() if value}
+    with session.step(f"Timing {trial.workload} on {trial.threads}"):
+        if environment:
+            session.machine.timer.settle()
+            outcomes = call_fresh(environment, run_trial, trial)
+        else:
+            outcomes = run_trial(trial, session.machine)
+    run_id = session.machine.host.stamp()["run_id"]
+    return [(changed(row, bind=bind, wait=wait, run_id=run_id), trace) for row, trace in outcomes]
 
 
-def run_trial(trial: Trial, timer: Timer | None = None) -> list[Outcome]:
+def run_trial(trial: Trial, machine: Machine | None = None) -> list[tuple[Row, Array]]:
+    """Each schedule's scored row, and the events of one traced run."""
+    machine = machine or Machine()
     # One short sample a turn, so that they pair up closely.
-    timer = replace(timer or Timer(), rounds=trial.reps, batch_seconds=0.002)
+    timer = replace(machine.timer, rounds=trial.reps, batch_seconds=0.002)
     cases, loops, iterations = _prepare(trial)
-    measured = run_cases(cases, timer, trial.reps, describe_host())
+    measured = run_cases(cases, timer, trial.reps, machine.host)
     team = measured[0][0].threads or 1
     costs = _chunk_costs(trial, iterations, team, timer)
     ranks = places([timing.samples for _, timing in measured])
-    outcomes = []
     # In turns, like the samples, so that one busy moment cannot spoil all of a schedule's traces.
     turns = [[_warm_trace(loop, iterations) for loop in loops] for _ in range(_TRACES)]
+    del cases, loops  # the probes need the memory
+    rows, timelines = [], []
     for (row, timing), traces, cost, place in zip(measured, zip(*turns), costs, ranks):
         events = sorted(traces, key=lambda events: imbalance(events, team))[_TRACES // 2]
         low, high = (x if math.isfinite(x) else None for x in median_interval(timing.samples))
-        row = replace(row, imbalance=imbalance(events, team), chunk_seconds=cost, place=place)
-        outcomes.append(Outcome(replace(row, seconds_low=low, seconds_high=high), events))
-    return outcomes
+        row = changed(row, imbalance=imbalance(events, team), chunk_seconds=cost, place=place)
+        rows.append(changed(row, seconds_low=low, seconds_high=high))
+        timelines.append(events)
+    return list(zip(Scorer(machine).score_all(rows, WORKLOADS[trial.workload].pattern), timelines))
 
 
 def imbalance(events: Array, threads: int) -> float:
@@ -83,39 +150,28 @@ def _warm_trace(loop: Loop, iterations: int) -> Array:
 
 
 def _prepare(trial: Trial) -> tuple[list[Case], list[Loop], int]:
-    problem: AxpyProblem | GemmProblem
-    if trial.workload == "gemm":
-        m, n, k = trial.shape
-        problem = GemmProblem((m, n, k), trial.dtype, trial.threads)
-        loops = [problem.loop("tiled", GEMM_TILES, schedule=each) for each in trial.schedules]
-        iterations = -(-m // GEMM_TILES[0]) * -(-n // GEMM_TILES[1])
-        names = {"variant": "tiled", "tiles": "x".join(map(str, GEMM_TILES))}
-    else:
-        problem = AxpyProblem(trial.shape[0], trial.dtype, trial.threads)
-        bounds = batch_bounds(trial.workload, trial.shape[0])
-        loops = [_batch(problem.operands, bounds, trial.threads, each) for each in trial.schedules]
-        iterations, names = len(bounds) - 1, {"variant": "schedule"}
+    kernel = WORKLOADS[trial.workload]
+    workload = kernel.workloads[trial.workload]
+    problem = Problem(kernel, trial.shape, trial.dtype, trial.threads)
+    problem.row, operands = changed(problem.row, kernel=trial.workload), problem.operands
+    if workload.bounds:
+        operands = Operands(workload.bounds(trial.shape)[np.newaxis], *operands.arrays)
+    call = (workload.routine or kernel.name, workload.variant, trial.threads)
+    loops = [
+        Loop(make_request(*call, schedule, workload.tiles), operands, kernel.scalars)
+        for schedule in trial.schedules
+    ]
     cases = [
-        problem.case_for(loop, None, kernel=trial.workload, schedule=str(schedule), **names)
+        problem.case(workload.variant, schedule, workload.tiles, loop=loop)
         for loop, schedule in zip(loops, trial.schedules)
     ]
-    return cases, loops, iterations
-
-
-def _batch(operands: Operands, bounds: Array, threads: int, schedule: Schedule) -> Loop:
-    return Loop(library.axpy_batch, make_request(0, threads, schedule), operands, ALPHA, bounds)
+    return cases, loops, workload.iterations(trial.shape)
 
 
 def _chunk_costs(trial: Trial, iterations: int, team: int, timer: Timer) -> list[float | None]:
     """What a thread pays for one chunk: the same loop with no work in it, less plain static's.
     None where the difference is lost in the noise."""
-    nothing, bounds = (
-        Operands(np.zeros((1, 1)), np.zeros((1, 1))),
-        np.zeros(iterations + 1, np.int64),
-    )
-    loops = [
-        _batch(nothing, bounds, trial.threads, each) for each in (Schedule(), *trial.schedules)
-    ]
+    loops = [empty_loop(iterations, trial.threads, each) for each in (Schedule(), *trial.schedules)]
     timer = replace(timer, batch_seconds=timer.batch_seconds / 4, progress=lambda fraction: None)
     base, *timings = timer.measure([Task(loop) for loop in loops], trial.reps)
     costs: list[float | None] = []

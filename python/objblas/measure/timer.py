@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
-NOISY_SPREAD = 0.10
+from ..kernels.extension import library
 
 
 @dataclass(frozen=True)
@@ -49,9 +49,7 @@ def wait_until_idle() -> None:
         time.sleep(0.01)
         if time.process_time() - before < 0.002:
             return
-    from ..kernels.extension import library
-
-    library.release_threads()  # OMP_WAIT_POLICY=active would spin for minutes
+    library().release_threads()  # OMP_WAIT_POLICY=active would spin for minutes
 
 
 def _nothing() -> None:

@@ -66,7 +66,7 @@ def attention_counts(
     s_kv = s if s_kv is None else whole("s_kv", s_kv)
     h_kv = h if h_kv is None else whole("h_kv", h_kv)
     if h % h_kv:
-        raise ValueError(f"h_kv (--h-kv) must divide the {h} query heads, and {h_kv} does not")
+        raise ValueError(f"`h_kv` must divide the {h} query heads, and {h_kv} does not")
     if causal and s > s_kv:
         raise ValueError(f"causal attention needs s <= s_kv, but s is {s} and s_kv is {s_kv}")
     pairs = s * s_kv - (s * (s - 1) // 2 if causal else 0)

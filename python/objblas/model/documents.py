@@ -1,4 +1,4 @@
-"""Reading a file's text, whatever saved it, and the version that our files carry."""
+"""Reading a file's text, whatever saved it, and the versions that our files carry."""
 
 from __future__ import annotations
 
@@ -11,7 +11,8 @@ from typing import Any
 
 from .quantities import format_bytes
 
-FORMAT_VERSION = 1
+# Each kind of file has a version of its own, so that a change to one leaves the others readable.
+VERSIONS = {"results": 2, "roofs": 1, "preset": 1, "model": 1, "comparison": 1}
 LARGEST_FILE = 250 * 10**6
 
 _MARKS = (
@@ -20,6 +21,10 @@ _MARKS = (
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
+
+
+class NewerFormatError(ValueError):
+    """A later release wrote the file."""
 
 
 def read_document(path: str | os.PathLike[str]) -> str:
@@ -59,18 +64,19 @@ def parse_object(text: str, path: object) -> dict[str, Any]:
         raise ValueError(f"{path}: {error}") from None
     if not isinstance(document, dict):
         raise ValueError(f"{path}: expected a JSON object")
-    check_version(document.get("format_version", FORMAT_VERSION), path)
     return document
 
 
-def check_version(version: object, place: object) -> None:
-    if isinstance(version, (int, float)) and version > FORMAT_VERSION:
-        raise ValueError(
+def check_version(kind: str, version: object, place: object) -> None:
+    newest = VERSIONS[kind]
+    if isinstance(version, (int, float)) and version > newest:
+        raise NewerFormatError(
             f"{place}: format_version {version:g} is newer than this objblas reads"
-            f" ({FORMAT_VERSION}); upgrade objblas"
+            f" ({newest}); upgrade objblas"
         )
-    if version != FORMAT_VERSION:
-        raise ValueError(f"{place}: format_version must be {FORMAT_VERSION}, not {version!r}")
+    if version not in range(1, newest + 1):
+        known = " or ".join(map(str, range(1, newest + 1)))
+        raise ValueError(f"{place}: format_version must be {known}, not {version!r}")
 
 
 def _lower_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from .names import choose, dtype_name
 from .presets import UNITS, Preset, load_preset
 from .quantities import positive
 
-LEVELS = {"L1": "--bw-l1-gbs", "LLC": "--bw-llc-gbs", "memory": "--bw-mem-gbs"}
+LEVELS = {"L1": "`bw_l1_gbs`", "LLC": "`bw_llc_gbs`", "memory": "`bw_mem_gbs`"}
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Roofs:
     name: str = "given"
     vendor: str = ""
     mma_atom: tuple[int, ...] | None = None
+    doubt: str | None = None  # why measured roofs should not be trusted
 
     def balance(self, level: str) -> float | None:
         """The intensity at which a level's ceiling reaches the peak."""
@@ -46,19 +47,19 @@ def roofs(
     if frequency_mhz is not None:
         positive("frequency_mhz", frequency_mhz)
         if device is None or not device.clock_mhz:
-            raise ValueError("--frequency-mhz needs a preset that states its clock_mhz")
+            raise ValueError("`frequency_mhz` needs a preset that states its clock_mhz")
 
     sources, bandwidths = {"compute": "given"}, {}
     if peak_tflops is not None:
         peak = positive("peak_tflops", peak_tflops)
     elif device is None:
-        raise ValueError("give a --preset, or the roofs: --peak-tflops and --bw-mem-gbs")
+        raise ValueError("give a `preset`, or the roofs: `peak_tflops` and `bw_mem_gbs`")
     else:
         peaks = device.peak_tflops.get(dtype, {})
         chosen = unit or next((name for name in UNITS if name in peaks), "")
         if chosen not in peaks:
             wanted = f"{dtype} {unit}" if unit else dtype
-            raise ValueError(f"{device.name} has no {wanted} peak; give it with --peak-tflops")
+            raise ValueError(f"{device.name} has no {wanted} peak; give it with `peak_tflops`")
         scale, note = _clock_scale(device, chosen, frequency_mhz)
         peak, sources["compute"] = peaks[chosen] * scale, f"{device.name}, {chosen} peak{note}"
 
@@ -72,7 +73,8 @@ def roofs(
             sources[level] = device.name + note
     if device is None:
         return Roofs(dtype, peak, bandwidths, sources)
-    return Roofs(dtype, peak, bandwidths, sources, device.name, device.vendor, device.mma_atom)
+    facts = (device.name, device.vendor, device.mma_atom, device.doubt)
+    return Roofs(dtype, peak, bandwidths, sources, *facts)
 
 
 def _clock_scale(device: Preset, unit: str, frequency: float | None) -> tuple[float, str]:

@@ -107,9 +107,9 @@ def _analyse(
     bytes_l1: float | None = None,
 ) -> Analysis:
     if group is not None and block is None:
-        raise ValueError("--group counts blocks, so it needs --block")
+        raise ValueError("`group` counts blocks, so it needs `block`")
     if (tile is None) != (subgroups is None):
-        raise ValueError("--tile and --subgroups go together")
+        raise ValueError("`tile` and `subgroups` go together")
     least = operator.count(None)
     traffic: dict[str, float] = {"memory": least.bytes}
     basis = {"memory": "DRAM bytes are a best case: each operand moves once."}

@@ -9,14 +9,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .documents import parse_object, read_document
+from .documents import check_version, parse_object, read_document
 from .names import ELEMENT_BYTES, choose, dtype_name
+from .notices import warn
 from .quantities import parse_real, positive, whole
 
 UNITS = ("matrix", "vector")
 _KEYS = (
     *("format_version", "name", "description", "vendor", "architecture", "clock_mhz", "mma_atom"),
-    *("peak_tflops", "bandwidth_gbs", "sources"),
+    *("peak_tflops", "bandwidth_gbs", "sources", "doubt"),
 )
 
 
@@ -31,6 +32,7 @@ class Preset:
     vendor: str = ""
     architecture: str = ""
     mma_atom: tuple[int, ...] | None = None
+    doubt: str | None = None  # why measured roofs should not be trusted
 
 
 def shipped_documents() -> dict[str, Any]:
@@ -43,24 +45,27 @@ def shipped_documents() -> dict[str, Any]:
     return parse_object(read_document(bundle), bundle)
 
 
-def load_preset(name: str | os.PathLike[str]) -> Preset:
+def load_preset(name: str | os.PathLike[str], threads: int | None = None) -> Preset:
+    """`threads` picks a team from a file of measured roofs; by default, the largest."""
     text, shipped = os.fspath(name), shipped_documents()
     known = text.strip().lower()
     if known not in shipped and (Path(text).is_file() or Path(text).suffix or os.sep in text):
-        return preset_from(parse_object(read_document(text), text), text)
+        return preset_from(parse_object(read_document(text), text), text, threads)
     if known == "host":
         raise ValueError(
-            "the preset `host` needs the objblas command; here, give the file that"
-            " `objblas machine --output FILE` saves"
+            "the preset host needs the objblas command; here, give a file of roofs that"
+            " `objblas machine` saved"
         )
     known = choose("preset", text, shipped)
     return preset_from(shipped[known], known)
 
 
-def preset_from(document: dict[str, Any], origin: str) -> Preset:
+def preset_from(document: dict[str, Any], origin: str, threads: int | None = None) -> Preset:
+    kind = "roofs" if "roofs" in document else "preset"
+    check_version(kind, document.get("format_version", 1), origin)
     try:
-        if "roofs" in document:
-            return _from_measured(document, origin)
+        if kind == "roofs":
+            return _from_measured(document, origin, threads)
         return _from_described(document, origin)
     except (TypeError, ValueError) as error:
         raise ValueError(f"{origin}: {error}") from None
@@ -92,22 +97,26 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
         vendor=str(document.get("vendor", "")).strip().lower(),
         architecture=str(document.get("architecture", "")).strip().lower(),
         mma_atom=tuple(whole("mma_atom", size) for size in atom) if atom else None,
+        doubt=str(document["doubt"]) if document.get("doubt") else None,
     )
 
 
-def _from_measured(document: dict[str, Any], origin: str) -> Preset:
-    """The most threads in the file, and each level's highest roof. Of a cluster, the first rank."""
+def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) -> Preset:
+    """One team's roofs, the highest of each level. Of a cluster, the first rank's."""
     if not isinstance(document["roofs"], list) or not document["roofs"]:
         raise ValueError("roofs must be a list with at least one roof")
     roofs = [_mapping(f"roofs[{index}]", roof) for index, roof in enumerate(document["roofs"])]
     teams = [whole(f"roofs[{i}].threads", roof.get("threads")) for i, roof in enumerate(roofs)]
-    threads = max(team for team, roof in zip(teams, roofs) if not roof.get("rank"))
+    offered = sorted({team for team, roof in zip(teams, roofs) if not roof.get("rank")})
+    threads = next((team for team in offered if wanted and team >= wanted), max(offered))
+    doubts = []
     peaks: dict[str, dict[str, float]] = {}
     levels: dict[str, float] = {}
     for index, roof in enumerate(roofs):
         key = f"roofs[{index}]"
         if teams[index] != threads or roof.get("rank"):
             continue
+        doubts += [str(roof["doubt"])] if roof.get("doubt") else []
         if choose(f"{key}.kind", roof.get("kind"), ("compute", "bandwidth")) == "compute":
             rate = _number(f"{key}.gflops", roof.get("gflops"), "GFLOPS")
             peaks[choose(f"{key}.dtype", roof.get("dtype"), ELEMENT_BYTES)] = {"vector": rate / 1e3}
@@ -121,6 +130,11 @@ def _from_measured(document: dict[str, Any], origin: str) -> Preset:
         "llc": levels.get("L3") or levels.get("L2"),
         "l1": levels.get("L1"),
     }
+    if doubts:
+        warn(f"the roofs of {origin} are doubtful: {doubts[0]}")
+    if wanted and wanted != threads:
+        doubts.append(f"scored on the roofs of {threads} threads")
+        warn(f"{origin} has no roofs for {wanted} thread(s), so those for {threads} are used")
     host = _mapping("host", document.get("host", {}))
     return Preset(
         name=Path(origin).stem,
@@ -130,6 +144,7 @@ def _from_measured(document: dict[str, Any], origin: str) -> Preset:
         clock_mhz={},
         sources=(f"Measured by objblas machine on {host.get('name', 'an unnamed host')}.",),
         vendor="cpu",
+        doubt=next(iter(doubts), None),
     )
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -48,12 +49,17 @@ def parse_count(text: str) -> int:
     return int(value)
 
 
+def parse_sizes(text: str, names: Sequence[str]) -> list[int]:
+    """A size for each name, as in MxNxK; or one number for all."""
+    parts = re.split("[xX\u00d7]", text) if len(names) > 1 else [text]
+    if len(parts) not in (1, len(names)):
+        form = "x".join(name.upper() for name in names)
+        raise ValueError(f"{text!r} is not a shape: give one number, or {form}")
+    return [parse_count(part) for part in parts * (len(names) // len(parts))]
+
+
 def parse_shape(text: str) -> tuple[int, int, int]:
-    """MxNxK, or one number for a cube."""
-    parts = re.split("[xX\u00d7]", text)
-    if len(parts) not in (1, 3):
-        raise ValueError(f"{text!r} is not a shape: give one number, or MxNxK")
-    m, n, k = (parse_count(part) for part in parts * (3 // len(parts)))
+    m, n, k = parse_sizes(text, "mnk")
     return m, n, k
 
 
@@ -98,9 +104,10 @@ def format_seconds(seconds: float) -> str:
 
 def format_figure(value: float, digits: int = 4) -> str:
     """Significant digits, without an exponent for everyday sizes."""
-    if value == 0 or not 1e-4 <= abs(value) < 1e9:
+    if not 1e-4 <= abs(value) < 1e9:
         return f"{value:.{digits}g}"
-    return f"{value:.{max(0, digits - 1 - math.floor(math.log10(abs(value))))}f}"
+    decimals = digits - 1 - math.floor(math.log10(abs(value)))
+    return "%.*f" % (decimals if decimals > 0 else 0, value)  # noqa: UP031 - twice as quick
 
 
 def _split(text: str, whole: bool) -> tuple[Decimal, str]:

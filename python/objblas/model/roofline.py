@@ -2,24 +2,48 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
-from .documents import FORMAT_VERSION
+from .documents import VERSIONS
 from .hardware import LEVELS, Roofs
 
 _TIE = 1e-12  # a tie goes to compute, and rounding must not break one
 
 
-def lowest_ceiling(peak: float, ceilings: Mapping[str, float | None]) -> tuple[str, float]:
-    """The name and height of the roof that binds."""
-    known = {name: height for name, height in ceilings.items() if height is not None}
-    name = min(known, key=known.__getitem__, default="compute")
-    if known.get(name, math.inf) >= peak * (1 - _TIE):
-        return "compute", peak
-    return name, known[name]
+class Limit(NamedTuple):
+    """What the lowest roof allows. Where the flops are unknown, so are its name and its rate."""
+
+    bound: str | None
+    gflops: float | None
+    seconds: float
+
+    def percent(self, seconds: float | None) -> float | None:
+        """How near a measured time comes to it. It is never clamped."""
+        return 100 * self.seconds / seconds if seconds else None
+
+
+def lowest_roof(
+    flops: float | None,
+    peak_gflops: float | None,
+    traffic: Mapping[str, float | None],
+    bandwidth_gbs: Mapping[str, float | None],
+) -> Limit | None:
+    """The roof that takes longest over its part of the work; None if no level can be judged."""
+    slowest, longest = None, -1.0
+    for level, moved in traffic.items():
+        bandwidth = bandwidth_gbs.get(level)
+        if moved is not None and bandwidth and moved / bandwidth > longest:
+            slowest, longest = (level, moved, bandwidth), moved / bandwidth
+    if slowest is None or not (flops or longest):
+        return None
+    if flops is None or (flops and not peak_gflops):
+        return Limit(None, None, longest / 1e9)
+    if peak_gflops and flops / peak_gflops >= longest * (1 - _TIE):
+        return Limit("compute", peak_gflops, flops / peak_gflops / 1e9)
+    level, moved, bandwidth = slowest
+    return Limit(level, flops / moved * bandwidth, longest / 1e9)
 
 
 def crosses(intensity: float, balance: float) -> bool:
@@ -68,40 +92,42 @@ class Analysis:
     @property
     def bound(self) -> str | None:
         """compute, L1, LLC or memory; None if no level could be judged."""
-        return self._lowest()[0]
+        return self._limit().bound
 
     @property
     def attainable_tflops(self) -> float | None:
-        return self._lowest()[1]
+        bound, gflops, _ = self._limit()
+        return self.roofs.peak_tflops if bound == "compute" else gflops and gflops / 1e3
 
     @property
     def achieved_tflops(self) -> float | None:
         return self.seconds and self.flops / self.seconds / 1e12
 
     def as_dict(self) -> dict[str, Any]:
-        achieved, attainable = self.achieved_tflops, self.attainable_tflops
         return {
-            "format_version": FORMAT_VERSION,
+            "format_version": VERSIONS["model"],
             "flops": self.flops,
             "bytes_mem": self.traffic.get("memory"),
             "ai_mem": self.level("memory").intensity,
             "ai_llc": self.level("LLC").intensity,
             "ai_l1": self.level("L1").intensity,
             "peak_tflops": self.roofs.peak_tflops,
-            "attainable_tflops": attainable,
-            "achieved_tflops": achieved,
-            "percent_of_roof": achieved and attainable and 100 * achieved / attainable,
+            "attainable_tflops": self.attainable_tflops,
+            "achieved_tflops": self.achieved_tflops,
+            "percent_of_roof": self._limit().percent(self.seconds) or None,
             "bound": self.bound,
             **self.details,
             "levels": [asdict(self.level(name)) for name in LEVELS],
             "roof_sources": self.roofs.sources,
             "assumptions": list(self.assumptions),
-            "warnings": list(self.warnings),
+            "warnings": [
+                *self.warnings,
+                *(f"doubtful roofs: {x}" for x in [self.roofs.doubt] if x),
+            ],
             "advice": [asdict(advice) for advice in self.advice],
         }
 
-    def _lowest(self) -> tuple[str, float] | tuple[None, None]:
-        ceilings = {name: self.level(name).ceiling_tflops for name in LEVELS}
-        if not any(ceilings.values()):
-            return None, None
-        return lowest_ceiling(self.roofs.peak_tflops, ceilings)
+    def _limit(self) -> Limit:
+        traffic = {name: self.traffic.get(name) for name in LEVELS}
+        peak, bandwidths = 1e3 * self.roofs.peak_tflops, self.roofs.bandwidth_gbs
+        return lowest_roof(self.flops, peak, traffic, bandwidths) or Limit(None, None, 0)

@@ -69,7 +69,7 @@ def block(
     m, n, k = sizes("block", shape, 3)
     resident = resident and choose("resident operand", resident, "ab")
     if attention and resident:
-        raise ValueError("--resident does not go with --attn, where the queries are resident")
+        raise ValueError("`resident` does not go with attention, where the queries are resident")
     element, balance = element_bytes(roofs.dtype), roofs.balance("LLC")
     products, kept = (2, "a") if attention else (1, resident)
 

@@ -53,14 +53,32 @@ def facts(pairs: Iterable[tuple[str, object]]) -> str:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """The first column is a name, set left; the others are set right."""
-    lines = [list(headings), *([printable(cell) for cell in row] for row in rows)]
-    widths = [max(len(line[column]) for line in lines) for column in range(len(headings))]
+    columns = [_printable_column(column) for column in zip(headings, *rows)]
+    widths = [max(map(len, column)) for column in columns]
     rest = sum(widths[1:]) + 2 * (len(widths) - 1)
-    widths[0] = min(widths[0], max(_NARROWEST_NAME, WIDTH - rest))
-    lines.insert(1, ["-" * width for width in widths])
+    room = widths[0] = min(widths[0], max(_NARROWEST_NAME, WIDTH - rest))
+    layout = "  ".join([f"%-{room}s", *(f"%{width}s" for width in widths[1:])])
     output = []
-    for name, *cells in lines:
-        first, *more = [name] if len(name) <= widths[0] else textwrap.wrap(name, widths[0]) or [""]
-        right = (cell.rjust(width) for cell, width in zip(cells, widths[1:]))
-        output += ["  ".join([first.ljust(widths[0]), *right]).rstrip(), *more]
+    for line in zip(*columns):
+        if len(line[0]) <= room:
+            output.append((layout % line).rstrip())
+        else:
+            first, *more = _wrapped(line[0], room)
+            output.append("\n".join([(layout % (first, *line[1:])).rstrip(), *more]))
+    output.insert(1, "  ".join("-" * width for width in widths).rstrip())
     return "\n".join(output)
+
+
+def _printable_column(cells: Iterable[object]) -> list[str]:
+    texts = list(map(str, cells))
+    return texts if "".join(texts).isprintable() else list(map(printable, texts))
+
+
+def _wrapped(name: str, room: int) -> list[str]:
+    """As textwrap would, but quick enough for a table of 100,000 names."""
+    lines = []
+    while len(name) > room:
+        space = name.rfind(" ", 1, room + 1)
+        lines.append(name[: space if space > 0 else room])
+        name = name[len(lines[-1]) :].lstrip()
+    return [*lines, name] if name else lines

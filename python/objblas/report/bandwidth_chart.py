@@ -7,9 +7,9 @@ from .style import GREY, literal, new_figure, save_figure, series, tidy
 
 
 def plot_bandwidth(
-    curves: dict[tuple[str, int], list[tuple[int, float]]], host: dict[str, Any], path: str
+    curves: dict[tuple[str, int], list[tuple[int, float]]], document: dict[str, Any], path: str
 ) -> None:
-    figure = new_figure(8.5, 5)
+    figure, host = new_figure(8.5, 5), document["host"]
     axes = figure.subplots()
     for index, ((pattern, threads), curve) in enumerate(curves.items()):
         name = f"{pattern}, {threads} thread{'s' * (threads > 1)}"

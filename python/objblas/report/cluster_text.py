@@ -14,7 +14,7 @@ _MOST_NODES = 16
 def cluster_text(rows: Sequence[Row]) -> str:
     groups = defaultdict(list)
     for row in rows:
-        columns = ("kernel", "variant", "dtype", "n", "schedule", "tiles", "cold")
+        columns = ("kernel", "variant", "dtype", "shape", "schedule", "tiles", "cold")
         groups[label(row, columns)].append(row)
     return "\n\n".join(_summary(title, found) for title, found in groups.items())
 

@@ -54,7 +54,7 @@ class _Space:
         self, axes: Any, points: Sequence[Point], lines: Sequence[Sequence[Point]]
     ) -> None:
         self._axes, self._pixel = axes, axes.figure.dpi / 72
-        pixels = axes.transData.transform
+        self._frame, pixels = axes.bbox.frozen(), axes.transData.transform
         dots = [np.linspace(pixels(a), pixels(b), 300) for line in lines for a, b in pairwise(line)]
         self._roofs = np.concatenate([np.empty((0, 2)), *dots])
         self._taken = [Bbox([pixels(at), pixels(at)]).padded(4 * self._pixel) for at in points]
@@ -67,7 +67,12 @@ class _Space:
             self._box, self._axes.transData.transform(point), sample.get_window_extent().size
         )
         sample.remove()
-        offset = min(_OFFSETS, key=lambda offset: self._clashes(box(offset)))
+        clashes = {}
+        for offset in _OFFSETS:
+            clashes[offset] = self._clashes(box(offset))
+            if not any(clashes[offset]):
+                break
+        offset = min(clashes, key=clashes.__getitem__)
         self._taken.append(box(offset))
         return offset
 
@@ -77,5 +82,5 @@ class _Space:
 
     def _clashes(self, box: Bbox) -> tuple[int, bool]:
         """Covering a roof is the lesser fault."""
-        outside = not all(self._axes.bbox.contains(*corner) for corner in box.corners())
+        outside = self._frame.count_contains(box.corners()) < 4
         return outside + box.count_overlaps(self._taken), box.count_contains(self._roofs) > 0

@@ -4,16 +4,17 @@ import base64
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from html import escape
+from operator import attrgetter
 from pathlib import Path
 
 from ..model.quantities import format_seconds
 from ..model.text import figure, percent, printable
-from ..results.row import Row, label
+from ..results.row import Row, label, own_roof
 from .roofline import drawable, plot
 from .style import rendered
 
 _MOST_CHARTS = 6
-_HOST = ("host", "cpu", "isa", "compiler", "version")
+_HOST = attrgetter("host", "cpu", "isa", "compiler", "version")
 _HEAD = """<!doctype html>
 <html lang="en"><head><meta name="generator" content="objblas"><meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -42,8 +43,9 @@ def page(rows: Sequence[Row], sources: Sequence[str]) -> str:
     # Rows of one chart share their roofs.
     settings = defaultdict(list)
     for row in drawable(rows):
-        settings[row.cpu or row.roof_source, label(row, ("dtype", "threads"))].append(row)
-    for (place, setting), found in list(settings.items())[:_MOST_CHARTS]:
+        settings[row.cpu or row.roof_source, row.dtype, row.threads].append(row)
+    for (place, *_), found in list(settings.items())[:_MOST_CHARTS]:
+        setting = label(found[0], ("dtype", "threads"))
         title = _text(", ".join(filter(None, ("Roofline", place, setting))))
         picture = base64.b64encode(rendered(plot(found), "svg")).decode()
         parts.append(
@@ -55,16 +57,16 @@ def page(rows: Sequence[Row], sources: Sequence[str]) -> str:
     headings = ("Configuration", "Time", "GFLOPS", "GB/s", "Flop/byte", "Bound", "Of roofline")
     parts += [
         "<h2>Measurements</h2>",
-        _table((*headings, "Level", "Of level", "Spread"), map(_cells, rows)),
+        _table((*headings, "Own roof", "Of that roof", "Spread"), map(_cells, rows)),
     ]
     hosts = defaultdict(list)
     for row in rows:
         if row.host or row.cpu:
-            hosts[tuple(getattr(row, column) or "-" for column in _HOST)].append(row)
+            hosts[_HOST(row)].append(row)
     if hosts:
         lines = [
             (
-                *host,
+                *(fact or "-" for fact in host),
                 ", ".join(sorted({row.blas for row in found if row.blas})),
                 found[-1].timestamp or "-",
             )
@@ -82,7 +84,7 @@ def _cells(row: Row) -> tuple[str, ...]:
         *map(figure, (row.gflops, row.gbs, row.oi)),
         row.bound or "-",
         percent(row.percent_of_roofline),
-        row.level or "-",
+        own_roof(row) or "-",
         percent(row.percent_of_level),
         percent(None if row.spread is None else 100 * row.spread),
     )
@@ -90,10 +92,14 @@ def _cells(row: Row) -> tuple[str, ...]:
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     head = "".join(f"<th>{heading}</th>" for heading in headings)
-    body = "\n".join(
-        f"<tr>{''.join(f'<td>{_text(cell)}</td>' for cell in row)}</tr>" for row in rows
-    )
+    body = "\n".join(f"<tr><td>{'</td><td>'.join(_texts(row))}</td></tr>" for row in rows)
     return f"<div><table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
+
+
+def _texts(cells: Sequence[str]) -> Iterable[str]:
+    """Few rows need escaping, and one look at the whole row tells."""
+    whole = "".join(cells)
+    return cells if _text(whole) == whole else map(_text, cells)
 
 
 def _text(value: str) -> str:

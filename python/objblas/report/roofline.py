@@ -7,7 +7,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from ..model.quantities import format_figure
-from ..results.row import CONFIGURATION, Row, label, size_of
+from ..results.row import CONFIGURATION, Row, label, shape_of
 from .roofline_chart import Slope, draw_roofline
 from .style import check_plot_path, save_figure
 
@@ -37,25 +37,30 @@ def drawable(rows: Iterable[Row]) -> list[Row]:
 
 
 def _points(rows: Sequence[Row]) -> dict[str, list[tuple[float, float]]]:
-    """Named by what tells them apart. GEMM's sizes differ in intensity, so they share a name."""
+    """Named by what tells them apart. Sizes that differ in intensity need no name for that."""
     by_kernel = defaultdict(list)
     for row in rows:
         by_kernel[row.kernel].append(row)
     points = defaultdict(list)
     for found in by_kernel.values():
-        columns = ["kernel", "variant"]
-        for column in CONFIGURATION[2:-1]:
-            value = size_of if column == "n" else attrgetter(column)
-            apart = column == "n" and all(row.m for row in found)
-            if not apart and len({value(row) for row in found} - {None}) > 1:
-                columns.append(column)
+        differing = [
+            name for name in CONFIGURATION[1:-1] if len(found) > 1 and _differ(found, name)
+        ]
+        columns = tuple(name for name in CONFIGURATION if name in ("kernel", "variant", *differing))
         for row in found:
-            name = label(row, tuple(columns))
+            name = label(row, columns)
             points[name].append((row.oi or 0, row.gflops or 0))
             for level, oi in (("LLC", row.oi_llc), ("L1", row.oi_l1)):
                 if oi:
                     points[f"at {level}: {name}"].append((oi, row.gflops or 0))
     return points
+
+
+def _differ(rows: Sequence[Row], column: str) -> bool:
+    if column != "shape":
+        return len(set(map(attrgetter(column), rows)) - {None}) > 1
+    shapes: dict[object, dict[str, int]] = {}
+    return any(shapes.setdefault(row.oi, shape_of(row)) != shape_of(row) for row in rows)
 
 
 def _roofs(rows: Sequence[Row]) -> tuple[dict[str, float], list[Slope]]:
@@ -78,12 +83,11 @@ def _roofs(rows: Sequence[Row]) -> tuple[dict[str, float], list[Slope]]:
                 "LLC": row.bandwidth_llc_gbs,
                 "L1": row.bandwidth_l1_gbs,
             }
-            if row.bound == "memory" and row.level not in (None, "DRAM") and row.percent_of_level:
-                # The score gives the level's roof away, unless it was scored against the peak.
-                own = 100 * (row.gbs or 0) / row.percent_of_level
-                levels[row.level or ""] = own if own * (row.oi or 0) < 0.99 * peak else None
+            if row.level_bound not in (None, "compute", *levels):
+                levels[row.level_bound or ""] = row.bandwidth_level_gbs
             for level, rate in levels.items():
-                rates[level] = max(rates[level], rate or 0)
+                if rate and rate > rates[level]:
+                    rates[level] = rate
         for level, rate in rates.items():
             if rate and ((level, rate) not in slopes or slopes[level, rate].peak < peak):
                 team = f" {label(found[-1], ('threads',))}".rstrip() if len(kept) > 1 else ""

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 _MOST_LABELS = 24
 _MOST_VECTOR_POINTS = 2000
+_STEPS_AN_E_FOLD = 500
 
 
 @dataclass(frozen=True)
@@ -70,13 +71,26 @@ def _draw_points(
     named, labels = list(points.items()), []
     others = [point for _, found in named[_MOST_LABELS:] for point in found]
     if others:
-        axes.plot(*zip(*others), **{**marks, "markersize": 3}, marker=".", color="#aaaaaa")
+        axes.plot(*_distinct(others), **{**marks, "markersize": 3}, marker=".", color="#aaaaaa")
         note = f"{len(named) - _MOST_LABELS:,} more in grey"
         axes.text(0.99, 0.02, note, transform=axes.transAxes, ha="right", color=GREY, fontsize=8.5)
     for index, (name, found) in enumerate(named[:_MOST_LABELS]):
         axes.plot(
-            *zip(*found), **marks, **series(index), markeredgecolor="white", markeredgewidth=0.4
+            *_distinct(found),
+            **marks,
+            **series(index),
+            markeredgecolor="white",
+            markeredgewidth=0.4,
         )
         rate = f": {format_figure(found[0][1], 3)}" if len(found) == 1 and ":" not in name else ""
         labels.append((*max(found), literal(name, 44) + rate, COLOURS[index % len(COLOURS)]))
     return labels
+
+
+def _distinct(points: list[tuple[float, float]]) -> Any:
+    """The intensities and the rates, without points that would fall on the same pixel."""
+    import numpy as np
+
+    table = np.array(points)
+    cells = np.rint(np.log(table) * _STEPS_AN_E_FOLD) @ [1, 1j]
+    return table[np.sort(np.unique(cells, return_index=True)[1])].T

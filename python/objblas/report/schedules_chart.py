@@ -16,7 +16,7 @@ def plot_schedules(outcomes: Sequence[tuple[Row, Any]], path: str) -> None:
     """Each outcome is a row and its events: the thread, start and finish of every iteration."""
     workloads = defaultdict(list)
     for row, events in outcomes:
-        workloads[label(row, ("kernel", "dtype", "n", "bind", "wait"))].append((row, events))
+        workloads[label(row, ("kernel", "dtype", "shape", "bind", "wait"))].append((row, events))
     shown = list(workloads.items())[:_MOST_WORKLOADS]
     figure = new_figure(13, 0.7 + 3 * len(shown))
     grid = figure.subplots(len(shown), 3, squeeze=False, width_ratios=(1, 1, 1.3))

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 from ..model.quantities import format_seconds
 from ..model.text import figure, paragraph, percent, table
-from ..results.row import Row, label
+from ..results.row import Row, label, own_roof
 
 _CLOSE = 1.1
-_TRIAL = ("kernel", "dtype", "n", "threads", "bind", "wait")
+_TRIAL = ("kernel", "dtype", "shape", "threads", "bind", "wait")
 
 
 def trial_text(rows: Sequence[Row]) -> str:
@@ -31,14 +31,15 @@ def trial_text(rows: Sequence[Row]) -> str:
         for row in sorted(rows, key=lambda row: (row.place, row.seconds))
     ]
     headings = ("Schedule", "Rank", f"Time, {unit}", "95% range", "Of roof", "Imbalance", "A chunk")
-    return f"{label(rows[0], _TRIAL)}, in {rows[0].level}\n{table(headings, lines)}"
+    title = f"{label(rows[0], _TRIAL)}, scored on the {own_roof(rows[0])} roof"
+    return f"{paragraph(title)}\n{table(headings, lines)}"
 
 
 def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
     """For each workload on its largest team: the earliest winner, and how many tie with it."""
     workloads = defaultdict(list)
     for row in rows:
-        workloads[label(row, ("kernel", "dtype", "n", "bind", "wait"))].append(row)
+        workloads[label(row, ("kernel", "dtype", "shape", "bind", "wait"))].append(row)
     found = []
     for entrants in workloads.values():
         team = max(row.threads or 1 for row in entrants)

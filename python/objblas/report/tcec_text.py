@@ -3,43 +3,54 @@
 from collections.abc import Sequence
 
 from ..model.text import figure, paragraph, table
-from ..results.row import Row, size_of
+from ..results.row import Row, label
 
 
-def tcec_text(
-    rows: Sequence[Row], remarks: Sequence[str], tolerance: float, best: Row | None
-) -> str:
+def tcec_text(rows: Sequence[Row], tolerance: float) -> str:
+    best = next((row for row in rows if row.place == 1), None)
     timed = next((row for row in rows if row.gflops), None)
     preset = next((row.roof_source for row in rows if row.roof_source), None)
     lines = [
         (
             row.variant,
-            remark if row.error is None else f"{remark} {row.error:.1e}".strip(),
+            " ".join(filter(None, (row.doubt, "" if row.error is None else f"{row.error:.1e}"))),
+            "-" if row.worst_error is None else f"{row.worst_error:.1e}",
             figure(row.roofline_gflops and row.roofline_gflops / 1e3),
             row.bound or "-",
             *([figure(row.gflops and row.gflops / 1e3)] if timed else []),
         )
-        for row, remark in zip(rows, remarks)
+        for row in rows
     ]
-    headings = ("Method", "Error", "Ceiling (modelled)", "Bound", *(["Measured"] if timed else []))
+    headings = (
+        "Method",
+        "Error",
+        "Worst",
+        "Ceiling",
+        "Bound",
+        *(["Measured"] if timed else []),
+    )
     where = f"run on {timed.cpu}" if timed else f"in {rows[0].isa} arithmetic"
     ceilings = (
         f"Ceilings are TFLOP/s on {preset}: modelled, not measured. Correction costs three tensor"
         " products, and a real kernel stays well under its ceiling."
         if preset
-        else "There is no preset for this device, so no ceiling; give one with --preset. Without"
+        else "There is no preset for this device, so no ceiling; give one with `preset`. Without"
         " rates, methods are ranked by their tensor products, with tf32 at twice fp16's cost."
     )
+    fit = f"in range and within a tolerance of {tolerance:.2g}"
     verdict = (
-        f"Recommended: {best.variant}, the fastest within a tolerance of {tolerance:.2g}."
+        f"Recommended: {best.variant}, the fastest that is {fit}."
         if best
-        else f"No method is within a tolerance of {tolerance:.2g}."
+        else f"No method is {fit}."
     )
     return "\n\n".join(
         [
-            paragraph(f"A {size_of(rows[0])} product, {where}"),
+            paragraph(f"A {label(rows[0], ('shape',))} product, {where}"),
             table(headings, lines),
-            paragraph(f"Errors are relative to float64, in the Frobenius norm. {ceilings}"),
+            paragraph(
+                "Error is relative to float64, in the Frobenius norm. Worst is that of the worst"
+                f" row, column or element. {ceilings}"
+            ),
             paragraph(verdict),
         ]
     )

@@ -1,74 +1,170 @@
-"""What got faster or slower between two sets of rows."""
+"""What got faster or slower between two sets of rows, node by node."""
 
 import math
+import os
 import statistics
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from operator import attrgetter
+from typing import Any, NamedTuple
 
-from .row import CONFIGURATION, Row
+from ..model.notices import warn
+from .loading import load, without_collection
+from .row import CONFIGURATION, Row, shape_of
 
 # Rates move by a fifth or more from run to run on a shared machine, and one run cannot show it.
 ONE_RUN_FACTOR = 1.5
 # Two or three runs give so wide an interval that it would excuse anything.
 _ALWAYS_CLEAR_FACTOR = 2.0
 _NEGLIGIBLE_FACTOR = 1.02
+_SETTINGS = attrgetter(
+    *(name for name in CONFIGURATION if name not in ("shape", "threads", "rank"))
+)
+_SURROUNDINGS = {
+    "hosts": ("host", "cpu", "isa"),
+    "BLAS libraries": ("blas", "blas_kernels"),
+    "builds": ("compiler",),
+}
+
+Results = str | os.PathLike[str] | Iterable[Row]
+Key = tuple[Any, ...]  # settings, shape, the threads asked for, and last the rank
 
 
-@dataclass(frozen=True)
-class Change:
-    row: Row  # one of the new rows, for its configuration
-    old_runs: int
-    new_runs: int
-    ratio: float  # new time over old
-    margin: float  # the factor either way that noise could explain
+class Change(NamedTuple):
+    """One configuration, on one node where both sets have it there."""
 
-    @property
-    def percent(self) -> float:
-        return 100 * (self.ratio - 1)
+    row: Row  # one of the new rows; of the old ones, if it is missing
+    verdict: str  # slower, faster, same or inconclusive; or else missing or new
+    host: str | None = None
+    old_runs: int = 0
+    new_runs: int = 0
+    ratio: float | None = None  # new time over old
+    margin: float | None = None  # the factor either way that noise could explain
+    old_threads: int | None = None
 
-    @property
-    def verdict(self) -> str:
-        if max(self.ratio, 1 / self.ratio) > self.margin:
-            return "slower" if self.ratio > 1 else "faster"
-        negligible = max(self.ratio, 1 / self.ratio) <= _NEGLIGIBLE_FACTOR
-        return "same" if negligible else "inconclusive"
+    def as_dict(self) -> dict[str, Any]:
+        columns = (*CONFIGURATION, "m", "n", "k", "threads_asked")
+        own = dict(zip(self._fields[1:], self[1:]))
+        return {column: getattr(self.row, column) for column in columns} | own
 
 
-def compare(old: Sequence[Row], new: Sequence[Row]) -> tuple[list[Change], int, int]:
-    """The changes, and how many configurations only the old and only the new rows have."""
-    before, after = _by_configuration(old), _by_configuration(new)
-    changes = [_change(before[key], rows) for key, rows in after.items() if key in before]
-    return changes, len(before) - len(changes), len(after) - len(changes)
+def compare(old: Results, new: Results) -> list[Change]:
+    """Judge each configuration's time in `new` against `old`. Each is a file, or rows."""
+    with without_collection():
+        sets = [
+            [row for row in _rows(results) if row.seconds or row.gflops] for results in (old, new)
+        ]
+        _warn_of_surroundings(*sets)
+        asked = _threads_asked([*sets[0], *sets[1]])
+        before, after = (_by_configuration(rows, asked) for rows in sets)
+        changes = []
+        for key, rows in after.items():
+            earlier = before.get(key)
+            changes += _changes(earlier, rows) if earlier else [Change(rows[0], "new")]
+        return changes + list(_missing(before, after))
 
 
-def _by_configuration(rows: Sequence[Row]) -> dict[tuple[object, ...], list[Row]]:
-    groups, key = defaultdict(list), attrgetter(*CONFIGURATION)
+def _rows(results: Results) -> Iterable[Row]:
+    if isinstance(results, (str, os.PathLike)):
+        return load(results)
+    rows = [results] if isinstance(results, Row) else list(results)
+    if not all(isinstance(row, Row) for row in rows):
+        raise TypeError("compare takes files, or rows")
+    return rows
+
+
+def _warn_of_surroundings(old: Sequence[Row], new: Sequence[Row]) -> None:
+    for what, columns in _SURROUNDINGS.items():
+        for column in columns:
+            before, after = (set(map(attrgetter(column), rows)) - {None} for rows in (old, new))
+            if before and after and before != after and not (column == "host" and before & after):
+                was, now = (", ".join(sorted(values)[:5]) for values in (before, after))
+                warn(f"the {what} differ: {column} is {was} in the old rows, and {now} in the new")
+    for name, rows in (("old", old), ("new", new)):
+        if doubts := [row.doubt for row in rows if row.doubt]:
+            warn(f"{len(doubts)} of the {name} rows are marked as doubtful: {doubts[0]}")
+
+
+def _key(row: Row, threads: int | None) -> Key:
+    shape = shape_of(row)
+    return *_SETTINGS(row), *shape, *shape.values(), threads, row.rank
+
+
+def _threads_asked(rows: Sequence[Row]) -> dict[Key, int | None]:
+    """Format 1 has only the team obtained. Later rows may show what was asked for to get it."""
+    if all(row.threads_asked or not row.threads for row in rows):
+        return {}
+    asked = defaultdict(set)
     for row in rows:
-        if row.seconds or row.gflops:
-            groups[key(row)].append(row)
+        if row.threads_asked:
+            asked[_key(row, row.threads)].add(row.threads_asked)
+    return {key: teams.pop() for key, teams in asked.items() if len(teams) == 1}
+
+
+def _by_configuration(rows: Sequence[Row], asked: dict[Key, int | None]) -> dict[Key, list[Row]]:
+    groups = defaultdict(list)
+    for row in rows:
+        key = _key(row, row.threads_asked or row.threads)
+        groups[_key(row, asked[key]) if not row.threads_asked and key in asked else key].append(row)
     return groups
+
+
+def _changes(old: list[Row], new: list[Row]) -> list[Change]:
+    """Pooled, a slow node would hide among the others. Nodes with no past of their own are pooled,
+    and judged against all the old ones."""
+    if len(old) == len(new) == 1:
+        return [_change(old, new)]
+    before, after = defaultdict(list), defaultdict(list)
+    for row in old:
+        before[row.host].append(row)
+    for row in new:
+        after[row.host if row.host in before else None].append(row)
+    return [_change(before[host] if host else old, rows) for host, rows in after.items()]
+
+
+def _missing(before: dict[Key, list[Row]], after: dict[Key, list[Row]]) -> Iterator[Change]:
+    """Configurations that are gone, altogether or from one node. Where the sets have no node in
+    common, they are of different machines, and no node counts as gone."""
+    yield from (Change(rows[0], "missing") for key, rows in before.items() if key not in after)
+    hosts = [{row.host for rows in side.values() for row in rows} for side in (before, after)]
+    if len(hosts[0]) < 2 or not (hosts[0] & hosts[1]) - {None}:
+        return
+    # A launcher may deal the ranks to the same nodes in another order.
+    present = {(key[:-1], row.host) for key, rows in after.items() for row in rows}
+    for key, rows in before.items():
+        for row in rows:
+            if key in after and row.host and (key[:-1], row.host) not in present:
+                present.add((key[:-1], row.host))
+                yield Change(row, "missing", row.host)
 
 
 def _change(old: list[Row], new: list[Row]) -> Change:
     timed = all(row.seconds for row in old + new)  # the classic layout has rates only
     before, after = _log_times(old, timed), _log_times(new, timed)
-    if min(len(before), len(after)) == 0:
+    if not (before and after):
         raise ValueError(f"{new[0].kernel} has only times in one file and only rates in the other")
-    difference = statistics.fmean(after) - statistics.fmean(before)
+    difference = sum(after) / len(after) - sum(before) / len(before)
     if len(before) == len(after) == 1:
-        margin = ONE_RUN_FACTOR * (1 + min(0.5, max(row.spread or 0 for row in old + new)))
+        margin = ONE_RUN_FACTOR * (1 + min(0.5, max([row.spread or 0 for row in old + new])))
     else:
         margin = math.exp(min(_interval(before, after), 50))
         if min(after) > max(before) or max(after) < min(before):
             margin = min(margin, _ALWAYS_CLEAR_FACTOR)
-    margin = max(margin, _NEGLIGIBLE_FACTOR)
-    return Change(new[0], len(before), len(after), math.exp(difference), margin)
+    margin, factor = max(margin, _NEGLIGIBLE_FACTOR), math.exp(min(abs(difference), 700))
+    if factor > margin:
+        verdict = "slower" if difference > 0 else "faster"
+    else:
+        verdict = "same" if factor <= _NEGLIGIBLE_FACTOR else "inconclusive"
+    host = new[0].host if len(new) == 1 or len({row.host for row in new}) == 1 else None
+    ratio = factor if difference > 0 else 1 / factor
+    return Change(new[-1], verdict, host, len(before), len(after), ratio, margin, old[-1].threads)
 
 
 def _log_times(rows: list[Row], timed: bool) -> list[float]:
     """One figure a run: samples within a run share its luck, and are no evidence of noise."""
+    if len(rows) == 1 and timed:
+        return [math.log(rows[0].seconds or 1)]
     runs = defaultdict(list)
     for row in rows:
         time = row.seconds if timed else row.gflops and 1 / row.gflops
@@ -79,11 +175,16 @@ def _log_times(rows: list[Row], timed: bool) -> list[float]:
 
 def _interval(before: list[float], after: list[float]) -> float:
     """Half the 95% interval of the difference, by Student's t with a pooled variance."""
-    from scipy.special import stdtrit
-
     freedom, squares = len(before) + len(after) - 2, 0.0
     for runs in (before, after):
         mean = statistics.fmean(runs)
         squares += sum((run - mean) ** 2 for run in runs)
     variance = squares / freedom * (1 / len(before) + 1 / len(after))
-    return float(stdtrit(freedom, 0.975)) * math.sqrt(variance)
+    return _student(freedom) * math.sqrt(variance)
+
+
+@cache
+def _student(freedom: int) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, 0.975))

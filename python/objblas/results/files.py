@@ -4,8 +4,9 @@ import errno
 import fcntl
 import itertools
 import os
+import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from io import FileIO
 from pathlib import Path
@@ -64,16 +65,22 @@ def append(file: FileIO, data: bytes) -> None:
         raise
 
 
-def replace_file(path: Path, data: bytes) -> None:
+def replace_file(path: Path, data: bytes | Iterable[bytes]) -> None:
+    pieces = [data] if isinstance(data, bytes) else data
     if is_stream(path):
-        path.write_bytes(data)
+        with path.open("wb") as file:
+            file.writelines(pieces)
         return
     path = path.resolve()  # a link stays a link
     draft = _beside(path)
     try:
-        draft.write_bytes(data)
-        with suppress(FileNotFoundError):
+        with draft.open("wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())  # or a crash could leave the name on an empty file
+        with suppress(FileNotFoundError, PermissionError):
             draft.chmod(path.stat().st_mode)
+            os.chown(draft, -1, path.stat().st_gid)  # a group may share the file
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
@@ -81,8 +88,16 @@ def replace_file(path: Path, data: bytes) -> None:
 
 def move_aside(path: Path) -> Path:
     path = path.resolve() if path.is_symlink() else path
+    return path.rename(_free_name(path))
+
+
+def copy_aside(path: Path) -> Path:
+    return Path(shutil.copy2(path, _free_name(path)))
+
+
+def _free_name(path: Path) -> Path:
     names = (path.with_name(f"{path.stem}.old{n or ''}{path.suffix}") for n in itertools.count())
-    return path.rename(next(name for name in names if not os.path.lexists(name)))
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def _beside(path: Path) -> Path:

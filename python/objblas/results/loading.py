@@ -1,13 +1,18 @@
-"""Reading saved rows: tidy CSV, the classic wide CSV, and JSON."""
+"""Reading saved rows: quickly if the file is as we wrote it, else as people may have left it."""
 
-import math
+import gc
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
-from ..model.documents import FORMAT_VERSION, check_version, parse_object, read_document
-from .layouts import CLASSIC, unguard
-from .row import COLUMNS, Row
+from ..model.documents import check_version, parse_object, read_document
+from .cells import CLASSIC, checked, shape_from, unguard
+from .losses import Losses, is_total
+from .own_csv import read_csv, version_of
+from .own_json import read_entries, rows_from
+from .row import COLUMNS, Draft, Row, frozen
 from .sheet import Sheet, find_sheet
 
 _NUMERIC = [name for name, kind in COLUMNS.items() if kind in (int, float)]
@@ -18,10 +23,59 @@ _CLASSIC = {column.lower(): variant for variant, column in CLASSIC.items()}
 
 def load(path: str | os.PathLike[str]) -> list[Row]:
     """The rows of a file that objblas wrote, even after a spreadsheet has saved it again."""
+    with without_collection():
+        found = None
+        if Path(path).is_file():  # a pipe can be read only once
+            with suppress(OSError, ValueError, RecursionError):  # the other reader gives the cause
+                found = _untouched(Path(path))
+        rows, losses = found or _touched(path)
+    losses.tell()
+    return rows
+
+
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Rows form no cycles, and the collector would walk all of them again and again."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def results_object(text: str, path: object) -> dict[str, Any]:
+    document = parse_object(text, path)
+    check_version("results", document.get("format_version", 1), path)
+    if not isinstance(document.get("rows"), list):
+        raise ValueError(f"{path} is not a results file: it has no list of rows")
+    return document
+
+
+def results_sheet(text: str, path: object) -> Sheet | None:
+    def is_header(names: set[str]) -> bool:
+        tidy = "kernel" in names and "gflops" in names
+        return tidy or "format_version" in names or names >= {"oi", *_CLASSIC}
+
+    return find_sheet(text, path, is_header)
+
+
+def _untouched(path: Path) -> tuple[list[Row], Losses]:
+    with path.open("rb") as file:
+        if version_of(file):
+            losses = Losses(path)
+            return read_csv(file, losses), losses
+        losses = Losses(path, "row")
+        return list(rows_from(read_entries(file), path, losses)), losses
+
+
+def _touched(path: str | os.PathLike[str]) -> tuple[list[Row], Losses]:
     text = read_document(path)
     if text.lstrip().startswith("{"):
-        return list(_from_json(parse_object(text, path), path))
-    sheet = find_sheet(text, path, _is_header)
+        losses = Losses(path, "row")
+        return list(rows_from(results_object(text, path)["rows"], path, losses)), losses
+    sheet, losses = results_sheet(text, path), Losses(path)
     if sheet is None:
         raise ValueError(
             f"{path} is not a results file: no line names the columns kernel and gflops."
@@ -29,35 +83,33 @@ def load(path: str | os.PathLike[str]) -> list[Row]:
         )
     numeric = [name for name in (*_NUMERIC, *_CLASSIC) if name in sheet.columns]
     sheet.learn_marks(cells.get(name, "") for _, cells in sheet.records() for name in numeric)
-    return list(_from_classic(sheet) if "gflops_blas" in sheet.columns else _from_tidy(sheet))
+    rows = _from_classic(sheet) if "gflops_blas" in sheet.columns else _from_tidy(sheet, losses)
+    return list(rows), losses
 
 
-def _is_header(names: set[str]) -> bool:
-    tidy = "kernel" in names and "gflops" in names
-    return tidy or "format_version" in names or names >= {"oi", *_CLASSIC}
-
-
-def _from_tidy(sheet: Sheet) -> Iterator[Row]:
+def _from_tidy(sheet: Sheet, losses: Losses) -> Iterator[Row]:
     for line, cells in sheet.records():
         if "format_version" in sheet.columns:  # first, as a newer format may differ in anything
-            if not cells.get("format_version"):
-                raise sheet.problem(line, "the row has no format_version; was it cut short?")
+            # A spreadsheet sums the versions too.
+            summed = any(map(is_total, cells.values())) and cells.get("format_version") not in (
+                "1",
+                "2",
+            )
+            if summed or not any(map(str.isdigit, cells.get("format_version", ""))):
+                losses.add_unversioned(line, cells.values())
+                continue
             version = sheet.number(line, "format_version", cells["format_version"])
-            check_version(version, f"{sheet.path}, line {line}")
+            check_version("results", version, f"{sheet.path}, line {line}")
         values: dict[str, Any] = {}
         for name, cell in cells.items():
             kind = COLUMNS.get(name)
-            if not cell or kind is None:
-                continue
-            if kind is str:
-                values[name] = unguard(cell)
-            elif kind is bool:
-                values[name] = _TRUTH.get(cell.lower(), cell)
-            else:
-                values[name] = sheet.number(line, name, cell, whole=kind is int)
-                if name == "spread" and cell.endswith("%"):
-                    values[name] /= 100
-        yield _checked(values, f"{sheet.path}, line {line}")
+            if cell and kind in (int, float):
+                figure = sheet.number(line, name, cell, whole=kind is int)
+                as_percent = cell.endswith("%") and name.endswith(("spread", "_share"))
+                values[name] = figure / 100 if figure and as_percent else figure
+            elif cell and kind:
+                values[name] = _TRUTH.get(cell.lower(), cell) if kind is bool else unguard(cell)
+        yield _row(values, sheet, line)
 
 
 def _from_classic(sheet: Sheet) -> Iterator[Row]:
@@ -68,34 +120,16 @@ def _from_classic(sheet: Sheet) -> Iterator[Row]:
             if oi is None or rate is None:
                 raise sheet.problem(line, f"{'OI' if oi is None else column.upper()} is empty")
             values = {"kernel": "axpy", "variant": variant, "oi": oi, "gflops": rate}
-            yield _checked({**values, "run_id": f"classic-{run}"}, f"{sheet.path}, line {line}")
+            yield _row({**values, "run_id": f"classic-{run}"}, sheet, line)
 
 
-def _from_json(document: dict[str, Any], path: object) -> Iterator[Row]:
-    if not isinstance(document.get("rows"), list):
-        raise ValueError(f"{path} is not a results file: it has no list of rows")
-    for index, entry in enumerate(document["rows"], 1):
-        place = f"{path}, row {index}"
-        if not isinstance(entry, dict):
-            raise ValueError(f"{place}: a row must be an object")
-        check_version(entry.get("format_version", FORMAT_VERSION), place)
-        yield _checked({name: value for name, value in entry.items() if name in COLUMNS}, place)
-
-
-def _checked(values: dict[str, Any], place: str) -> Row:
-    if not values.get("kernel"):
-        raise ValueError(f"{place}: kernel is empty")
-    for name, value in values.items():
-        kind = COLUMNS[name]
-        if value is None or (kind in (str, bool) and type(value) is kind):
-            continue
-        if kind in (str, bool) or type(value) not in (int, float):
-            wanted = {str: "text", bool: "true or false"}.get(kind, "a number")
-            raise ValueError(f"{place}: {name} must be {wanted}, not {value!r}")
-        if not 0 <= value < math.inf:
-            raise ValueError(f"{place}: {name} must be finite and not negative, but is {value}")
-        if kind is int:
-            if value != int(value):
-                raise ValueError(f"{place}: {name} must be a whole number, not {value}")
-            values[name] = int(value)
-    return Row(**values)
+def _row(values: dict[str, Any], sheet: Sheet, line: int) -> Row:
+    if "kernel" not in values:
+        raise sheet.problem(line, "kernel is empty")
+    try:
+        if "shape" in values:
+            values["shape"] = shape_from(values["shape"])
+        known = {name: checked(name, value) for name, value in values.items() if value is not None}
+    except ValueError as error:
+        raise sheet.problem(line, str(error)) from None
+    return frozen(Draft(**known))

@@ -1,15 +1,15 @@
-"""One measurement: the row of results.csv and of --json."""
+"""One measurement: the row of results.csv and of its JSON form."""
 
-from dataclasses import dataclass, fields, replace
-from typing import Any, get_args
+from dataclasses import dataclass, field, fields, make_dataclass
+from operator import attrgetter
+from typing import Any, get_args, get_origin
 
-from ..model.documents import FORMAT_VERSION
+from ..model.documents import VERSIONS
 from ..model.quantities import format_figure, format_seconds
-from ..model.roofline import lowest_ceiling
 from ..model.text import printable
 
 CONFIGURATION = (
-    *("kernel", "variant", "dtype", "m", "n", "k", "threads", "schedule", "tiles", "cold"),
+    *("kernel", "input", "variant", "dtype", "shape", "threads", "schedule", "tiles", "cold"),
     *("bind", "wait", "rank"),
 )
 
@@ -75,10 +75,37 @@ class Row:
     compiler: str | None = None
     blas: str | None = None
     version: str | None = None
-    format_version: int = FORMAT_VERSION
+
+    # Format 2 adds these.
+    shape: dict[str, int] | None = field(default=None, hash=False)
+    input: str | None = None
+    location: str | None = None
+    threads_asked: int | None = None
+    launches: int | None = None
+    working_set: float | None = None
+    counts_source: str | None = None
+    flops_fp64: float | None = None
+    flops_fp32: float | None = None
+    time_share: float | None = None
+    vector_share: float | None = None
+    fused_share: float | None = None
+    worst_error: float | None = None
+    peak_source: str | None = None
+    bandwidth_source: str | None = None
+    bandwidth_level_gbs: float | None = None
+    level_bound: str | None = None
+    predicted_l1_gflops: float | None = None
+    predicted_llc_gflops: float | None = None
+    predicted_memory_gflops: float | None = None
+    obstacle: str | None = None
+    gain: float | None = None
+    blas_kernels: str | None = None
+    doubt: str | None = None
+
+    format_version: int = VERSIONS["results"]  # last, so that a row that was cut short lacks it
 
     def as_dict(self) -> dict[str, Any]:
-        return {column: getattr(self, column) for column in COLUMNS}
+        return dict(zip(COLUMNS, values_of(self)))
 
     def __repr__(self) -> str:
         parts = []
@@ -95,70 +122,67 @@ class Row:
         return text
 
 
-# Each column, and the type of its values.
-COLUMNS: dict[str, type] = {
-    field.name: (get_args(field.type) or (field.type,))[0] for field in fields(Row)
-}
+def _kind(annotation: Any) -> type:
+    first: type = (get_args(annotation) or (annotation,))[0]
+    return get_origin(first) or first
 
 
-def size_of(row: Row) -> str:
-    sizes = [size for size in (row.m, row.n, row.k) if size is not None]
-    return "x".join(map(str, sizes))
+COLUMNS = {column.name: _kind(column.type) for column in fields(Row)}  # and their values' types
+values_of = attrgetter(*COLUMNS)
+
+# Row's mutable twin. A frozen class sets each of its slots through a call, which is most of the
+# time that a large file would take to read.
+Draft: Any = make_dataclass(
+    "Draft", [(column.name, Any, column.default) for column in fields(Row)], slots=True
+)
+
+
+def frozen(draft: Any) -> Row:
+    draft.__class__ = Row
+    row: Row = draft
+    return row
+
+
+def changed(row: Row, **values: Any) -> Row:
+    draft = Draft(*values_of(row))
+    for name, value in values.items():
+        setattr(draft, name, value)
+    return frozen(draft)
+
+
+def shape_columns(shape: dict[str, int]) -> dict[str, Any]:
+    return {"shape": dict(shape), **{name: shape.get(name) for name in "mnk"}}
+
+
+def shape_of(row: Row) -> dict[str, int]:
+    """Format 1 has only m, n and k."""
+    if row.shape:
+        return row.shape
+    sizes = (("m", row.m), ("n", row.n), ("k", row.k))
+    return {name: size for name, size in sizes if size is not None}
+
+
+def shape_text(shape: dict[str, int]) -> str:
+    """Sizes with the BLAS's names need no naming."""
+    if _BLAS_NAMES.issuperset(shape):
+        return "x".join(map(str, shape.values()))
+    return " ".join(f"{name}={size}" for name, size in shape.items())
 
 
 def label(row: Row, columns: tuple[str, ...] = CONFIGURATION) -> str:
     """The row's configuration in words, as far as `columns` goes."""
-    words: dict[str, Any] = {
-        "n": size_of(row),
-        "threads": row.threads and f"{row.threads}T",
-        "tiles": row.tiles and f"tiles {row.tiles}",
-        "cold": row.cold and "cold",
-        "rank": row.rank is not None and f"rank {row.rank}",
-        "m": None,
-        "k": None,
-    }
-    return " ".join(filter(None, (words.get(name, getattr(row, name)) for name in columns)))
+    words = []
+    for name in columns:
+        value = shape_text(shape_of(row)) if name == "shape" else getattr(row, name)
+        if value or (name == "rank" and value == 0):
+            words.append(_WORDING[name].format(value) if name in _WORDING else value)
+    return " ".join(words)
 
 
-def with_rates(row: Row) -> Row:
-    """Fill in what follows from the counts and the time."""
-
-    def ratio(top: float | None, bottom: float | None, scale: float = 1) -> float | None:
-        return None if top is None or not bottom else top / bottom / scale
-
-    return replace(
-        row,
-        oi=ratio(row.flops, row.bytes),
-        oi_l1=ratio(row.flops, row.bytes_l1),
-        oi_llc=ratio(row.flops, row.bytes_llc),
-        gflops=ratio(row.flops, row.seconds, 1e9),
-        gbs=ratio(row.bytes, row.seconds, 1e9),
-    )
+_BLAS_NAMES = frozenset("mnk")
+_WORDING = {"threads": "{}T", "tiles": "tiles {}", "cold": "cold", "rank": "rank {}"}
 
 
-def with_roofs(
-    row: Row,
-    source: str,
-    peak: float,
-    memory: float | None,
-    llc: float | None = None,
-    l1: float | None = None,
-) -> Row:
-    """Score a row against roofs in GFLOPS and GB/s. No percentage is clamped."""
-    row = replace(
-        row,
-        roof_source=source,
-        peak_gflops=peak,
-        bandwidth_gbs=memory,
-        bandwidth_llc_gbs=llc,
-        bandwidth_l1_gbs=l1,
-    )
-    levels = {"L1": (row.oi_l1, l1), "LLC": (row.oi_llc, llc), "memory": (row.oi, memory)}
-    ceilings = {name: oi * rate for name, (oi, rate) in levels.items() if oi is not None and rate}
-    if ceilings:
-        row = replace(row, bound=lowest_ceiling(peak, ceilings)[0])
-    if "memory" in ceilings:
-        roofline = min(peak, ceilings["memory"])
-        share = 100 * row.gflops / roofline if row.gflops is not None and roofline else None
-        row = replace(row, roofline_gflops=roofline, percent_of_roofline=share)
-    return row
+def own_roof(row: Row) -> str | None:
+    """The roof that `percent_of_level` is a share of: the peak, or the level's bandwidth."""
+    return "peak" if row.level_bound == "compute" else row.level_bound or row.level

@@ -1,17 +1,23 @@
-"""Writing rows: tidy CSV, the classic wide CSV, and JSON."""
+"""Writing rows: tidy CSV, the classic wide CSV, and JSON. An older format is migrated on append."""
 
 import csv
 import io
-import json
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from io import FileIO
+from itertools import chain
 from pathlib import Path
+from typing import Any, BinaryIO
 
-from ..model.documents import FORMAT_VERSION
-from .files import append, is_stream, locked, move_aside, replace_file
-from .layouts import CLASSIC, guard
-from .loading import load
-from .row import COLUMNS, Row
+from ..model.documents import NewerFormatError, check_version, read_document
+from ..model.notices import note
+from . import own_json
+from .cells import CLASSIC, checked, guard, shape_cell
+from .files import append, copy_aside, is_stream, locked, move_aside, replace_file
+from .loading import load, results_object, results_sheet
+from .own_csv import HEADER_LINES, migrated, version_of
+from .row import COLUMNS, Row, values_of
 
 
 def save(
@@ -28,70 +34,151 @@ def save(
     if not all(isinstance(row, Row) for row in rows):
         raise TypeError("rows must be a Row, or several")
     if path.suffix.lower() == ".json":
-        return _save_json(rows, path, overwrite)
-    return _save_csv(list(COLUMNS), [row.as_dict().values() for row in rows], path, overwrite)
+        body = b"".join(own_json.joined(map(entry_of, rows)))
+        return _save(path, [own_json.HEAD, body, own_json.TAIL], _extend_json, overwrite)
+    body = _csv_lines(map(_checked_values, rows))
+    return _save(path, [HEADER_LINES[2] + b"\n", body], _extend_tidy, overwrite)
 
 
 def save_classic(rows: Sequence[Row], path: Path, *, overwrite: bool = False) -> Path | None:
     """One line for the four AXPY variants of one size."""
     rates = {row.variant: row.gflops for row in rows}
-    line = [rows[0].oi, *(rates[variant] for variant in CLASSIC)]
-    return _save_csv(["OI", *CLASSIC.values()], [line], path, overwrite)
+    lines = (["OI", *CLASSIC.values()], [rows[0].oi, *(rates[variant] for variant in CLASSIC)])
+    return _save(path, [_csv_lines([line]) for line in lines], _extend_classic, overwrite)
 
 
-def rows_document(rows: Iterable[Row]) -> dict[str, object]:
-    return {"format_version": FORMAT_VERSION, "rows": [row.as_dict() for row in rows]}
+def entry_of(row: Row) -> dict[str, Any]:
+    return dict(zip(COLUMNS, _checked_values(row)))
 
 
-def _save_csv(
-    header: list[str], lines: Sequence[Iterable[object]], path: Path, overwrite: bool
+def _checked_values(row: Row) -> list[Any]:
+    """What `load` would refuse is refused now, before anything is written."""
+    place = f"cannot save the row of {row.kernel!r:.60}"
+    check_version("results", row.format_version, place)
+    try:
+        if row.kernel is None:
+            raise ValueError("kernel is empty")
+        return [
+            value if value is None else checked(name, value)
+            for name, value in zip(COLUMNS, values_of(row))
+        ]
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+class _ForeignError(Exception):
+    """The file holds something other than rows that these could join."""
+
+
+def _save(
+    path: Path, pieces: list[bytes], extend: Callable[..., Path | None], overwrite: bool
 ) -> Path | None:
-    head, body = _encoded([header]), _encoded(lines)
+    """`pieces` make a new file; `extend` adds them to one that is there."""
     if is_stream(path):
-        path.write_bytes(head + body)
+        replace_file(path, pieces)
         return None
     moved = None
     while True:
-        with locked(path) as file:
-            file.seek(0)
-            first = file.read(2 * len(head)).removeprefix(b"\xef\xbb\xbf").split(b"\n")[0]
-            size = file.seek(0, os.SEEK_END)
-            if size == 0:
-                append(file, head + body)
-            elif overwrite:
-                replace_file(path, head + body)
-            elif first.rstrip(b"\r") == head.rstrip():
-                file.seek(size - 1)
-                append(file, body if file.read(1) == b"\n" else b"\n" + body)
+        with locked(path) as file, path.open("rb") as earlier:
+            if overwrite and file.seek(0, os.SEEK_END):
+                replace_file(path, pieces)
+            elif not file.seek(0, os.SEEK_END):
+                append(file, b"".join(pieces))
             else:
-                moved = move_aside(path)
-                continue
-            return moved
-
-
-def _save_json(rows: list[Row], path: Path, overwrite: bool) -> Path | None:
-    moved = None
-    while True:
-        with locked(path) as file:
-            earlier: list[Row] = []
-            if file.seek(0, os.SEEK_END) and not overwrite:
                 try:
-                    earlier = load(path)
-                except ValueError:
+                    moved = extend(path, file, earlier, *pieces) or moved
+                except _ForeignError:
                     moved = move_aside(path)
                     continue
-            text = json.dumps(rows_document(earlier + rows), indent=1)
-            replace_file(path, text.encode() + b"\n")
             return moved
 
 
-def _encoded(lines: Iterable[Iterable[object]]) -> bytes:
+def _extend_classic(path: Path, file: FileIO, earlier: BinaryIO, head: bytes, body: bytes) -> None:
+    if earlier.readline(2 * len(head)).removeprefix(b"\xef\xbb\xbf").rstrip() != head.rstrip():
+        raise _ForeignError
+    _append_lines(file, body)
+
+
+def _extend_tidy(
+    path: Path, file: FileIO, earlier: BinaryIO, head: bytes, body: bytes
+) -> Path | None:
+    version = version_of(earlier)
+    if version == 2:
+        _append_lines(file, body)
+    elif version:
+        replace_file(path, chain([head], migrated(earlier), [body]))
+    else:
+        # A spreadsheet saved it. Its rows go on, and a copy keeps whatever else was added.
+        rows = _if_readable(lambda: _versioned_rows(path))
+        kept = copy_aside(path)
+        replace_file(path, [head, _csv_lines(map(_checked_values, rows)), body])
+        note(f"{len(rows)} earlier rows of {path} were carried over")
+        return kept
+    return None
+
+
+def _versioned_rows(path: Path) -> list[Row]:
+    sheet = results_sheet(read_document(path), path)
+    if sheet is None or "format_version" not in sheet.columns:
+        raise _ForeignError
+    return load(path)
+
+
+def _extend_json(
+    path: Path, file: FileIO, earlier: BinaryIO, head: bytes, body: bytes, tail: bytes
+) -> None:
+    def rewrite(entries: Iterable[Any], more: dict[str, Any]) -> None:
+        # Entries pass through unchecked: one bad value must not cost the history.
+        empty = dict.fromkeys(COLUMNS) | {"format_version": 1}
+        filled = (empty | entry if isinstance(entry, dict) else entry for entry in entries)
+        added = own_json.read_entries(io.BytesIO(head + body + tail))
+        replace_file(path, own_json.document(chain(filled, added), more))
+
+    rows_bytes = earlier.seek(0, os.SEEK_END) - len(head) - len(tail)
+    ends = os.pread(file.fileno(), len(tail), len(head) + max(0, rows_bytes))
+    if (os.pread(file.fileno(), len(head), 0), ends) == (head, tail):
+        joint = b",\n" * bool(rows_bytes and body)
+        replace_file(
+            path, chain(_first_bytes(earlier, len(head) + rows_bytes), [joint, body, tail])
+        )
+        return
+    with suppress(ValueError, RecursionError):
+        rewrite(own_json.read_entries(earlier), {})
+        return
+    document = _if_readable(lambda: results_object(read_document(path), path))
+    document.pop("format_version", None)
+    rewrite(document.pop("rows"), document)
+
+
+def _if_readable(read: Callable[[], Any]) -> Any:
+    try:
+        return read()
+    except NewerFormatError:
+        raise
+    except ValueError:
+        raise _ForeignError from None
+
+
+def _first_bytes(file: BinaryIO, count: int) -> Iterator[bytes]:
+    file.seek(0)
+    while block := file.read(min(2**20, count - file.tell())):
+        yield block
+
+
+def _append_lines(file: FileIO, body: bytes) -> None:
+    file.seek(-1, os.SEEK_END)
+    append(file, body if file.read(1) == b"\n" else b"\n" + body)
+
+
+def _csv_lines(lines: Iterable[Iterable[object]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_cell, line) for line in lines)
-    return text.getvalue().encode(errors="backslashreplace")
+    return text.getvalue().encode()
 
 
 def _cell(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return guard(value) if isinstance(value, str) else value
+    if isinstance(value, str):
+        return guard(value)
+    if isinstance(value, dict):
+        return shape_cell(value)
+    return str(value).lower() if isinstance(value, bool) else value

@@ -10,8 +10,7 @@ import numpy as np
 
 from ..kernels.request import Array
 from .architectures import ARCHITECTURES
-from .policy import Policy
-from .products import modelled_product
+from .policy import Policy, modelled_product
 
 SOURCE = Path(__file__).with_name("tcec.cu")
 _BLOCK, _THREADS = 64, 128  # as in the source

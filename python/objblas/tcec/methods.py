@@ -1,7 +1,6 @@
 """The ways to do a float32 product on a GPU: how wrong each is, and how fast it could be."""
 
 import warnings
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,19 +47,9 @@ def methods_of(arch: str) -> list[Method]:
     return [Method("fp32"), *(Method(dtype, *form) for dtype in dtypes for form in forms)]
 
 
-def error_against_float64(a: Array, b: Array) -> Callable[[Array], float]:
-    """A function that gives a result's relative error, in the Frobenius norm."""
-    wide = np.result_type(a, b, np.float64)
-    exact = a.astype(wide) @ b.astype(wide)
-    size = float(np.linalg.norm(exact))
-    if size == 0:
-        raise ValueError("the exact product is zero, so it has no relative error")
-    return lambda result: float(np.linalg.norm(result - exact)) / size
-
-
 def try_method(
     method: Method, a: Array, b: Array, arch: str, scale: bool = False, backend: str = "model"
-) -> tuple[Array | None, str]:
+) -> tuple[Array | None, str | None]:
     """The product, or None if the input overflows; and what went wrong with the range."""
     policy = method.policy(arch)
     with warnings.catch_warnings(record=True) as caught, np.errstate(over="ignore"):
@@ -80,4 +69,4 @@ def try_method(
             return None, "overflows"
     if not np.isfinite(product).all():
         return None, "overflows"
-    return product, "underflows" if any(w.category is UnderflowWarning for w in caught) else ""
+    return product, "underflows" if any(w.category is UnderflowWarning for w in caught) else None

@@ -2,10 +2,13 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from ..kernels.request import Array
 from ..kernels.tensor import fused_product, tensor_product
 from ..model.names import choose, dtype_name
 from .architectures import ARCHITECTURES, tensor_unit
+from .formats import join, split
 
 Shape = tuple[int, int, int]
 
@@ -85,3 +88,10 @@ def accumulate(
         return
     unit = tensor_unit(policy.arch, policy.dtype, policy.op, policy.shape[2])
     tensor_product(unit._replace(round_nearest=nearest, corrected=policy.correction), a, b, x, dx)
+
+
+def modelled_product(policy: Policy, nearest: bool, a: Array, b: Array, c: Array) -> Array:
+    x, dx = np.array(c, order="C"), np.zeros(c.shape, np.float32)
+    halves = (split(np.ascontiguousarray(v), policy.dtype, policy.correction) for v in (a, b))
+    accumulate(policy, nearest, next(halves), next(halves), x, dx)
+    return join(x, dx, policy.dtype)

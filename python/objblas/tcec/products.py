@@ -10,8 +10,9 @@ from ..kernels.request import Array
 from ..kernels.tensor import tensor_product
 from ..model.names import choose, dtype_name
 from .architectures import ARCHITECTURES, tensor_unit
-from .formats import join, split, to_hardware
-from .policy import Policy, accumulate, rounds_to_nearest
+from .cuda import current_device
+from .formats import to_hardware
+from .policy import Policy, modelled_product, rounds_to_nearest
 from .ranges import check_overflow, check_underflow, scale_exponents
 
 # Takes the policy, whether to round to nearest, and real A, B and C.
@@ -58,8 +59,6 @@ def matmul(
     multiply: Backend = modelled_product
     kinds: tuple[type, ...] = (np.ndarray,)
     if choose("backend", backend, ("model", "cuda")) == "cuda":
-        from .cuda import current_device
-
         device = current_device(policy)
         multiply, kinds = device.product, (np.ndarray, device.cupy.ndarray)
     _check_operands(a, b, c, (np.float32, np.complex64), kinds)
@@ -96,13 +95,6 @@ def matmul(
             _woven(a.imag, a.real, step), _woven(b.real.T, b.imag.T, step).T, c.imag, False
         )
         return result
-
-
-def modelled_product(policy: Policy, nearest: bool, a: Array, b: Array, c: Array) -> Array:
-    x, dx = np.array(c, order="C"), np.zeros(c.shape, np.float32)
-    halves = (split(np.ascontiguousarray(v), policy.dtype, policy.correction) for v in (a, b))
-    accumulate(policy, nearest, next(halves), next(halves), x, dx)
-    return join(x, dx, policy.dtype)
 
 
 def _woven(first: Array, second: Array, step: int) -> Array:

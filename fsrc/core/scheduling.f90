@@ -1,9 +1,9 @@
 !> Choosing an OpenMP schedule at run time, and recording what it did.
 module scheduling
-   use, intrinsic :: iso_c_binding, only: c_associated, c_f_pointer
+   use, intrinsic :: iso_c_binding, only: c_f_pointer, c_null_ptr
    use, intrinsic :: iso_fortran_env, only: int64, real64
    use omp_lib, only: omp_get_schedule, omp_set_schedule, omp_sched_kind, omp_get_thread_num, omp_get_wtime
-   use requests, only: request, event
+   use requests, only: request
    implicit none (type, external)
    private
    public :: schedule, requested_schedule, restore_schedule, trace_clock, record
@@ -36,18 +36,19 @@ contains
       type(request), intent(in) :: asked
 
       trace_clock = 0
-      if (c_associated(asked%trace)) trace_clock = omp_get_wtime()
+      if (asked%trace /= 0) trace_clock = omp_get_wtime()
    end function trace_clock
 
+   !> Who ran an iteration, and from when to when.
    subroutine record(asked, iteration, start)
       type(request), intent(in) :: asked
       integer(int64), intent(in) :: iteration
       real(real64), intent(in) :: start
-      type(event), pointer :: events(:)
+      real(real64), pointer :: events(:, :)
 
-      if (.not. c_associated(asked%trace)) return
-      call c_f_pointer(asked%trace, events, [iteration])
-      events(iteration) = event(real(omp_get_thread_num(), real64), start, omp_get_wtime())
+      if (asked%trace == 0) return
+      call c_f_pointer(transfer(asked%trace, c_null_ptr), events, [3_int64, iteration])
+      events(:, iteration) = [real(omp_get_thread_num(), real64), start, omp_get_wtime()]
    end subroutine record
 
 end module scheduling

@@ -1,0 +1,59 @@
+"""What every experiment starts from: the machine, the ranks, and whoever watches its progress."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+from ..kernels.request import thread_count
+from ..model.names import dtype_name
+from ..model.notices import warn
+from ..results.row import Row
+from .cluster import joined
+from .machine import PEAK_DTYPES, Machine
+from .timer import Timer
+
+Progress = Callable[[str, float], object]  # takes a step's name and how much of it is done
+Each = Callable[[list[Row]], object]
+MOST_REPS = 10**6
+
+
+class Session:
+    def __init__(
+        self, refresh: bool = False, mpi: bool = False, progress: Progress | None = None
+    ) -> None:
+        self.ranks, self._step = joined(bool(mpi)), ""
+        self._progress = progress if progress and not self.ranks.rank else lambda *_: None
+        timer = Timer(
+            before_sample=self.ranks.meet, progress=lambda done: self._progress(self._step, done)
+        )
+        self.machine = Machine(timer, refresh=refresh, ranks=self.ranks.node_ranks)
+        self.threads = self.ranks.threads(self.machine.host.threads)
+
+    @contextmanager
+    def step(self, name: str) -> Iterator[None]:
+        self._step = name
+        try:
+            yield
+        finally:
+            self._progress(name, 1)
+
+    def teams(self, threads: Any, usual: Iterable[int]) -> list[int]:
+        return several(threads, thread_count) or list(dict.fromkeys(usual))
+
+    def warn_of_surroundings(self, teams: list[int]) -> None:
+        if self.ranks.rank == 0:
+            for caution in (*self.ranks.cautions, *self.machine.cautions(teams)):
+                warn(caution)
+
+
+def several(values: Any, convert: Callable[[Any], Any]) -> list[Any]:
+    """An argument that takes one value or several, without repeats."""
+    if values is None:
+        return []
+    lone = isinstance(values, (str, Mapping)) or not isinstance(values, Iterable)
+    found = [convert(value) for value in ([values] if lone else values)]
+    return [value for index, value in enumerate(found) if value not in found[:index]]
+
+
+def dtypes(dtype: Any) -> list[str]:
+    return several(dtype, lambda name: dtype_name(name, PEAK_DTYPES)) or ["fp64"]

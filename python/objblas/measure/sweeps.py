@@ -1,0 +1,171 @@
+"""The `perf` experiment: a kernel's variants over sizes, precisions and teams."""
+
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from ..kernels.blas import Blas, load_blas
+from ..kernels.catalog import FIRST, KERNELS
+from ..kernels.description import Kernel, Shape, tiles_from
+from ..kernels.request import Tiles
+from ..kernels.schedule import Schedule, resolve_schedule
+from ..model.names import ELEMENT_BYTES, choose
+from ..model.notices import warn
+from ..model.quantities import format_seconds, parse_shape, positive, whole
+from ..results.row import Row, changed, shape_text
+from .prediction import with_prediction
+from .problems import Problem, copy_bytes, require_room
+from .runner import run_cases, warn_of_noise
+from .scoring import Scorer
+from .session import MOST_REPS, Each, Progress, Session, dtypes, several
+
+_PATIENCE_SECONDS = 15  # for one variant that nobody asked for by name
+
+
+def sweep(
+    kernel: str = FIRST.name,
+    *,
+    size: Any = None,
+    dtype: Any = "fp64",
+    threads: Any = None,
+    variant: Any = None,
+    schedule: Any = None,
+    tiles: Any = None,
+    reps: int | None = None,
+    cold: bool = False,
+    blas: str | os.PathLike[str] | None = None,
+    peak: float | None = None,
+    bandwidth: float | None = None,
+    refresh: bool = False,
+    mpi: bool = False,
+    each: Each | None = None,
+    progress: Progress | None = None,
+) -> list[Row]:
+    """Time a kernel's variants against the roofline, as `objblas perf` does, and return the rows.
+
+    `size` to `tiles` take one value or a list, and every combination is timed. `each` is called
+    with the rows of one size, precision and team as they finish. Under MPI, rank 0 gets all rows.
+    """
+    session, described = Session(refresh, mpi, progress), KERNELS[choose("kernel", kernel, KERNELS)]
+    plan = _plan(described, variant, schedule, tiles, blas, reps, cold)
+    given = {"peak": peak, "bandwidth": bandwidth}
+    scorer = Scorer(
+        session.machine, *(x if x is None else positive(n, x) for n, x in given.items())
+    )
+    teams, ranks = session.teams(threads, [session.threads]), session.ranks
+    groups = list(product(shapes_of(described, size, described.sizes), dtypes(dtype), teams))
+    for shape, precision, team in groups:
+        require_room(described, shape, precision, ranks=ranks.node_ranks or 1)
+        if (cold or not bandwidth) and "DRAM" not in session.machine.levels.probe_sizes(team):
+            remedy = "`cold` cannot work" if cold else "give its roof as `bandwidth`"
+            raise ValueError(f"there is too little memory to outgrow the caches to DRAM; {remedy}")
+    session.warn_of_surroundings(teams)
+    if plan.blas and plan.blas.pool is None and ranks.rank == 0:
+        warn(f"cannot set or read the thread count of {plan.blas.name}; set it yourself")
+    run_id = ranks.from_first(session.machine.host.stamp()["run_id"])
+
+    everything: list[Row] = []
+    for group in groups:
+        rows = _measure(plan, *group, session, scorer)
+        if mpi:
+            rows = [changed(row, rank=ranks.rank, run_id=run_id) for row in rows]
+        rows = [row for found in ranks.gather(rows) for row in found]
+        if rows and each:
+            each(rows)
+        warn_of_noise(rows, ("variant",))
+        everything += rows
+    return everything
+
+
+def shapes_of(kernel: Kernel, size: Any, usual: Sequence[Any]) -> list[Shape]:
+    """A tuple is one shape, where it can be."""
+    lone = isinstance(size, tuple) and len(size) == len(kernel.dimensions)
+    try:
+        return several([size] if lone else size, kernel.shape_from) or several(
+            usual, kernel.shape_from
+        )
+    except ValueError as error:
+        raise ValueError(f"`size`: {error}") from None
+
+
+@dataclass(frozen=True)
+class _Plan:
+    kernel: Kernel
+    variants: Sequence[str]
+    named: bool  # the variants were asked for, however long they take
+    schedules: Sequence[Schedule]
+    tilings: Sequence[Tiles]
+    blas: Blas | None
+    reps: int
+    cold: bool
+
+
+def _plan(
+    kernel: Kernel, variant: Any, schedule: Any, tiles: Any, blas: Any, reps: Any, cold: bool
+) -> _Plan:
+    named = several(variant, kernel.variant_named)
+    variants = named or [name for name, variant in kernel.variants.items() if variant.usual]
+    for setting, value in {"schedule": schedule, "tiles": tiles, "blas": blas}.items():
+        if value:
+            kernel.require_taker(setting, variants)
+    taken = {setting for name in variants for setting in kernel.variants[name].takes}
+    tilings = several(
+        [tiles] if isinstance(tiles, tuple) else tiles,
+        lambda one: tiles_from(parse_shape(one) if isinstance(one, str) else one),
+    )
+    return _Plan(
+        kernel,
+        variants,
+        bool(named),
+        several(schedule or [None], resolve_schedule) if "schedule" in taken else [],
+        tilings,
+        load_blas(blas and os.fspath(blas)) if "blas" in taken else None,
+        whole("`reps`", kernel.reps if reps is None else reps, MOST_REPS),
+        cold,
+    )
+
+
+def _measure(
+    plan: _Plan, shape: Shape, dtype: str, threads: int, session: Session, scorer: Scorer
+) -> list[Row]:
+    kernel, machine, copies = plan.kernel, session.machine, None
+    if plan.cold:
+        copies = -(-machine.levels.beyond_caches() // copy_bytes(kernel, shape, dtype))
+    require_room(kernel, shape, dtype, copies or 1)
+    with session.step(f"Timing {kernel.name} {shape_text(shape)}"):
+        problem = Problem(kernel, shape, dtype, threads, copies)
+        settings = list(_settings(plan, problem, session))
+        cases = [problem.case(*setting) for setting in settings]
+        rows = [row for row, _ in run_cases(cases, machine.timer, plan.reps, machine.host)]
+        del problem, cases  # the probes need the memory
+    session.ranks.gather(None)
+    with session.step("Measuring roofs"):
+        rows = scorer.score_all(rows, kernel.pattern)
+        for index, (variant, _, tiles, _) in enumerate(settings):
+            traffic = kernel.traffic and kernel.traffic(shape, ELEMENT_BYTES[dtype], variant, tiles)
+            if traffic:
+                rows[index] = with_prediction(rows[index], traffic, machine)
+    return rows
+
+
+def _settings(plan: _Plan, problem: Problem, session: Session) -> Iterator[tuple[Any, ...]]:
+    """Each case's variant, schedule, tiles and BLAS."""
+    for name in plan.variants:
+        variant = plan.kernel.variants[name]
+        if variant.corner and not plan.named:
+            seconds = problem.estimate_seconds(name, variant.corner(problem.threads))
+            if (seconds := seconds * (plan.reps + 3)) > _PATIENCE_SECONDS:
+                if session.ranks.rank == 0:
+                    warn(
+                        f"{name} is left out: it would take about {format_seconds(seconds)}."
+                        f" Ask for it with `variant` {name}."
+                    )
+                continue
+        yield from product(
+            [name],
+            plan.schedules if "schedule" in variant.takes else [None],
+            plan.tilings if plan.tilings and "tiles" in variant.takes else [variant.tiles],
+            [plan.blas if "blas" in variant.takes else None],
+        )

@@ -1,0 +1,127 @@
+"""What holds of every kernel in the catalog. A new one needs nothing added here."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import objblas
+from objblas.kernels.blas import load_blas
+from objblas.kernels.catalog import KERNELS
+from objblas.kernels.description import Variant
+from objblas.kernels.extension import library
+from objblas.kernels.request import make_request, run
+from objblas.measure.host import describe_host
+from objblas.measure.problems import Problem, copy_bytes
+from objblas.measure.runner import WrongAnswerError, run_cases
+from objblas.measure.timer import Timer
+
+every_kernel = pytest.mark.parametrize("kernel", KERNELS.values(), ids=KERNELS)
+VARIANTS = [(kernel, variant) for kernel in KERNELS for variant in KERNELS[kernel].variants]
+
+
+def ragged(kernel):
+    """An output of more than one period of the operands' values, and no two sizes alike."""
+    edge = round(70_000 ** (1 / len(list(kernel.operands.values())[-1])))
+    return kernel.shape_from([edge + 2 * index for index in range(len(kernel.dimensions))])
+
+
+@pytest.mark.parametrize("dtype", ["fp64", "fp32"])
+@pytest.mark.parametrize(("name", "variant"), VARIANTS)
+def test_every_variant_gives_the_reference_answer(every_isa, name, variant, dtype):
+    kernel = KERNELS[name]
+    blas = load_blas() if "blas" in kernel.variants[variant].takes else None
+    for shape in (kernel.shape_from(1), ragged(kernel)):
+        case = Problem(kernel, shape, dtype, 3).case(variant, blas=blas)
+        assert max(case.check()[1], case.check()[1]) <= case.tolerance
+
+
+@every_kernel
+@pytest.mark.parametrize("fault", [1e-1, np.nan])
+def test_one_wrong_element_withholds_the_rate(kernel, fault):
+    problem = Problem(kernel, ragged(kernel), "fp32", 2)
+    right = problem.case("auto").task.run
+
+    def wrong(calls):
+        team = right(calls)
+        problem.operands.arrays[-1][0].flat[-1] += fault
+        return team
+
+    with pytest.raises(WrongAnswerError):
+        run_cases([problem.case("auto", loop=wrong)], Timer(), 1, describe_host())
+
+
+@every_kernel
+def test_a_variant_that_fortran_lacks_is_refused(kernel):
+    unwritten = replace(kernel, variants={"novel": Variant("Novel")})
+    problem = Problem(unwritten, kernel.shape_from(5), "fp64", 1)
+    with pytest.raises(RuntimeError, match=f"{kernel.name} has no variant novel"):
+        problem.case("novel").check()
+
+
+@every_kernel
+def test_cold_calls_walk_through_copies_that_are_counted_as_laid_out(kernel):
+    problem = Problem(kernel, kernel.shape_from(5), "fp64", 1, copies=4)
+    arrays, output = problem.operands.arrays, problem.operands.arrays[-1]
+    assert copy_bytes(kernel, problem.shape, "fp64") == sum(array.strides[0] for array in arrays)
+    for calls, reached in ((3, [0, 1, 2]), (2, [0, 3])):
+        output[...] = 7
+        problem.case("auto").task.run(calls)
+        assert [index for index in range(4) if (output[index] != 7).any()] == reached
+
+
+@every_kernel
+def test_the_counts_cover_the_operands(kernel):
+    row = Problem(kernel, ragged(kernel), "fp32", 1).row
+    assert row.bytes >= row.working_set == 4 * sum(kernel.elements(row.shape))
+
+
+@every_kernel
+def test_the_shortcut_holds_each_axis_to_its_dimension(kernel):
+    call = kernel.shortcut(kernel.request("auto", 1))
+    extents = kernel.extents(kernel.shape_from(range(2, 2 + len(kernel.dimensions))))
+    assert call(*kernel.scalars, *map(np.ones, extents))
+    for index, extent in enumerate(extents):
+        for axis in range(len(extent)):
+            longer = [size + (each == axis) for each, size in enumerate(extent)]
+            shapes = [*extents[:index], longer, *extents[index + 1 :]]
+            assert not call(*kernel.scalars, *map(np.ones, shapes))
+
+
+def test_the_command_follows_from_a_description(cli, monkeypatch, capsys):
+    """The same routine, under another name and with other dimensions and defaults."""
+    gemm = KERNELS["gemm"]
+
+    class Renamed(type(gemm)):
+        def request(self, *settings):
+            return gemm.request(*settings)
+
+    changes = {
+        "name": "gram",
+        "dimensions": {"rows": "vectors", "row_length": "their length"},
+        "operands": {"a": ("rows", "row_length"), "b": ("row_length", "rows"), "c": ("rows",) * 2},
+        "counts": lambda rows, row_length, dtype: gemm.counts(rows, rows, row_length, dtype),
+        "tolerance": lambda shape: 99,
+        "variants": {"packed": Variant("Own title")},
+        "traffic": None,
+    }
+    monkeypatch.setitem(KERNELS, "gram", Renamed(**vars(gemm) | changes))
+    done = cli("perf gram --rows 12 --row-length 34 --reps 1 --threads 1")
+    assert all(words in done.said for words in ("rows=12 row_length=34", "Own title"))
+    [row] = objblas.load("results.csv")
+    assert (row.shape, row.flops, row.n) == ({"rows": 12, "row_length": 34}, 2 * 144 * 34, None)
+    assert "needs --rows, --row-length" in cli("perf gram --rows 12 --n 3").said
+    with pytest.raises(SystemExit):
+        cli("perf --help")
+    assert "gram: their length" in " ".join(capsys.readouterr().out.split())
+
+
+def test_the_boundary_refuses_what_does_not_fit_its_layout():
+    request, array = make_request("first_touch", "auto", 1), np.ones(3)
+    with pytest.raises(Exception, match="request_words"):
+        run(request[:-1], [array])
+    with pytest.raises(Exception, match="view_words"):
+        library().run(request, library().describe(array)[:, :-1], ())
+    with pytest.raises(RuntimeError, match="lists the routine"):
+        make_request("nothing", "auto", 1)
+    assert array.sum() == 3

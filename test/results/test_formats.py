@@ -1,0 +1,116 @@
+"""Released formats. The files in format_*/ are never regenerated: later releases read them."""
+
+import csv
+import json
+import subprocess
+import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from shutil import copy
+
+import pytest
+
+from objblas import Row, load, model, save
+from objblas.results import loading, own_csv, own_json
+from objblas.results.row import COLUMNS
+
+HERE = Path(__file__).parent
+FORMATS = sorted(HERE.glob("format_*"))
+NAMES = ["results.csv", "results.json"]
+NEW = Row(kernel="attn", shape={"b": 1, "s_kv": 8192}, threads_asked=4, gflops=2.5)
+
+
+def sample(name):
+    return load(HERE / "format_1" / name), Path(copy(HERE / "format_1" / name, name))
+
+
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_files_open_whole(folder):
+    with (folder / "results.csv").open() as file:
+        written = list(csv.DictReader(file))
+    rows = load(folder / "results.csv")
+    assert rows == load(folder / "results.json")
+    readers = {
+        bool: "true".__eq__,
+        str: str,
+        dict: lambda cell: {name: int(n) for name, n in (x.split("=") for x in cell.split())},
+    }
+    for row, cells in zip(rows, written, strict=True):
+        for name, cell in cells.items():
+            read = readers.get(COLUMNS[name], float)
+            assert getattr(row, name) == (read(cell) if cell else None), name
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_format_1_is_migrated_on_append_and_never_set_aside(name):
+    rows, path = sample(name)
+    path.chmod(0o640)
+    assert save(NEW, path) is save(NEW, path) is None
+    assert load(path) == [*rows, NEW, NEW]
+    assert (list(Path().iterdir()), path.stat().st_mode & 0o777) == ([path], 0o640)
+    with path.open() as file:
+        entries = json.load(file)["rows"] if name.endswith("json") else list(csv.DictReader(file))
+    assert all(list(entry) == list(COLUMNS) for entry in entries)
+    assert [int(entry["format_version"]) for entry in entries] == [1] * len(rows) + [2, 2]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_jobs_that_race_to_migrate_lose_no_row(name):
+    rows, path = sample(name)
+    with ProcessPoolExecutor(4, mp_context=get_context("spawn")) as pool:
+        added = [[Row(kernel="job", rank=rank)] * 3 for rank in range(40)]
+        assert set(pool.map(save, added, [path.resolve()] * 40)) == {None}
+    found = load(path)
+    assert found[: len(rows)] == rows
+    assert sorted(row.rank for row in found[len(rows) :]) == sorted(list(range(40)) * 3)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_migration_that_is_killed_leaves_the_file_as_it_was(name):
+    rows, path = sample(name)
+    code = (
+        f"import os, objblas; os.fsync = os._exit; objblas.save(objblas.Row(kernel='a'), '{name}')"
+    )
+    assert subprocess.run([sys.executable, "-c", code]).returncode
+    assert (load(path), path.read_bytes()) == (rows, (HERE / "format_1" / name).read_bytes())
+
+
+def test_a_file_that_a_spreadsheet_saved_keeps_its_rows_and_its_notes():
+    rows, path = sample("results.csv")
+    table = [[*line, "note"] for line in csv.reader(path.read_text().splitlines())]
+    with path.open("w", encoding="utf-16") as file:
+        csv.writer(file, delimiter=";").writerows(table)
+    before = path.read_bytes()
+    assert (save(NEW).read_bytes(), load(path)) == (before, [*rows, NEW])
+
+
+def test_files_of_both_formats_joined_by_cat():
+    rows, path = sample("results.csv")
+    save(NEW, "new.csv")
+    Path("both.csv").write_bytes(Path("new.csv").read_bytes() + path.read_bytes())
+    assert load("both.csv") == [NEW, *rows]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_our_own_files_take_the_quick_path_which_reads_as_the_other_does(name, monkeypatch):
+    monkeypatch.setattr(own_csv, "_BLOCK_BYTES", 900)
+    monkeypatch.setattr(own_json, "_BLOCK_BYTES", 900)
+    rows, path = sample(name)
+    for _ in range(2):
+        assert loading._untouched(path)[0] == loading._touched(path)[0] == rows
+        save([NEW, *rows], path)
+        rows = [*rows, NEW, *rows]
+
+
+def test_each_kind_of_file_has_its_own_version(cli):
+    assert set(model.roofs(HERE / "format_1/roofs.json", "fp64").bandwidth_gbs) == {
+        "L1",
+        "LLC",
+        "memory",
+    }
+    mine = {"format_version": 1, "peak_tflops": {"bf16": 1}, "bandwidth_gbs": {"memory": 1}}
+    Path("mine.json").write_text(json.dumps(mine))
+    answer = cli("model gemm --m 1 --n 1 --k 1 --preset mine.json --json").json
+    results = cli("report --json", HERE / "format_1/results.csv").json
+    assert (answer["format_version"], results["format_version"]) == (1, 2)
