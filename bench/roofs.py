@@ -8,6 +8,7 @@ import argparse
 import os
 import re
 import subprocess
+import time
 
 os.environ.setdefault("OMP_PROC_BIND", "close")
 
@@ -43,7 +44,7 @@ def main() -> None:
     ours: dict[Roof, float] = {}
     theirs: dict[Roof, float] = {}
     for _ in range(parser.parse_args().runs):
-        machine = Machine(refresh=True)
+        machine = Machine(since=time.time())
         for roof, rate in machine.every_roof(sorted({1, machine.host.threads})).items():
             ours[roof] = max(ours.get(roof, 0), rate)
         machine.timer.settle()

@@ -1,5 +1,10 @@
 import json
+import os
+import subprocess
+import sys
+import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -8,13 +13,16 @@ import objblas
 from machines import GB, KB, MB, made_up
 from objblas.kernels.extension import active_isa
 from objblas.kernels.probes import PATTERNS, Peak, Stream, stream_arena
+from objblas.kernels.topology import usable_cpus
+from objblas.measure.contention import Watch, contradictions
 from objblas.measure.host import describe_host
 from objblas.measure.levels import find_steps
 from objblas.measure.machine import Machine
-from objblas.measure.roof_cache import cache_path, read_cache, write_cache
+from objblas.measure.roof_cache import Cached, cache_path, read_cache, write_cache
+from objblas.measure.roofs import measure_roofs
 from objblas.measure.scoring import Scorer
-from objblas.measure.timer import Timer
-from objblas.results.roof import Roof
+from objblas.measure.timer import Task, Timer
+from objblas.results.roof import Roof, roof_from
 from objblas.results.row import Row
 from objblas.results.scores import with_rates
 
@@ -32,6 +40,10 @@ def machine(root, cpus=2, mask=None, **traits):
     return Machine(
         QUICK, describe_host(made_up(root, cpus, **traits), frozenset(mask or range(cpus)))
     )
+
+
+def cache(host, roofs, age=0):
+    write_cache(host, Cached(roofs, dict.fromkeys(roofs, time.time() - age), []))
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -150,11 +162,120 @@ def test_hidden_cache_sizes_come_from_the_curve(tmp_path, monkeypatch):
     assert blind.document({})["host"]["cache_source"] == "bandwidth curve"
 
 
-def test_levels_in_the_wrong_order_are_reported(tmp_path):
-    roofs = {
-        Roof(1, "", level, "read"): rate for level, rate in (("L1", 90), ("L2", 50), ("L3", 80))
+@pytest.mark.parametrize(
+    ("rates", "words"),
+    [
+        ({(1, "", "L2", "read"): 50, (1, "", "L3", "read"): 80}, "L3 came out faster than L2"),
+        ({(2, "", "L1", "copy"): 20, (2, "", "DRAM", "copy"): 21}, "DRAM came out faster than L1"),
+        ({(1, "fp64"): 103, (2, "fp64"): 11}, "103 on 1 thread(s), and 11 on 2"),
+        ({(1, "fp32"): 20, (2, "fp32"): 200}, "20 on 1 thread(s), and 200 on 2"),
+        ({(1, "", "DRAM", "read"): 20, (2, "", "DRAM", "read"): 4}, "DRAM read came out"),
+    ],
+)
+def test_roofs_that_contradict_each_other_are_in_doubt_and_no_hit_in_the_cache(
+    tmp_path, rates, words
+):
+    rates = {Roof(*roof): rate for roof, rate in rates.items()}
+    assert [words in reason for reason in contradictions(rates, 2).values()] == [True, True]
+    host = machine(tmp_path).host
+    cache(host, rates)
+    assert read_cache(host).rates == {}
+
+
+def test_smt_a_full_bus_and_level_caches_are_no_contradiction():
+    rates = {
+        **{Roof(1, "fp64"): 50, Roof(2, "fp64"): 48, Roof(9, "fp64"): 3},
+        **{Roof(1, "", "DRAM", "read"): 20, Roof(2, "", "DRAM", "read"): 17},
+        **{Roof(1, "", "L2", "read"): 60, Roof(1, "", "L3", "read"): 66},
     }
-    assert "L3 came out faster than L2" in machine(tmp_path).cautions([1], roofs)[0]
+    assert contradictions(rates, 2) == {}
+
+
+def starved_for(measurements):
+    """A timer whose first measurements get a third of their CPU time."""
+    left = iter(range(measurements))
+
+    class Starved(Timer):
+        def measure(self, tasks, samples):
+            share = 1 / 3 if next(left, None) is not None else 99
+            return [replace(t, busy_cpus=share) for t in super().measure(tasks, samples)]
+
+    return Starved(**vars(QUICK))
+
+
+def test_a_disturbed_measurement_is_made_again(tmp_path):
+    patient = Machine(starved_for(1), machine(tmp_path).host)
+    rate = patient.peak("fp64", 1)
+    assert (patient.doubts, read_cache(patient.host).rates) == ({}, {Roof(1, "fp64"): rate})
+
+
+def test_doubtful_roofs_are_not_cached_and_are_told_of_wherever_they_go(
+    tmp_path, caplog, cli, monkeypatch
+):
+    monkeypatch.setattr("objblas.measure.machine._PAUSE_SECONDS", 0)
+    busy = Machine(starved_for(99), machine(tmp_path).host)
+    row = with_rates(Row(kernel="k", threads=1, flops=2, bytes=24, seconds=1))
+    [row] = Scorer(busy).score_all([row], "update")
+    busy.tell_of_roofs()
+    assert ("only 0.3 CPUs" in row.doubt, "not cached" in caplog.text) == (True, True)
+    assert read_cache(busy.host).rates == {}
+    Path("roofs.json").write_text(json.dumps(busy.document(sorted(busy.fresh))))
+    Path("t.csv").write_text("name,flops,bytes,seconds\na,1,1,1\n")
+    objblas.save(row)
+    for line in (
+        "model gemm --m 9 --n 9 --k 9 --dtype fp64 --preset roofs.json",
+        "import t.csv --preset roofs.json",
+        "report results.csv",
+        "compare results.csv results.csv",
+    ):
+        assert "busy machine" in cli(line).said, line
+    assert "busy machine" in cli("import t.csv --preset roofs.json --json").json["rows"][0]["doubt"]
+
+
+def test_a_process_that_takes_our_cpu_is_noticed():
+    cpu = {min(usable_cpus())}
+    code = f"import os; os.sched_setaffinity(0, {cpu}); print(flush=True)\nwhile True: pass"
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as rival:
+        rival.stdout.readline()
+        os.sched_setaffinity(0, cpu)
+        try:
+            watch, end = Watch(), time.perf_counter() + 0.3
+            [timing] = QUICK.measure([Task(lambda calls: sum(range(10**6 * calls)))], 10)
+            while time.perf_counter() < end:
+                pass
+            assert "got the time of only" in watch.complaint(1, timing.busy_cpus)
+        finally:
+            rival.kill()
+            os.sched_setaffinity(0, usable_cpus())
+
+
+def test_the_age_of_cached_roofs_is_told(tmp_path, caplog):
+    host = machine(tmp_path).host
+    cache(host, {Roof(1, "fp64"): 7.0}, age=40.5 * 86400)
+    old = Machine(QUICK, host)
+    old.peak("fp64", 1)
+    old.tell_of_roofs()
+    assert "40 days old" in caplog.text
+
+
+def test_a_roof_that_has_scored_a_row_stays_as_it_is(tmp_path):
+    scorer = Scorer(machine(tmp_path))
+    slow = with_rates(Row(kernel="k", threads=1, flops=2e3, bytes=24e3, seconds=1))
+    [first] = scorer.score_all([slow], "update")
+    scorer.machine._rates[Roof(1, "", "L1", "update")] = 1.0  # any second look would raise this
+    [second] = scorer.score_all([with_rates(replace(slow, seconds=1e-9))], "update")
+    assert (second.peak_gflops, second.bandwidth_level_gbs) == (first.peak_gflops, 1)
+
+
+def test_no_point_of_a_curve_lies_above_the_tables_roof(monkeypatch):
+    host = describe_host()
+    dram = {Roof(1, "", "DRAM", pattern): 1e-3 for pattern in PATTERNS}
+    cache(host, dram)
+    monkeypatch.setattr("objblas.measure.session.Timer", lambda **_: QUICK)
+    curves = {}
+    roofs = dict(map(roof_from, measure_roofs(1, curves=curves)["roofs"]))
+    for (pattern, threads), curve in curves.items():
+        assert all(rate <= roofs[Roof(threads, "", level, pattern)] for _, rate, level in curve)
 
 
 def test_roofs_are_cached_for_this_node_alone(tmp_path):
@@ -164,8 +285,8 @@ def test_roofs_are_cached_for_this_node_alone(tmp_path):
     assert (again.peak("fp64", 1), again.fresh) == (rate, set())
     other_cpus = replace(host.topology, cpus=frozenset({1}))
     for change in ({"name": "n2"}, {"cpu": "other"}, {"isa": "other"}, {"topology": other_cpus}):
-        assert read_cache(replace(host, **change)) == ({}, [])
-    refreshed = Machine(QUICK, host, refresh=True)
+        assert read_cache(replace(host, **change)) == ({}, {}, [])
+    refreshed = Machine(QUICK, host, since=time.time())
     refreshed.peak("fp64", 1)
     assert refreshed.fresh == {Roof(1, "fp64")}
 
@@ -176,12 +297,15 @@ def test_roofs_are_cached_for_this_node_alone(tmp_path):
         lambda t: t[:40],
         lambda t: "[]",
         lambda t: "\0\xff",
-        *(lambda t, v=v: t.replace("7.0", v) for v in ("-1", "NaN", '"x"')),
+        *(lambda t, v=v: t.replace(": 7.0", f": {v}") for v in ("-1", "NaN", "Infinity", '"7"')),
+        lambda t: t.replace('"curve": []', '"curve": [[Infinity, 1]]'),
+        lambda t: t.replace('"threads": 1', '"threads": Infinity'),
+        lambda t: t.replace('"time": ', '"time": Infinity, "was": '),
     ],
 )
 def test_a_damaged_cache_costs_a_measurement(tmp_path, damage):
     host = machine(tmp_path).host
-    write_cache(host, {Roof(1, "fp64"): 7.0}, [])
+    cache(host, {Roof(1, "fp64"): 7.0})
     cache_path(host).write_text(damage(cache_path(host).read_text()))
     rate = Machine(QUICK, host).peak("fp64", 1)
     assert json.loads(cache_path(host).read_text())["roofs"][0]["gflops"] == rate != 7
@@ -199,7 +323,7 @@ def test_a_row_is_scored_on_its_own_roof_and_never_clamped(tmp_path, caplog):
         Roof(2, "", "L2", "update"): 60.0,
         Roof(2, "", "DRAM", "update"): 30.0,
     }
-    write_cache(host, roofs, [])
+    cache(host, roofs)
     scorer = Scorer(Machine(QUICK, host))
     row = with_rates(Row(kernel="axpy", dtype="fp32", threads=2, flops=15e9, bytes=90e9, seconds=1))
     [row] = scorer.score_all([replace(row, working_set=MB)], "update")

@@ -102,6 +102,7 @@ def run_command(parser: Parser, words: Sequence[str]) -> int:
     logger.setLevel(logging.INFO)
     try:
         options = parser.parse_args(words)
+        _flags["refresh"] = "`objblas machine --refresh`"
         _flags.update({name: "--" + name.replace("_", "-") for name in vars(options)})
         status = int(options.run(options) or DONE)
         sys.stdout.flush()

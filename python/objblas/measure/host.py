@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import socket
+import time
 import uuid
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -33,7 +34,7 @@ class Host:
         """The last columns of a row."""
         return {
             "run_id": run_id(),
-            "timestamp": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+            "timestamp": timestamp(time.time()),
             "host": self.name,
             "cpu": self.cpu,
             "isa": self.isa,
@@ -60,6 +61,10 @@ class Host:
                 " their memory; set OMP_PROC_BIND=spread"
             )
         return found
+
+
+def timestamp(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 @cache

@@ -2,17 +2,20 @@
 
 import hashlib
 import json
-import math
 import os
+import time
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..model.documents import VERSIONS
 from ..results.files import replace_file
 from ..results.roof import Roof, roof_from
+from .contention import contradictions
 from .host import Host
 
 Curve = list[tuple[int, float]]  # working set in bytes, GB/s
+_CLOCK_SKEW = 3600
 
 
 def cache_path(host: Host) -> Path:
@@ -24,27 +27,38 @@ def cache_path(host: Host) -> Path:
     return Path(home, "objblas", f"roofs-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json")
 
 
-def read_cache(host: Host) -> tuple[dict[Roof, float], Curve]:
-    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+class Cached(NamedTuple):
+    rates: dict[Roof, float]
+    times: dict[Roof, float]  # when each was measured
+    curve: Curve
+
+
+def read_cache(host: Host, since: float = 0) -> Cached:
+    """Without the roofs that are older than `since`, or that contradict each other."""
+    with suppress(OSError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
         path = cache_path(host)
         document = json.loads(path.read_bytes())
-        roofs = dict(roof_from(entry) for entry in document["roofs"])
+        rates = dict(roof_from(entry) for entry in document["roofs"])
+        times = {roof_from(entry)[0]: float(entry["time"]) for entry in document["roofs"]}
         curve = [(int(size), float(rate)) for size, rate in document["curve"]]
-        figures = [*roofs.values(), *(figure for point in curve for figure in point)]
+        figures = [*rates.values(), *(figure for point in curve for figure in point)]
         ours = document["format_version"] == VERSIONS["roofs"] and document["key"] == path.stem
-        if ours and all(0 < figure < math.inf for figure in figures):
-            return roofs, curve
-    return {}, []
+        ours = ours and all(type(roof.threads) is int for roof in rates)
+        if ours and all(0 < float(figure) == figure < 1e18 for figure in figures):
+            wrong, latest = contradictions(rates, host.allowed_threads), time.time() + _CLOCK_SKEW
+            kept = [roof for roof in rates if since <= times[roof] < latest and roof not in wrong]
+            found = ({roof: known[roof] for roof in kept} for known in (rates, times))
+            return Cached(next(found), next(found), [] if since else curve)
+    return Cached({}, {}, [])
 
 
-def write_cache(host: Host, roofs: dict[Roof, float], curve: Curve) -> None:
+def write_cache(host: Host, cached: Cached) -> None:
     path = cache_path(host)
-    entries = [roof.as_dict(rate) for roof, rate in roofs.items()]
     document = {
         "format_version": VERSIONS["roofs"],
         "key": path.stem,
-        "roofs": entries,
-        "curve": curve,
+        "roofs": [{**r.as_dict(rate), "time": cached.times[r]} for r, rate in cached.rates.items()],
+        "curve": cached.curve,
     }
     with suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)

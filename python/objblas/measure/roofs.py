@@ -1,14 +1,19 @@
 """The `machine` experiment: every roof of this machine, as the document that is saved."""
 
+from itertools import product
 from typing import Any
 
 from ..kernels.limits import default_threads
-from ..model.notices import note, warn
+from ..model.notices import warn
 from ..model.presets import Preset, preset_from
-from .roof_cache import Curve
+from ..results.roof import Roof
+from .contention import Watch
+from .machine import Machine
 from .session import Progress, Session
 
-Curves = dict[tuple[str, int], Curve]  # by pattern and threads
+# By pattern and threads: each working set, its bandwidth, and the level that holds it.
+Curves = dict[tuple[str, int], list[tuple[int, float, str]]]
+_TRACED = ("read", "update")
 
 
 def measure_roofs(
@@ -28,19 +33,27 @@ def measure_roofs(
             roofs.update(machine.every_roof([team]))
         session.ranks.gather(None)
     if curves is not None:
-        for team in sorted({min(roofs).threads, max(roofs).threads}):
-            for pattern in ("read", "update"):
-                with session.step(f"Tracing {pattern} on {team} thread{'s' * (team > 1)}"):
-                    largest = machine.levels.beyond_caches()
-                    curves[pattern, team] = machine.curve(pattern, team, largest)
+        for team, pattern in product(sorted({min(roofs).threads, max(roofs).threads}), _TRACED):
+            with session.step(f"Tracing {pattern} on {team} thread{'s' * (team > 1)}"):
+                curves[pattern, team] = _traced(machine, pattern, team)
     documents = session.ranks.gather(machine.document(roofs))
+    machine.tell_of_roofs()
     if not documents:
         return None
-    if not machine.fresh.issuperset(roofs):
-        note("Cached roofs were used; `refresh` measures them anew.")
-    for caution in (*session.ranks.cautions, *machine.cautions(teams, roofs)):
-        warn(caution)
+    session.warn_of_surroundings(teams)
     return _joined(documents) if mpi else documents[0]
+
+
+def _traced(machine: Machine, pattern: str, threads: int) -> list[tuple[int, float, str]]:
+    """A point of the curve is a sample of its level's roof, which must not lie under it."""
+    watch, curve = Watch(), machine.curve(pattern, threads, machine.levels.beyond_caches())
+    if threads <= machine.host.allowed_threads and (complaint := watch.complaint()):
+        warn(f"a curve was traced on a busy machine, and may lie under its roofs: {complaint}")
+    points = [(size, rate, machine.levels.holding(size, threads)) for size, rate in curve]
+    for _, rate, level in points:
+        for roof in machine.rates([Roof(threads, "", level, pattern)]):
+            machine.raise_to(roof, rate)
+    return points
 
 
 def _joined(documents: list[dict[str, Any]]) -> dict[str, Any]:

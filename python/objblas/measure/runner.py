@@ -6,10 +6,12 @@ from dataclasses import dataclass
 from ..model.notices import warn
 from ..results.row import Row, changed, label
 from ..results.scores import with_rates
+from .contention import Watch
 from .host import Host
 from .timer import Task, Timer, Timing
 
 _NOISY_SPREAD = 0.10
+_BUSY = "timed on a busy machine"
 
 
 class WrongAnswerError(ArithmeticError):
@@ -37,8 +39,13 @@ def run_cases(
                 f" {error:.3g}, and {case.tolerance:.3g} is allowed"
             )
         checked.append(changed(case.row, threads=threads, error=error))
+    watch = Watch()
     timings = timer.measure([case.task for case in cases], samples)
     stamp = {"reps": samples, **host.stamp()}
+    # A team that outnumbers the CPUs waits for itself.
+    fits = all((row.threads or 1) <= host.allowed_threads for row in checked)
+    if fits and (complaint := watch.complaint()):
+        stamp["doubt"] = f"{_BUSY}: {complaint}"
     return [
         (with_rates(changed(row, seconds=timing.median, spread=timing.spread, **stamp)), timing)
         for row, timing in zip(checked, timings)
@@ -46,6 +53,8 @@ def run_cases(
 
 
 def warn_of_noise(rows: Sequence[Row], columns: tuple[str, ...]) -> None:
+    if busy := [row.doubt for row in rows if (row.doubt or "").startswith(_BUSY)]:
+        warn(f"{len(busy)} row(s) were {busy[0]}. They are marked in the column doubt")
     noisy = [row for row in rows if (row.spread or 0) > _NOISY_SPREAD]
     if noisy:
         names = dict.fromkeys(label(row, columns) for row in noisy)

@@ -26,13 +26,19 @@ class Scorer:
                 roof
                 for row in rows
                 if (limit := self._own_limit(row, pattern)) and limit.seconds > (row.seconds or 0)
-                for roof in self._roofs(row, pattern)
+                for roof in self.machine.rates(self._roofs(row, pattern))
             }
-            # A probe may have met a busy moment. A roof is the best that it ever reached.
-            self.machine.rates(passed & self.machine.fresh, again=True)
+            self.machine.look_again(passed)
         if not self.machine.fresh.issuperset(passed):
             warn("a kernel passed the cached roof of its own level; measure anew with `refresh`")
-        return [self._score(row, pattern) for row in rows]
+        for row in rows:  # all first, since measuring one roof may cast doubt on another
+            self.machine.rates(self._memory_roofs(row, pattern))
+        scored = [self._score(row, pattern) for row in rows]
+        self.machine.settle()
+        return scored
+
+    def _memory_roofs(self, row: Row, pattern: str | None) -> list[Roof]:
+        return [] if self.bandwidth else bandwidth_roofs("DRAM", row.threads or 1, pattern)
 
     def _level(self, row: Row) -> str:
         # Without a working set, the bytes moved are the most that it can be.
@@ -57,11 +63,13 @@ class Scorer:
         peak = self.peak or self.machine.peak(row.dtype or "fp64", threads)
         first, second = ("given" if roof else "measured" for roof in (self.peak, self.bandwidth))
         source = first if first == second else f"{first} peak, {second} bandwidth"
+        used = [*self._roofs(row, pattern), *self._memory_roofs(row, pattern)]
         return changed(
             with_roofs(row, source, peak, {"memory": memory}),
             peak_source=first,
             bandwidth_source=second,
             level=level,
+            doubt=row.doubt or self.machine.doubt_of(used),
             bandwidth_level_gbs=self.machine.bandwidth(level, threads, pattern),
             level_bound=limit and limit.bound,
             percent_of_level=limit and limit.percent(row.seconds),

@@ -1,5 +1,6 @@
 """What every experiment starts from: the machine, the ranks, and whoever watches its progress."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
@@ -26,7 +27,9 @@ class Session:
         timer = Timer(
             before_sample=self.ranks.meet, progress=lambda done: self._progress(self._step, done)
         )
-        self.machine = Machine(timer, refresh=refresh, ranks=self.ranks.node_ranks)
+        self.machine = Machine(
+            timer, since=time.time() if refresh else 0, ranks=self.ranks.node_ranks
+        )
         self.threads = self.ranks.threads(self.machine.host.threads)
 
     @contextmanager

@@ -76,6 +76,7 @@ def sweep(
             each(rows)
         warn_of_noise(rows, ("variant",))
         everything += rows
+    session.machine.tell_of_roofs()
     return everything
 
 

@@ -24,6 +24,7 @@ class Timing:
     """Seconds for one call, sample by sample."""
 
     samples: tuple[float, ...]
+    busy_cpus: float = 1.0  # the process's CPU time over the wall time, in all samples together
 
     @property
     def median(self) -> float:
@@ -63,13 +64,14 @@ class Timer:
     before_sample: Callable[[], object] = _nothing  # MPI ranks meet here
     progress: Callable[[float], object] = lambda fraction: None
     clock: Callable[[], float] = time.perf_counter
+    cpu_clock: Callable[[], float] = time.process_time
     settle: Callable[[], object] = wait_until_idle
 
     def measure(self, tasks: Sequence[Task], samples: int) -> list[Timing]:
         """Time the tasks in turns, so that a drift in the machine's speed falls on all alike."""
         rounds = min(self.rounds, samples)
         taken: list[list[float]] = [[] for _ in tasks]
-        batches = [0] * len(tasks)
+        batches, spent = [0] * len(tasks), [0.0] * len(tasks)
         pool = None
         for round_ in range(rounds):
             count = (samples + round_) // rounds
@@ -87,9 +89,11 @@ class Timer:
                         task.run(batches[index])
                     for _ in range(count):
                         self.before_sample()
+                        before = self.cpu_clock()
                         taken[index].append(self._time(task, batches[index]) / batches[index])
+                        spent[index] += (self.cpu_clock() - before) / batches[index]
                 self.progress(sum(map(len, taken)) / (samples * len(tasks)))
-        return [Timing(tuple(seconds)) for seconds in taken]
+        return [Timing(tuple(wall), cpu / (sum(wall) or 1)) for wall, cpu in zip(taken, spent)]
 
     def _calibrate(self, task: Task) -> int:
         """The calls that fill a batch. The first call is never trusted: it may compile or fault."""

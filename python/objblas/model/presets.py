@@ -131,10 +131,11 @@ def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) ->
         "l1": levels.get("L1"),
     }
     if doubts:
-        warn(f"the roofs of {origin} are doubtful: {doubts[0]}")
+        warn(f"{origin} is doubtful: {doubts[0]}")
     if wanted and wanted != threads:
         doubts.append(f"scored on the roofs of {threads} threads")
         warn(f"{origin} has no roofs for {wanted} thread(s), so those for {threads} are used")
+    when = f", {roofs[0]['timestamp']}" if roofs[0].get("timestamp") else ""
     host = _mapping("host", document.get("host", {}))
     return Preset(
         name=Path(origin).stem,
@@ -142,7 +143,7 @@ def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) ->
         peak_tflops=peaks,
         bandwidth_gbs={level: rate for level, rate in found.items() if rate},
         clock_mhz={},
-        sources=(f"Measured by objblas machine on {host.get('name', 'an unnamed host')}.",),
+        sources=(f"Measured by objblas machine on {host.get('name', 'an unnamed host')}{when}.",),
         vendor="cpu",
         doubt=next(iter(doubts), None),
     )

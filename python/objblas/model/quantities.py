@@ -102,6 +102,13 @@ def format_seconds(seconds: float) -> str:
     return f"{format_figure(seconds / 1e-9, 3)} ns"
 
 
+def format_age(seconds: float) -> str:
+    for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
+        if seconds >= size:
+            return f"{seconds // size:.0f} {unit}{'s' * (seconds >= 2 * size)}"
+    return "under a minute"
+
+
 def format_figure(value: float, digits: int = 4) -> str:
     """Significant digits, without an exponent for everyday sizes."""
     if not 1e-4 <= abs(value) < 1e9:

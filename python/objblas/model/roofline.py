@@ -122,7 +122,7 @@ class Analysis:
             "assumptions": list(self.assumptions),
             "warnings": [
                 *self.warnings,
-                *(f"doubtful roofs: {x}" for x in [self.roofs.doubt] if x),
+                *filter(None, [self.roofs.doubt]),
             ],
             "advice": [asdict(advice) for advice in self.advice],
         }

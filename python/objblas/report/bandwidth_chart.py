@@ -3,17 +3,27 @@
 from typing import Any
 
 from ..model.quantities import format_bytes, format_capacity
+from ..results.roof import Roof, roof_from
 from .style import GREY, literal, new_figure, save_figure, series, tidy
+
+_HALF_STEP = 2**0.25  # between the points of a curve
 
 
 def plot_bandwidth(
-    curves: dict[tuple[str, int], list[tuple[int, float]]], document: dict[str, Any], path: str
+    curves: dict[tuple[str, int], list[tuple[int, float, str]]], document: dict[str, Any], path: str
 ) -> None:
     figure, host = new_figure(8.5, 5), document["host"]
-    axes = figure.subplots()
+    axes, roofs = figure.subplots(), dict(map(roof_from, document["roofs"]))
     for index, ((pattern, threads), curve) in enumerate(curves.items()):
         name = f"{pattern}, {threads} thread{'s' * (threads > 1)}"
-        axes.plot(*zip(*curve), label=name, markersize=4, linewidth=1.3, **series(index))
+        sizes, rates, levels = zip(*curve)
+        axes.plot(sizes, rates, label=name, markersize=4, linewidth=1.3, **series(index))
+        for level in dict.fromkeys(levels):
+            if roof := roofs.get(Roof(threads, "", level, pattern)):
+                held = [size for size, _, holder in curve if holder == level]
+                span = (held[0] / _HALF_STEP, held[-1] * _HALF_STEP)
+                axes.hlines(roof, *span, series(index)["color"], "--", linewidth=0.9)
+    axes.plot([], [], "--", color=GREY, linewidth=0.9, label="the table's roofs")
     axes.set(xscale="log", xlabel="Working set, all threads together", ylabel="GB/s")
     axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
     axes.set_title(literal(f"Bandwidth: {host['cpu']}", 90), loc="left", fontsize=11)
@@ -28,5 +38,5 @@ def plot_bandwidth(
             "fontsize": 9,
         }
         axes.text(sizes[0], 0.99, f" one {level}, {format_capacity(sizes[0])}", **place)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False)
+    figure.legend(loc="outside lower center", ncols=5, frameon=False)
     save_figure(figure, path)

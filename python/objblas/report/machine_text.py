@@ -23,6 +23,8 @@ def machine_text(document: dict[str, Any]) -> str:
         ),
         ("Caches", f"{', '.join(caches) or 'none'} (from {host['cache_source']})"),
     ]
+    if doubt := next((roof["doubt"] for roof in document["roofs"] if "doubt" in roof), None):
+        about.append(("In doubt", doubt))
     dtypes, patterns = (
         list(dict.fromkeys(filter(None, names)))
         for names in ([roof.dtype for roof in roofs], [roof.pattern for roof in roofs])

@@ -79,7 +79,7 @@ def page(rows: Sequence[Row], sources: Sequence[str]) -> str:
 
 def _cells(row: Row) -> tuple[str, ...]:
     return (
-        label(row),
+        label(row) + (f" (doubtful: {row.doubt})" if row.doubt else ""),
         "-" if row.seconds is None else format_seconds(row.seconds),
         *map(figure, (row.gflops, row.gbs, row.oi)),
         row.bound or "-",

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
+from ..model.notices import warn
 from ..model.quantities import format_figure
 from ..results.row import CONFIGURATION, Row, label, shape_of
 from .roofline_chart import Slope, draw_roofline
@@ -24,6 +25,8 @@ def plot(rows: Row | Iterable[Row], path: str | os.PathLike[str] | None = None) 
     shown = drawable([rows] if isinstance(rows, Row) else rows)
     if not shown:
         raise ValueError("there is nothing to draw: no row has both an intensity and a rate")
+    if doubts := [row.doubt for row in shown if row.doubt]:
+        warn(f"{len(doubts)} of the rows drawn are marked as doubtful: {doubts[0]}")
     places = dict.fromkeys(row.cpu or row.roof_source for row in shown)
     title = "Roofline" + "".join(f": {place}" for place in places if place and len(places) == 1)
     figure = draw_roofline(title, "GFLOPS", *_roofs(shown), _points(shown))
@@ -48,7 +51,7 @@ def _points(rows: Sequence[Row]) -> dict[str, list[tuple[float, float]]]:
         ]
         columns = tuple(name for name in CONFIGURATION if name in ("kernel", "variant", *differing))
         for row in found:
-            name = label(row, columns)
+            name = label(row, columns) + " (doubtful)" * bool(row.doubt)
             points[name].append((row.oi or 0, row.gflops or 0))
             for level, oi in (("LLC", row.oi_llc), ("L1", row.oi_l1)):
                 if oi:

@@ -115,10 +115,17 @@ class Row:
             if rate is not None:
                 parts.append(f"{format_figure(rate, 3)} {unit}")
         text = f"{printable(label(self))}: {', '.join(parts)}"
-        if self.bound and self.percent_of_roofline is not None:
-            text += f"\n  {self.bound} bound, at {self.percent_of_roofline:.1f}% of the roofline"
+        if self.percent_of_roofline is not None:
+            verdict = f"{self.bound} bound, at" if self.bound else "at"
+            roof = "the roofline" if self.bound else "the memory bandwidth"
+            text += f"\n  {verdict} {self.percent_of_roofline:.1f}% of {roof}"
         if self.level and self.percent_of_level is not None:
-            text += f"; its data fit in {self.level}, where it is at {self.percent_of_level:.1f}%"
+            own = "peak" if own_roof(self) == "peak" else f"{own_roof(self)} roof"
+            text += f"\n  at {self.percent_of_level:.1f}% of the {own}"
+            if self.counts_source == "given" and self.working_set is None:
+                text += f", on the guess that {self.level} holds its data; give working_set"
+        if self.doubt:
+            text += f"\n  doubtful: {printable(self.doubt)}"
         return text
 
 
