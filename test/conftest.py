@@ -7,7 +7,8 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from objblas.cli.main import main
-from objblas.kernels import axpy, extension, gemm
+from objblas.kernels import extension
+from objblas.kernels.description import Shortcuts
 from objblas.kernels.request import make_request
 
 settings.register_profile(
@@ -41,8 +42,7 @@ def every_isa(request, monkeypatch):
     def forget():
         extension.active_isa.cache_clear()
         make_request.cache_clear()
-        axpy._shortcuts.clear()
-        gemm._shortcuts.clear()
+        Shortcuts.forget_all()
 
     monkeypatch.setenv("OBJBLAS_ISA", request.param)
     forget()

@@ -1,9 +1,15 @@
+import sys
+import time
+from functools import partial
 from itertools import groupby
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 import objblas
+from objblas.kernels.request import thread_count
+from objblas.kernels.topology import usable_cpus
 from objblas.measure.timer import Task, Timer, Timing
 
 
@@ -65,3 +71,46 @@ def test_benchmark_passes_exceptions_through_and_checks_its_arguments():
     for bad in ({"flops": -1}, {"bytes": 0}, {"bytes": np.nan}, {"dtype": "bf16"}):
         with pytest.raises(ValueError, match=next(iter(bad))):
             objblas.benchmark(print, **{"flops": 1, "bytes": 1, **bad})
+
+
+def test_a_guessed_level_is_printed_as_a_guess():
+    x = np.ones(8)
+    guessed, known = (
+        objblas.benchmark(x.sum, flops=8, bytes=1e12, threads=1, working_set=size)
+        for size in (None, 64)
+    )
+    assert (guessed.level, known.level, known.working_set) == ("DRAM", "L1", 64)
+    assert ("on the guess that DRAM" in str(guessed), "guess" in str(known)) == (True, False)
+
+
+def test_a_copy_is_memory_bound_and_the_schedule_is_recorded(monkeypatch):
+    monkeypatch.setenv("OMP_SCHEDULE", "Guided, 4")
+    row = objblas.benchmark(np.ones(999).copy, flops=0, bytes=16e3, threads=1)
+    assert (row.bound, row.level_bound, row.schedule) == ("memory", "L1", "guided,4")
+    assert row.percent_of_roofline == pytest.approx(100 * row.gbs / row.bandwidth_gbs)
+
+
+def test_threads_limits_our_own_kernels_and_other_pools(monkeypatch):
+    numba = SimpleNamespace(teams=[7], get_num_threads=lambda: numba.teams[-1])
+    numba.set_num_threads = numba.teams.append
+    monkeypatch.setitem(sys.modules, "numba", numba)
+    a, usual = np.ones((200, 200)), thread_count(None)
+    objblas.gemm(a, a)
+    teams = []
+    row = objblas.benchmark(
+        lambda: (objblas.gemm(a, a), teams.append(thread_count(None))), flops=1, bytes=1, threads=1
+    )
+    assert (row.threads, set(teams[1:]), thread_count(None), numba.teams) == (
+        1,
+        {1},
+        usual,
+        [7, 1, 7],
+    )
+
+
+@pytest.mark.skipif(len(usable_cpus()) < 2, reason="needs two CPUs")
+def test_threads_that_cannot_be_limited_are_seen_in_the_cpu_time(monkeypatch, caplog):
+    twice = partial(Timer, cpu_clock=lambda: 1.9 * time.perf_counter())
+    monkeypatch.setattr("objblas.measure.session.Timer", twice)
+    row = objblas.benchmark(np.ones(99).sum, flops=99, bytes=792, threads=1)
+    assert (row.threads, row.threads_asked, "roofs of 2 threads" in caplog.text) == (2, 1, True)

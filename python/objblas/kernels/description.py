@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ..model.counts import Counts
 from ..model.names import choose
@@ -121,8 +121,16 @@ class Kernel:
 class Shortcuts(dict[int | None, Callable[..., bool]]):
     """A kernel's shortcut to `auto`, by thread count. A dict, as nothing is quicker to ask."""
 
+    _all: ClassVar[list["Shortcuts"]] = []
+
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
+        self._all.append(self)
+
+    @classmethod
+    def forget_all(cls) -> None:
+        for shortcuts in cls._all:
+            shortcuts.clear()
 
     def __missing__(self, threads: int | None) -> Callable[..., bool]:
         return self.setdefault(

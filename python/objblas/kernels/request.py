@@ -1,6 +1,7 @@
 """Calling a Fortran routine: the request that tells it how to run, and its operands' views."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache, lru_cache
 from typing import Any
 
@@ -20,11 +21,24 @@ Tiles = tuple[int, int, int]
 _LETTERS = 8  # of a variant's name, which crosses as one word
 # Per CPU, where the system hides them: small enough to be true of any recent core.
 _USUAL_CACHES = {1: 32 * 2**10, 2: 512 * 2**10, 3: 2 * 2**20}
-_usual_threads = cache(default_threads)
+_default_threads = cache(default_threads)
+_usual_teams: list[int] = []
 
 
 def thread_count(threads: int | None) -> int:
-    return _usual_threads() if threads is None else whole("threads", threads, MOST_THREADS)
+    if threads is None:
+        return _usual_teams[-1] if _usual_teams else _default_threads()
+    return whole("threads", threads, MOST_THREADS)
+
+
+@contextmanager
+def usual_team(threads: int) -> Iterator[None]:
+    """For a while, the team of a kernel that is given no `threads`."""
+    _usual_teams.append(threads)
+    try:
+        yield
+    finally:
+        _usual_teams.remove(threads)
 
 
 @cache
