@@ -1,16 +1,20 @@
 """The kernels beside threads, forks and other libraries."""
 
 import os
+import re
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from objblas import axpy, gemm
 from objblas.kernels.blas import load_blas
+from objblas.kernels.extension import library
+from objblas.kernels.limits import default_threads
 from objblas.kernels.topology import usable_cpus
 
 
@@ -119,3 +123,29 @@ def test_a_site_blas_is_found_with_its_pool():
 def test_what_is_no_blas_is_refused(path, words):
     with pytest.raises(ValueError, match=words):
         load_blas(path)
+
+
+@pytest.mark.parametrize("another_copy", [False, True])
+@pytest.mark.parametrize("objblas_first", [False, True])
+def test_an_openmp_library_that_bound_first_hides_no_cpu(another_copy, objblas_first):
+    library()
+    runtime = re.search(r"/.*/libgomp.*", Path("/proc/self/maps").read_text())[0]
+    if another_copy:  # as wheels carry it, under a name of their own
+        renamed = Path(runtime).read_bytes().replace(b"libgomp.so.1\0", b"libgomp-x.so\0")
+        runtime = Path("libgomp-x.so").resolve()
+        runtime.write_bytes(renamed)
+    code = f"""
+import ctypes, os
+{"import objblas.kernels.topology" * objblas_first}
+ctypes.CDLL("{runtime}")
+pinned = len(os.sched_getaffinity(0))
+from objblas.kernels.extension import library, team_size
+from objblas.kernels.request import thread_count
+team_size(thread_count(None))
+reached = set().union(*(os.sched_getaffinity(int(t)) for t in os.listdir("/proc/self/task")))
+places = ctypes.CDLL(library().__file__).omp_get_num_places()
+print(pinned, thread_count(None), places, len(reached))
+"""
+    settings = {"OMP_PROC_BIND": "close", "OMP_PLACES": "threads", "OPENBLAS_NUM_THREADS": "1"}
+    threads, cpus = default_threads(), len(usable_cpus())
+    assert python(code, **settings) == f"1 {threads} {cpus} {min(threads, cpus)}"

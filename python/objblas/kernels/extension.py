@@ -39,7 +39,8 @@ class Build(NamedTuple):
 @cache
 def library() -> Any:
     """Not at import: libgomp fixes its places as it loads, and MPI ranks divide the CPUs first."""
-    loaded = import_module("._extension", __package__)
+    with unpinned(unless_pinned_anew=True):  # another runtime may have pinned this thread
+        loaded = import_module("._extension", __package__)
     # A child forked after a parallel region would wait for threads that it does not have.
     os.register_at_fork(before=loaded.release_threads)
     return loaded
@@ -74,7 +75,7 @@ def team_size(threads: int) -> int:
 
 
 @contextmanager
-def unpinned() -> Iterator[None]:
+def unpinned(unless_pinned_anew: bool = False) -> Iterator[None]:
     """Undo OMP_PROC_BIND for a moment: a BLAS or a child started while this thread is pinned
     would be confined to its one CPU."""
     if not hasattr(os, "sched_getaffinity"):
@@ -85,4 +86,5 @@ def unpinned() -> Iterator[None]:
     try:
         yield
     finally:
-        os.sched_setaffinity(0, pinned)
+        if not unless_pinned_anew or os.sched_getaffinity(0) == usable_cpus():
+            os.sched_setaffinity(0, pinned)

@@ -4,10 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from .places import own_cpus
+
 # Read at import, before libgomp loads: with OMP_PROC_BIND set it pins this thread to one CPU.
-_cpus = frozenset(
-    os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(os.cpu_count() or 1)
-)
+_cpus = own_cpus()
 
 
 @dataclass(frozen=True)
