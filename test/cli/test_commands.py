@@ -1,6 +1,10 @@
 import json
+import os
+import re
+import select
 import subprocess
 import sys
+import time
 from pathlib import Path
 from shutil import copytree
 
@@ -59,17 +63,33 @@ def test_schedules(cli):
     assert cli("schedules --schedule dynamic,x").status == 2
 
 
-def test_binding_and_waiting_run_in_fresh_processes(cli):
-    from objblas.measure.fresh_process import call_fresh
-
+def test_binding_and_waiting_reach_the_runtime_and_have_their_own_roofs(cli, monkeypatch, tmp_path):
+    team_size(2)  # this process has read its environment, and will display nothing
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setenv("OMP_DISPLAY_ENV", "true")
     line = "schedules --workload uniform --size 2000 --schedule static --threads 2 --reps 1 --json"
-    rows = cli(f"{line} --bind close false --wait passive").json["rows"]
+    done = cli(f"{line} --bind close false --wait active")
+    assert re.findall(r"OMP_PROC_BIND ?= ?'(\w+)'", done.err) == ["CLOSE", "FALSE"]
+    assert re.findall(r"OMP_WAIT_POLICY ?= ?'(\w+)'", done.err) == ["ACTIVE"] * 2
+    rows = done.json["rows"]
     assert [(row["bind"], row["wait"], row["threads"]) for row in rows] == [
-        ("close", "passive", 2),
-        ("false", "passive", 2),
+        ("close", "active", 2),
+        ("false", "active", 2),
     ]
-    assert len({row["run_id"] for row in rows}) == 1
-    assert call_fresh({"OMP_THREAD_LIMIT": "3"}, team_size, 5) == 3
+    assert rows[0]["run_id"] == rows[1]["run_id"]
+    assert rows[0]["peak_gflops"] != rows[1]["peak_gflops"]
+    assert len(list(tmp_path.glob("cache/objblas/*"))) == 2
+
+
+def test_a_fresh_process_ends_with_its_parent():
+    code = "from objblas.measure.fresh_process import call_fresh; call_fresh({}, exec, %r)"
+    child = "import os, time; open('pid', 'w').write(str(os.getpid())); time.sleep(99)"
+    with subprocess.Popen([sys.executable, "-c", code % child]) as parent:
+        while not (Path("pid").exists() and Path("pid").read_text()):
+            time.sleep(0.05)
+        ended = os.pidfd_open(int(Path("pid").read_text()))
+        parent.kill()
+    assert select.select([ended], [], [], 30)[0]
 
 
 def test_the_model_report(cli):

@@ -98,3 +98,19 @@ def test_a_tie_is_a_tie_even_under_drift():
     times = [list(drift * speed * chance.normal(1, 0.03, 21)) for speed in (1.3, 1, 1, 1.3, 2)]
     assert places(times) == [3, 1, 1, 3, 5]
     assert places([[1, 1, 1], [9, 9, 9]]) == [1, 1]  # too few samples to tell
+
+
+def test_equals_are_seldom_ranked_apart_even_just_behind_a_leader():
+    chance, speeds = np.random.default_rng(1), np.array([1.02, 1, 1.04, 1.3, 2, 1.02, 1.02])
+    apart = 0
+    for _ in range(500):
+        *times, twin = (speeds[:, None] * chance.lognormal(0, 0.02, (7, 21))).tolist()
+        found = places(times, twin)
+        apart += found[0] != found[5]
+        assert found[2] < found[3] < found[4]
+    assert apart < 0.02 * 500
+
+
+def test_a_gap_no_wider_than_the_twins_is_no_gap():
+    times = [[1.0] * 9, [1.05] * 9, [1.5] * 9]
+    assert (places(times), places(times, [1.06] * 9)) == ([1, 2, 3], [1, 1, 3])

@@ -98,11 +98,12 @@ class Machine:
         reason = next(filter(None, map(self.doubts.get, roofs)), None)
         return reason and f"the roofs were measured on a busy machine: {reason}"
 
-    def tell_of_roofs(self) -> None:
+    def tell_of_roofs(self, age: bool = True) -> None:
         """How far the roofs that were used can be trusted."""
         if doubt := self.doubt_of(sorted(self._used)):
             warn(f"{doubt}. They were not cached, and scores against them may be wrong")
-        if ages := [time.time() - self._times[roof] for roof in self._used - self.fresh]:
+        ages = [time.time() - self._times[roof] for roof in self._used - self.fresh]
+        if ages and age:
             (warn if max(ages) > _OLD_SECONDS else note)(
                 f"Cached roofs were used, {format_age(max(ages))} old; `refresh` measures anew."
             )

@@ -3,6 +3,7 @@
 import math
 import statistics
 from collections.abc import Sequence
+from itertools import product
 
 # Ranking makes many comparisons against a winner picked from the same samples, so it asks more.
 _TO_SEPARATE = 0.99
@@ -18,19 +19,41 @@ def median_interval(values: Sequence[float], confidence: float = 0.95) -> tuple[
     return (ordered[dropped], ordered[-1 - dropped]) if dropped >= 0 else (-math.inf, math.inf)
 
 
-def clearly_slower(samples: Sequence[float], than: Sequence[float]) -> bool:
+def clearly_slower(
+    samples: Sequence[float], than: Sequence[float], by: float = _NEGLIGIBLE
+) -> bool:
     """Samples are paired by turn, which cancels a drift in the machine's speed."""
-    ratios = [mine / theirs for mine, theirs in zip(samples, than)]
-    return median_interval(ratios, _TO_SEPARATE)[0] > 1 and statistics.median(ratios) > _NEGLIGIBLE
+    ratios = _ratios(samples, than)
+    return median_interval(ratios, _TO_SEPARATE)[0] > 1 and statistics.median(ratios) > by
 
 
-def places(contestants: Sequence[Sequence[float]]) -> list[int]:
-    """1 for the fastest. In order of median, each shares the place of the leader before it, until
-    one is clearly slower and leads the next place."""
-    order = sorted(range(len(contestants)), key=lambda i: statistics.median(contestants[i]))
-    found, leader = [0] * len(contestants), 0
-    for position, index in enumerate(order):
-        if clearly_slower(contestants[index], contestants[order[leader]]):
-            leader = position
-        found[index] = leader + 1
+def places(contestants: Sequence[Sequence[float]], twin: Sequence[float] = ()) -> list[int]:
+    """1 for the fastest. A group is parted, again and again, at the widest gap that most pairs
+    across it confirm. A line at some distance from a leader would part equals that straddle it.
+
+    `twin` is the first contestant's second entry. A gap like theirs is no gap."""
+    noise = statistics.median(_ratios(twin, contestants[0])) if twin else 1
+    least = max(_NEGLIGIBLE, noise, 1 / noise)
+    # Turn by turn, relative to the field: a slow spell would else decide the order.
+    field = list(map(statistics.median, zip(*contestants)))
+    paces = [statistics.median(_ratios(samples, field)) for samples in contestants]
+
+    def parted(group: list[int]) -> list[list[int]]:
+        gaps = {cut: paces[group[cut]] / paces[group[cut - 1]] for cut in range(1, len(group))}
+        for cut in sorted(gaps, key=gaps.__getitem__, reverse=True):
+            pairs = list(product(group[cut:], group[:cut]))
+            clear = [clearly_slower(contestants[a], contestants[b], least) for a, b in pairs]
+            if gaps[cut] > least and 2 * sum(clear) >= len(clear):
+                return parted(group[:cut]) + parted(group[cut:])
+        return [group]
+
+    found, first = [0] * len(contestants), 1
+    for group in parted(sorted(range(len(paces)), key=paces.__getitem__)):
+        for index in group:
+            found[index] = first
+        first += len(group)
     return found
+
+
+def _ratios(samples: Sequence[float], than: Sequence[float]) -> list[float]:
+    return [mine / theirs for mine, theirs in zip(samples, than)]

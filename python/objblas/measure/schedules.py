@@ -97,6 +97,7 @@ def rank_schedules(
         if each:
             each(rows)
     warn_of_noise(everything, ("kernel", "threads"))
+    session.machine.tell_of_roofs()
     return everything
 
 
@@ -108,25 +109,34 @@ def _run_under(
     with session.step(f"Timing {trial.workload} on {trial.threads}"):
         if environment:
             session.machine.timer.settle()
-            outcomes = call_fresh(environment, run_trial, trial)
+            outcomes = call_fresh(environment, _run_here, trial, session.machine.since)
         else:
             outcomes = run_trial(trial, session.machine)
     run_id = session.machine.host.stamp()["run_id"]
     return [(changed(row, bind=bind, wait=wait, run_id=run_id), trace) for row, trace in outcomes]
 
 
-def run_trial(trial: Trial, machine: Machine | None = None) -> list[tuple[Row, Array]]:
+def _run_here(trial: Trial, since: float) -> list[tuple[Row, Array]]:
+    """In a fresh process, whose roofs are those of its own binding."""
+    machine = Machine(since=since)
+    outcomes = run_trial(trial, machine)
+    machine.tell_of_roofs(age=not since)
+    return outcomes
+
+
+def run_trial(trial: Trial, machine: Machine) -> list[tuple[Row, Array]]:
     """Each schedule's scored row, and the events of one traced run."""
-    machine = machine or Machine()
     # One short sample a turn, so that they pair up closely.
-    timer = replace(machine.timer, rounds=trial.reps, batch_seconds=0.002)
-    cases, loops, iterations = _prepare(trial)
-    measured = run_cases(cases, timer, trial.reps, machine.host)
+    timer = replace(machine.timer, rounds=trial.reps, batch_seconds=0.002, shuffled=True)
+    # The first schedule also races itself, which shows how far apart equals land in this trial.
+    twice = replace(trial, schedules=[*trial.schedules, trial.schedules[0]])
+    cases, loops, iterations = _prepare(twice)
+    *measured, (_, twin) = run_cases(cases, timer, trial.reps, machine.host)
     team = measured[0][0].threads or 1
     costs = _chunk_costs(trial, iterations, team, timer)
-    ranks = places([timing.samples for _, timing in measured])
+    ranks = places([timing.samples for _, timing in measured], twin.samples)
     # In turns, like the samples, so that one busy moment cannot spoil all of a schedule's traces.
-    turns = [[_warm_trace(loop, iterations) for loop in loops] for _ in range(_TRACES)]
+    turns = [[_warm_trace(loop, iterations) for loop in loops[:-1]] for _ in range(_TRACES)]
     del cases, loops  # the probes need the memory
     rows, timelines = [], []
     for (row, timing), traces, cost, place in zip(measured, zip(*turns), costs, ranks):

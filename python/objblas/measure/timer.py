@@ -1,6 +1,7 @@
 """The one timer. It calibrates batches, alternates the cases and summarises their samples."""
 
 import math
+import random
 import statistics
 import time
 from collections.abc import Callable, Sequence
@@ -61,6 +62,7 @@ def _nothing() -> None:
 class Timer:
     batch_seconds: float = 0.004  # long for the clock, short for Ctrl-C
     rounds: int = 5  # how often each task gets its turn, if there are samples enough
+    shuffled: bool = False  # turns in random order, so that no place in the order tells on a task
     before_sample: Callable[[], object] = _nothing  # MPI ranks meet here
     progress: Callable[[float], object] = lambda fraction: None
     clock: Callable[[], float] = time.perf_counter
@@ -76,7 +78,10 @@ class Timer:
         for round_ in range(rounds):
             count = (samples + round_) // rounds
             # Back and forth, so that no task always follows the same neighbour.
-            for index in range(len(tasks))[:: -1 if round_ % 2 else 1]:
+            order = list(range(len(tasks)))[:: -1 if round_ % 2 else 1]
+            if self.shuffled:
+                random.Random(round_).shuffle(order)
+            for index in order:
                 task = tasks[index]
                 if task.pool != pool:
                     self.settle()
