@@ -7,10 +7,12 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 from pytest import approx
 
 from objblas import load
+from objblas.kernels.extension import active_isa
 
 PERF = [sys.executable, "-m", "objblas.perf"]
 QUICK = "--bandwidth 89.6 --peak 844 --reps 2 --threads 1"
@@ -202,3 +204,23 @@ def test_an_interrupt_keeps_the_finished_rows(stop):
         _, said = job.communicate(timeout=30)
     assert (job.returncode, b"Traceback" in said) == (130, False)
     assert [row.n for row in load("results.csv")] == [16]
+
+
+@pytest.mark.skipif(active_isa().vector_bytes == 16, reason="our own kernels are narrow here")
+def test_a_blas_held_to_narrow_kernels_is_shown_and_warned_of():
+    command = [*PERF, "gemm", *QUICK.split(), "--size", "32", "--variant", "blas", "auto"]
+    held = os.environ | {"OPENBLAS_CORETYPE": "Nehalem"}
+    done = subprocess.run(command, env=held, check=True, capture_output=True, text=True)
+    assert ("Nehalem kernels" in done.stdout, "OPENBLAS_CORETYPE" in done.stderr) == (True, True)
+    theirs, ours = load("results.csv")
+    assert (theirs.blas_kernels, ours.blas_kernels, bool(theirs.doubt)) == ("Nehalem", None, True)
+
+
+def test_a_blas_with_64_bit_integers(cli):
+    """NumPy's wheels carry one, which would read a 32-bit size together with its neighbour."""
+    found = list(Path(np.__file__).parents[1].glob("numpy.libs/*openblas64*"))
+    library = found[0] if found else pytest.skip("this NumPy carries no 64-bit OpenBLAS")
+    for kernel, sizes in (("axpy", "1001"), ("gemm", "30x20x10 30x1x10")):
+        line = f"perf {kernel} {QUICK} --dtype fp64 fp32 --variant blas --json --size {sizes}"
+        rows = cli(line, "--blas", library).json["rows"]
+        assert all(row["error"] < 1e-6 and row["blas"].startswith("openblas") for row in rows)

@@ -7,13 +7,14 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from objblas import axpy, gemm
-from objblas.kernels.blas import load_blas
-from objblas.kernels.extension import library
+from objblas.kernels.blas import Blas, load_blas
+from objblas.kernels.extension import Isa, library
 from objblas.kernels.limits import default_threads
 from objblas.kernels.topology import usable_cpus
 
@@ -149,3 +150,39 @@ print(pinned, thread_count(None), places, len(reached))
     settings = {"OMP_PROC_BIND": "close", "OMP_PLACES": "threads", "OPENBLAS_NUM_THREADS": "1"}
     threads, cpus = default_threads(), len(usable_cpus())
     assert python(code, **settings) == f"1 {threads} {cpus} {min(threads, cpus)}"
+
+
+def test_a_fork_while_another_thread_is_in_the_blas():
+    code = """
+import os, threading, numpy as np, objblas
+a, stop = np.ones((400, 400)), threading.Event()
+def work():
+    while not stop.wait(1e-4):
+        objblas.gemm(a, a, variant="blas", threads=2)
+objblas.gemm(a, a, variant="blas", threads=2)
+threading.Thread(target=work).start()
+for _ in range(20):
+    if os.fork() == 0:
+        os._exit(int(objblas.gemm(a, a, variant="blas", threads=2)[0, 0] == 400))
+    print(os.waitstatus_to_exitcode(os.wait()[1]), end="", flush=True)
+stop.set()
+"""
+    assert python(code) == "1" * 20
+
+
+@pytest.mark.parametrize(
+    ("kernels", "ours", "unfair"),
+    [
+        ("Haswell", "avx512", True),
+        ("Haswell", "avx2", False),
+        ("Sandybridge", "avx2", True),
+        ("SkylakeX", "avx2", False),
+        ("generic", "neon", True),
+        ("neoversen1", "neon", False),
+        (None, "avx512", False),
+    ],
+)
+def test_which_kernel_sets_are_a_handicap(kernels, ours, unfair):
+    blas = Blas("a BLAS", (), SimpleNamespace(internal_api="blis", architecture=kernels))
+    isa = Isa(0, ours, {"avx512": 64, "avx2": 32, "neon": 16}[ours], 0, 0, True)
+    assert bool(blas.handicap(isa)) == unfair

@@ -12,11 +12,17 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
-from .extension import unpinned
+from .extension import Isa, unpinned
 
 LARGEST_INDEX = 2**31 - 1
 _ROUTINES = ("daxpy", "saxpy", "dgemm", "sgemm", "dgemv", "sgemv")
 _SPELLINGS = ("{}_", "{}_64_", "scipy_{}_", "scipy_{}_64_", "{}")
+# The vector bytes of each x86 kernel set that is not the widest. AVX without FMA counts half.
+_NARROW_KERNELS = {
+    16: "generic katmai prescott core2 penryn dunnington nehalem atom opteron barcelona sandybridge"
+    " bulldozer piledriver steamroller sse4_2 avx",
+    32: "haswell zen zen2 zen3 excavator avx2",
+}
 
 # A BLAS has one thread count for the whole process, so callers take turns.
 _turn = threading.RLock()
@@ -27,7 +33,12 @@ def _reset_turn() -> None:
     _turn = threading.RLock()
 
 
-os.register_at_fork(after_in_child=_reset_turn)
+# A BLAS stops its pool before a fork, and would wait for ever on a call that is still running.
+os.register_at_fork(
+    before=lambda: _turn.acquire(),
+    after_in_parent=lambda: _turn.release(),
+    after_in_child=_reset_turn,
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,25 @@ class Blas:
     name: str
     routines: tuple[tuple[str, int], ...]  # each one's address, by its field of a request
     pool: Any  # a threadpoolctl controller; None if it does not know this library
+
+    @property
+    def kernels(self) -> str | None:
+        """The set of kernels that the library chose, or was held to, if it says."""
+        held = (
+            self.pool and self.pool.internal_api == "mkl" and os.getenv("MKL_ENABLE_INSTRUCTIONS")
+        )
+        return held or getattr(self.pool, "architecture", None)
+
+    def handicap(self, ours: Isa) -> str | None:
+        """Why a race against this library would flatter us."""
+        name = (self.kernels or "").lower()
+        width = next((size for size, names in _NARROW_KERNELS.items() if name in names.split()), 64)
+        generic = name == "generic" and ours.name != "baseline"
+        if width >= ours.vector_bytes and not generic:
+            return None
+        return (
+            f"{self.name} runs its {self.kernels} kernels, which are narrower than our {ours.name}"
+        )
 
     @contextmanager
     def limited(self, threads: int) -> Iterator[int | None]:
@@ -89,6 +119,8 @@ def _site_blas(path: str) -> Blas:
 def _described(library: ctypes.CDLL, addresses: tuple[int, ...], name: str) -> Blas:
     """Find the pool behind `library`, which may be a wrapper, among all that are loaded."""
     routines = tuple(zip(_ROUTINES, addresses))
+    if _address(library, "bli_init"):
+        library.bli_init()  # or, with BLIS_ARCH_TYPE set, it aborts when asked for its kernels
     for pool in ThreadpoolController().select(user_api="blas").lib_controllers:
         for spelling in _SPELLINGS:
             address = _address(library, spelling.format("dgemm"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..kernels.blas import Blas
 from ..kernels.description import Kernel, Shape
-from ..kernels.extension import team_size
+from ..kernels.extension import active_isa, team_size
 from ..kernels.limits import require_memory
 from ..kernels.probes import placed
 from ..kernels.request import Array, Loop, Operands, Tiles
@@ -79,6 +79,8 @@ class Problem:
             schedule=schedule and str(schedule),
             tiles=tiles and "x".join(map(str, tiles)),
             blas=blas and blas.name,
+            blas_kernels=blas and blas.kernels,
+            doubt=blas and blas.handicap(active_isa()),
         )
         return Case(row, Task(call, "blas" if blas else "openmp", setting), check, self.tolerance)
 

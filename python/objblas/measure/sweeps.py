@@ -9,6 +9,7 @@ from typing import Any
 from ..kernels.blas import Blas, load_blas
 from ..kernels.catalog import FIRST, KERNELS
 from ..kernels.description import Kernel, Shape, tiles_from
+from ..kernels.extension import active_isa
 from ..kernels.request import Tiles
 from ..kernels.schedule import Schedule, resolve_schedule
 from ..model.names import ELEMENT_BYTES, choose
@@ -21,6 +22,7 @@ from .runner import run_cases, warn_of_noise
 from .scoring import Scorer
 from .session import MOST_REPS, Each, Progress, Session, dtypes, several
 
+_KERNEL_CHOICES = ("OPENBLAS_CORETYPE", "BLIS_ARCH_TYPE", "MKL_ENABLE_INSTRUCTIONS")
 _PATIENCE_SECONDS = 15  # for one variant that nobody asked for by name
 
 
@@ -64,6 +66,10 @@ def sweep(
     session.warn_of_surroundings(teams)
     if plan.blas and plan.blas.pool is None and ranks.rank == 0:
         warn(f"cannot set or read the thread count of {plan.blas.name}; set it yourself")
+    if plan.blas and (handicap := plan.blas.handicap(active_isa())) and ranks.rank == 0:
+        held = [name for name in _KERNEL_CHOICES if name in os.environ]
+        remedy = f"unset {held[0]}" if held else "it does not know this CPU; use a newer build"
+        warn(f"{handicap} path, so the race is unfair to it: {remedy}")
     run_id = ranks.from_first(session.machine.host.stamp()["run_id"])
 
     everything: list[Row] = []
