@@ -43,7 +43,9 @@ def places(contestants: Sequence[Sequence[float]], twin: Sequence[float] = ()) -
         for cut in sorted(gaps, key=gaps.__getitem__, reverse=True):
             pairs = list(product(group[cut:], group[:cut]))
             clear = [clearly_slower(contestants[a], contestants[b], least) for a, b in pairs]
-            if gaps[cut] > least and 2 * sum(clear) >= len(clear):
+            neighbours = _ratios(contestants[group[cut]], contestants[group[cut - 1]])
+            real = gaps[cut] > least and median_interval(neighbours)[0] > 1
+            if real and 2 * sum(clear) >= len(clear):
                 return parted(group[:cut]) + parted(group[cut:])
         return [group]
 
