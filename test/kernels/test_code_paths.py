@@ -133,3 +133,15 @@ def test_neon_under_emulation(bits):
     assert output("qemu-aarch64", "a.out").split() == ["wrong:", "0"]
     disassembly = output(f"{cross}objdump", "-d", "--no-show-raw-insn", "gemm_tile.o")
     assert has_clean_tile_loop(disassembly, "neon", VECTOR_FMA["neon"], int(vectors) * int(columns))
+    if bits == 64:
+        probes = output(f"{cross}objdump", "-d", "--no-show-raw-insn", "probes.o")
+        chains = [
+            [line for line in loop if re.match(r"f\w+\s|\w+\s+v\d|st", line)]
+            for loop in loops(probes, "probes_neon")
+        ]
+        for lanes in ("2d", "4s"):  # nothing but multiply-adds: no move, no store, no lone add
+            assert any(
+                len(loop) == int(vectors) * int(columns)
+                and all(re.match(rf"fmla\s+v\d+\.{lanes}", line) for line in loop)
+                for loop in chains
+            )
