@@ -6,7 +6,7 @@ module gemm_plan
    implicit none (type, external)
    private
    public :: register_tile, problem, division, region, blocking
-   public :: better_transposed, divide, region_of, choose_blocks, round_up
+   public :: turned, better_transposed, divide, region_of, choose_blocks, round_up
 
    !> Up to this many rows or columns, the large operand is reused too little to hide its packing.
    integer(int64), parameter :: thin = 64
@@ -42,6 +42,15 @@ module gemm_plan
    end type blocking
 
 contains
+
+   !> The request for the transposed product, in which m and n change places.
+   pure type(request) function turned(asked)
+      type(request), intent(in) :: asked
+
+      turned = asked
+      turned%tile_m = asked%tile_n
+      turned%tile_n = asked%tile_m
+   end function turned
 
    !> A is loaded as vectors down its columns, and B a number at a time. So a thin product's large
    !> operand needs no transposing if it plays A when contiguous along m, and B when along k.

@@ -1,5 +1,6 @@
 import ctypes
 import mmap
+from collections import namedtuple
 
 import numpy as np
 import pytest
@@ -7,18 +8,32 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from objblas import gemm
+from objblas.kernels.extension import active_isa
 from objblas.kernels.gemm import KERNEL
+from objblas.kernels.request import Loop, Operands, position
 from views import dtypes, laid_out, layouts, random
 
 VARIANTS = list(KERNEL.variants)
 sizes = st.integers(0, 9) | st.integers(10, 70)
 scalars = st.sampled_from([1.0, 0.0, -0.5, 3])
-# One shape for each rule of gemm_plan.f90, with ragged edges.
-RULES = [
-    *[(301, 203, 555), (1403, 9, 401), (9, 1403, 401), (1403, 37, 301), (37, 1403, 301)],
-    *[(13, 11, 30011), (1, 1, 70001), (9001, 1, 13), (1, 13, 9001), (601, 1, 703), (1, 601, 703)],
-    *[(703, 1301, 33), (2, 20011, 300), (500, 500, 1)],
-]
+# Shapes with ragged edges, and the rules of gemm_plan.f90 that each must reach in some order.
+RULES = {
+    (301, 203, 555): "packs both, shares C",
+    (1403, 9, 401): "A in place, B in place, bands, turned",
+    (9, 1403, 401): "A in place, B in place, bands",
+    (1403, 37, 301): "B in place, turned",
+    (37, 1403, 301): "B in place",
+    (13, 11, 30011): "cuts k",
+    (1, 1, 70001): "vector, cuts k",
+    (9001, 1, 13): "vector",
+    (1, 13, 9001): "vector",
+    (601, 1, 703): "vector, shares C",
+    (1, 601, 703): "vector, shares C",
+    (703, 1301, 33): "shares C",
+    (703, 1301, 133): "slices",
+    (2, 20011, 300): "bands",
+    (500, 500, 1): "A in place, B in place",
+}
 
 
 def check(shape, dtype, layouts, wide=np.longdouble, alpha=1.0, beta=0.0, **options):
@@ -32,6 +47,23 @@ def check(shape, dtype, layouts, wide=np.longdouble, alpha=1.0, beta=0.0, **opti
     assert gemm(a, b, c, alpha=alpha, beta=beta, **options) is c
     assert (abs(c - expected) <= min(k + 2, 64) * np.finfo(dtype).eps * size).all()
     assert np.isnan(backing).sum() == backing.size - c.size
+    return a, b, c
+
+
+Plan = namedtuple("Plan", "m n k block_m block_n block_k pack_a pack_b band")
+
+
+def traced(operands, variant="auto", threads=1, tiles=None):
+    """What each task recorded. The caches are set, so that the rules act alike on every machine."""
+    request = KERNEL.request(variant, threads, tiles=tiles).copy()
+    request[[position("request", f"l{level}_bytes") for level in (1, 2, 3)]] = 2**15, 2**19, 2**23
+    loop = Loop(request, Operands(*(array[np.newaxis] for array in operands)), (1.0, 0.0))
+    events = loop.trace(6000)
+    a, b, c = operands
+    assert np.allclose(c, a @ b, atol=1e-5 * (1 + len(b)))
+    if variant == "tiled":
+        return events[events[:, 0] >= 0]
+    return [Plan(*map(int, plan)) for plan in events.view(np.int64).reshape(-1, 9) if plan[0] > 0]
 
 
 @pytest.mark.parametrize("variant", VARIANTS)
@@ -55,18 +87,61 @@ def test_matches_long_double(every_isa, variant, shape, dtype, layouts, alpha, b
     st.tuples(*[st.integers(1, 40)] * 3),
 )
 def test_any_tiles(every_isa, variant, shape, dtype, layouts, tiles):
-    check(shape, dtype, layouts, beta=2.0, variant=variant, tiles=tiles)
+    operands = check(shape, dtype, layouts, beta=2.0, variant=variant, tiles=tiles)
+    (m, n, _), found = shape, traced(operands, variant, tiles=tiles)
+    if 0 in shape:
+        assert len(found) == 0
+    elif variant == "tiled":
+        assert len(found) == -(-m // tiles[0]) * -(-n // tiles[1])
+    elif variant == "packed" or min(m, n) > 1:  # `auto` has no blocks for a vector
+        assert obeys(*found, shape, tiles, dtype)
+
+
+def obeys(plan, shape, tiles, dtype):
+    """The kernel may have turned the product round. Blocks are whole register tiles."""
+    rows, columns = active_isa().register_tile(np.dtype(dtype).itemsize)
+    m, n, k = map(min, shape, tiles)
+    return plan[:6] in [
+        (*sizes, shape[2], -(-down // rows) * rows, -(-across // columns) * columns, k)
+        for sizes, down, across in ((shape[:2], m, n), (shape[1::-1], n, m))
+    ]
+
+
+@pytest.mark.parametrize("orders", ["CCC", "CCF", "CFC", "CFF", "FCC", "FCF", "FFC", "FFF"])
+@pytest.mark.parametrize("shape", [(300, 9, 401), (9, 300, 401)])
+def test_tiles_keep_their_meaning_when_auto_turns_a_product_round(shape, orders):
+    operands = check(shape, float, [(order, 1, 1, 0) for order in orders], float)
+    assert obeys(*traced(operands, tiles=(50, 130, 77)), shape, (50, 130, 77), float)
 
 
 @pytest.mark.parametrize("shape", RULES, ids=str)
 def test_every_rule_in_every_order(every_isa, shape):
+    seen = set()
     for index, orders in enumerate(["CCC", "CCF", "CFC", "CFF", "FCC", "FCF", "FFC", "FFF"]):
         dtype, threads = (np.float32, np.float64)[index % 3 == 0], (1, 2, 5)[index % 3 - index // 4]
         layouts = [(order, 1, 1, index % 2) for order in orders]
-        check(shape, dtype, layouts, float, alpha=-2.0, beta=index % 2 / 2, threads=threads)
+        operands = check(
+            shape, dtype, layouts, float, alpha=-2.0, beta=index % 2 / 2, threads=threads
+        )
+        plans = traced(operands, threads=threads)
+        rules = {
+            "packs both": all(plan.pack_a and plan.pack_b for plan in plans),
+            "A in place": any(plan.block_k and not plan.pack_a for plan in plans),
+            "B in place": any(plan.block_k and not plan.pack_b for plan in plans),
+            "bands": any(plan.band for plan in plans),
+            "vector": not any(plan.block_k for plan in plans),
+            "cuts k": plans[0].k < shape[2],
+            "shares C": len(plans) > 1 and plans[0].k == shape[2],
+            "slices": len(plans) > threads,
+            "turned": orders[2] == "F" and len(plans) == 1 and plans[0].m == shape[1] != shape[0],
+        }
+        seen |= {rule for rule, applied in rules.items() if applied}
+    assert seen >= set(RULES[shape].split(", "))
 
 
-@given(st.sampled_from(RULES), st.tuples(layouts, layouts, layouts), st.sampled_from([1, 3, 64]))
+@given(
+    st.sampled_from(list(RULES)), st.tuples(layouts, layouts, layouts), st.sampled_from([1, 3, 64])
+)
 def test_every_rule_on_sliced_views_and_large_teams(shape, layouts, threads):
     check(shape, np.float32, layouts, float, beta=0.5, threads=threads)
 
@@ -111,7 +186,7 @@ def before_a_guard_page(values, order):
 
 
 @given(
-    st.tuples(*[st.integers(1, 40)] * 3) | st.sampled_from(RULES[1:4]),
+    st.tuples(*[st.integers(1, 40)] * 3) | st.sampled_from(list(RULES)[1:4]),
     dtypes,
     st.text("CF", min_size=3, max_size=3),
 )
