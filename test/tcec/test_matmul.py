@@ -187,3 +187,41 @@ def test_the_command_on_files(cli):
     for name in ("pickled.npy", "cut.npy", "missing.npy"):
         done = cli(f"tcec a.npy {name}")
         assert (done.status, name in done.err) == (2, True)
+
+
+@pytest.mark.parametrize("side", [0, 1])
+def test_a_method_that_loses_small_rows_is_never_recommended(cli, side):
+    graded = (A * np.logspace(0, -12, len(A))[:, None]).astype("f")
+    np.savez("both.npz", **dict(zip("AB", (graded, B) if side == 0 else (B.T, graded.T))))
+    answer = cli("tcec both.npz --tolerance 1e-6 --json").json
+    rows = {row["variant"]: row for row in answer["rows"]}
+    fp16 = rows["fp16 corrected rn"]
+    assert (fp16["error"] < 1e-6, fp16["worst_error"] > 0.9, fp16["doubt"]) == (
+        True,
+        True,
+        "underflows",
+    )
+    assert (answer["recommended"], fp16["place"]) == ("tf32 corrected rn", None)
+    assert cli("tcec both.npz --tolerance 2 --json").json["recommended"].startswith("tf32")
+    assert (
+        cli("tcec both.npz --tolerance 1e-6 --scale --json").json["recommended"]
+        == "fp16 corrected rn"
+    )
+
+
+def test_matrix_market_sparse_files_and_vectors(cli):
+    import scipy.io
+    import scipy.sparse
+
+    scipy.io.mmwrite("a.mtx", scipy.sparse.coo_array(A))
+    scipy.sparse.save_npz("a.npz", scipy.sparse.csr_array(A))
+    np.save("x.npy", B[:, 0])
+    Path("bad.mtx").write_text("%%MatrixMarket matrix coordinate real general\n2 2 1\n9 9 1.0\n")
+    for pair, shape in (
+        ("a.mtx x.npy", (16, 1)),
+        ("a.npz x.npy", (16, 1)),
+        ("x.npy x.npy", (1, 1)),
+    ):
+        rows = cli(f"tcec {pair} --json").json["rows"]
+        assert ((rows[0]["m"], rows[0]["n"]), rows[0]["error"] < 1e-5) == (shape, True)
+    assert (cli("tcec bad.mtx x.npy").status, cli("tcec x.npy").status) == (2, 2)

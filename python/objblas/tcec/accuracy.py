@@ -13,8 +13,9 @@ class Exact:
         self._norm = float(np.linalg.norm(self.product))
         a, b = np.abs(a), np.abs(b)
         self._terms = a @ b
-        # An element that happens to cancel is held to the size that its terms would usually sum to.
-        self._squares = np.maximum(np.abs(self.product) ** 2, a**2 @ b**2)
+        # A short row that happens to cancel is held to the size that its terms usually sum to.
+        actual, usual = np.abs(self.product) ** 2, a**2 @ b**2
+        self._squares = [np.maximum(actual.sum(axis), usual.sum(axis)) for axis in (0, 1)]
 
     def error(self, result: Array) -> float:
         """Relative, in the Frobenius norm."""
@@ -26,7 +27,7 @@ class Exact:
         """The largest of any row or column, in its own norm, or of any element, relative to the
         sum of its terms' sizes. The overall norm sees only the largest rows."""
         wrong = np.abs(result - self.product)
-        lines = (_largest((wrong**2).sum(axis), self._squares.sum(axis)) ** 0.5 for axis in (0, 1))
+        lines = (_largest((wrong**2).sum(axis), self._squares[axis]) ** 0.5 for axis in (0, 1))
         return float(max(*lines, _largest(wrong, self._terms)))
 
 
