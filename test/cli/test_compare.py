@@ -50,3 +50,70 @@ def test_other_hosts_warn_and_nothing_in_common_fails(cli):
     assert "hosts differ" in cli("compare old.csv new.csv").err
     done = cli("compare old.csv other.csv --fail-slower 10")
     assert (done.status, "no configuration in common" in done.err) == (2, True)
+
+
+def nodes(name, times, **changes):
+    for host, time in times.items():
+        for run in range(3):
+            row = replace(BASE, host=host, seconds=time * (1 + run / 100), run_id=f"{host}{run}")
+            save(replace(row, **changes), f"{name}.csv")
+
+
+EIGHT = {f"node{number}": 1 for number in range(8)}
+
+
+def test_one_slow_node_among_eight_is_named(cli):
+    nodes("old", EIGHT)
+    nodes("new", EIGHT | {"node5": 3})
+    done = cli("compare old.csv new.csv --fail-slower 10")
+    assert (done.status, "on node5: 3 times as long" in done.err, "node4" in done.err) == (
+        1,
+        True,
+        False,
+    )
+    changes = cli("compare old.csv new.csv --json").json["changes"]
+    assert {c["host"]: c["verdict"] for c in changes} == dict.fromkeys(EIGHT, "same") | {
+        "node5": "slower"
+    }
+
+
+def test_a_node_with_no_past_is_judged_against_the_others(cli):
+    nodes("old", EIGHT)
+    nodes("new", EIGHT | {"spare": 3})
+    done = cli("compare old.csv new.csv --fail-slower 10 --fail-missing")
+    assert (done.status, "on spare" in done.err, "missing" in done.err) == (1, True, False)
+
+
+@pytest.mark.parametrize("asked_before", [2, None])  # format 1 did not record it
+def test_a_fall_to_one_thread_is_still_compared(cli, asked_before):
+    runs("old", [1], variant="auto", threads_asked=asked_before)
+    runs("new", [10], variant="auto", threads=1, threads_asked=2)
+    done = cli("compare old.csv new.csv --fail-slower 10")
+    assert (done.status, "1T of 2 asked (was 2T)" in done.said) == (1, True)
+
+
+def test_a_serial_auto_of_format_1_still_finds_its_match(cli):
+    runs("old", [1], threads=1)
+    runs("new", [1], threads=1, threads_asked=2, shape={"n": 1000})
+    assert cli("compare old.csv new.csv --fail-missing").status == 0
+
+
+def test_another_blas_is_warned_of(cli):
+    runs("old", [1], blas="openblas 0.3.30", blas_kernels="Haswell")
+    runs("new", [1], blas="mkl 2026", blas_kernels="Haswell")
+    assert (
+        "blas is openblas 0.3.30 in the old rows, and mkl 2026"
+        in cli("compare old.csv new.csv").said
+    )
+
+
+def test_what_has_vanished_fails_only_when_asked(cli):
+    nodes("old", EIGHT)
+    nodes("fewer", {host: 1 for host in EIGHT if host != "node3"})
+    nodes("more", EIGHT)
+    nodes("more", EIGHT, variant="simd")
+    for old, new, words in (("old", "fewer", "on node3"), ("more", "old", "axpy simd")):
+        assert cli(f"compare {old}.csv {new}.csv --fail-slower 10").status == 0
+        done = cli(f"compare {old}.csv {new}.csv --fail-missing")
+        assert (done.status, "1 missing" in done.err, words in done.err) == (1, True, True)
+    assert cli("compare old.csv more.csv --fail-missing").status == 0

@@ -1,9 +1,11 @@
+import json
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from objblas import load
+from objblas.results.roof import Roof
 
 SCALAR = "sm__sass_thread_inst_executed_op_{}_pred_on.sum"
 COUNTERS = {
@@ -99,6 +101,93 @@ def test_a_plain_table(cli):
     assert (first["gflops"], first["percent_of_roofline"], second["flops"]) == (4, 20, None)
     assert "[red]$x$" in cli("import t.csv").out
     assert cli("import t.csv --output t.csv").status == 2
+
+
+def table(*lines, header="name,flops,bytes,seconds"):
+    Path("t.csv").write_text("\n".join([header, *lines]) + "\n")
+
+
+def test_rows_without_flops_get_their_share_of_the_bandwidth(cli):
+    table("copy,0,8e8,0.0006", "unknown,,8e8,0.0006")
+    rows = cli("import t.csv --preset a100-40 --json").json["rows"]
+    share = approx(100 * 8e8 / 0.0006 / 1555e9)
+    assert [(row["bound"], row["percent_of_roofline"]) for row in rows] == [
+        ("memory", share),
+        (None, share),
+    ]
+
+
+def test_a_plain_tables_fp64_gets_the_vector_peak(cli):
+    table("a,1e12,8e8,1,fp64", "b,1e12,8e8,1,bf16", header="name,flops,bytes,seconds,dtype")
+    usual, matrix = (
+        cli(f"import t.csv --preset h100 --json {x}").json for x in ("", "--unit matrix")
+    )
+    assert [row["peak_gflops"] for row in usual["rows"]] == approx([33_500, 989_400])
+    assert matrix["rows"][0]["peak_gflops"] == approx(66_900)
+
+
+def test_a_row_is_scored_on_the_roofs_of_its_own_threads(cli):
+    roofs = [Roof(n, "fp64").as_dict(10 * n) for n in (1, 8)]
+    roofs += [Roof(n, "", "DRAM", "read").as_dict(5 * n) for n in (1, 8)]
+    Path("node.json").write_text(json.dumps({"roofs": roofs}))
+    table(*(f"a,1,1,1,{n}" for n in (1, 8, "", 4)), header="name,flops,bytes,seconds,threads")
+    rows = cli("import t.csv --preset node.json --json").json["rows"]
+    assert [(row["threads"], row["peak_gflops"], bool(row["doubt"])) for row in rows] == [
+        (1, 10, False),
+        (8, 80, False),
+        (None, 80, False),
+        (4, 80, True),
+    ]
+
+
+@pytest.mark.parametrize("later", ["", '"second"', '"third', 'a 5" disk', 'ends so"'])
+def test_an_open_quote_swallows_no_row(cli, later):
+    lines = (
+        'a,1e9,8e8,0.5,"first try',
+        "b,2e9,8e8,0.5,",
+        f"c,3e9,8e8,0.5,{later}",
+        "d,4e9,8e8,0.5,",
+    )
+    table(*lines, header="name,flops,bytes,seconds,note")
+    done = cli("import t.csv --json")
+    assert [row["kernel"] for row in done.json["rows"]] == ["a", "b", "c", "d"]
+    assert "line 2: a quote is left open" in done.said
+
+
+def test_a_cell_may_hold_a_line_break(cli):
+    table('a,1,1,1,"one,\ntwo"', '"b\nc",1,1,1,', header="name,flops,bytes,seconds,note")
+    done = cli("import t.csv --json")
+    assert ([row["kernel"] for row in done.json["rows"]], done.err) == (["a", "b\nc"], "")
+
+
+@pytest.mark.parametrize(
+    ("line", "flops"),
+    [
+        ("a,1.234,8e8,0.5", 1.234),
+        ('a,"1,234",8e8,0.5', 1234),
+        ("a;1.234;8e8;0,5", 1234),
+        ("a;1,234;8e8;0,5", 1.234),
+    ],
+)
+def test_other_numbers_settle_the_decimal_mark(cli, line, flops):
+    table(line, header="name,flops,bytes,seconds".replace(",", line[1]))
+    assert cli("import t.csv --json").json["rows"][0]["flops"] == flops
+
+
+@pytest.mark.parametrize(
+    ("last", "kept"),
+    [
+        ("Total,3,30,2", False),
+        ("TOTAL:,,,2", False),
+        ("Sum,3,30,2", False),
+        ("mean,1.5,15,1", False),
+        ("sum,1,8,1", True),
+    ],
+)
+def test_a_row_of_totals_is_no_kernel(cli, last, kept):
+    table(",flop,B,s", "a,1,10,1", "b,2,20,1", last)
+    done = cli("import t.csv --json")
+    assert (len(done.json["rows"]), "left out" in done.said) == (2 + kept, not kept)
 
 
 @pytest.mark.parametrize("name", ["gpp_cc89_clean.csv", "gpp_wide_rearranged.csv"])
