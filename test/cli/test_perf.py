@@ -224,3 +224,19 @@ def test_a_blas_with_64_bit_integers(cli):
         line = f"perf {kernel} {QUICK} --dtype fp64 fp32 --variant blas --json --size {sizes}"
         rows = cli(line, "--blas", library).json["rows"]
         assert all(row["error"] < 1e-6 and row["blas"].startswith("openblas") for row in rows)
+
+
+@pytest.mark.parametrize("room_elsewhere", [True, False])
+def test_a_failed_save_costs_no_measurement(cli, monkeypatch, tmp_path, room_elsewhere):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path if room_elsewhere else tmp_path / "none"))
+    done = cli(f"perf {QUICK} --size 100 200 --variant omp --output /dev/full")
+    assert (done.status, done.out.count("\nOpenMP"), "/dev/full: No space" in done.err) == (
+        1,
+        2,
+        True,
+    )
+    if room_elsewhere:
+        [spare] = tmp_path.glob("objblas-unsaved-*")
+        assert ([row.n for row in load(spare)], str(spare) in done.err) == ([100, 200], True)
+    else:
+        assert done.err.count('"kernel": "axpy"') == 2

@@ -1,15 +1,17 @@
 import csv
 import io
 import json
+import math
 import resource
 import signal
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from objblas import Row, load, save
@@ -73,7 +75,7 @@ def test_a_full_disk_leaves_no_half_row():
     )
     resource.setrlimit(resource.RLIMIT_FSIZE, (PATH.stat().st_size + 50, limits[1]))
     try:
-        with pytest.raises(OSError, match="too large"):
+        with pytest.raises(OSError, match=r"too large.*results\.csv"):
             save(ROWS)
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
@@ -159,3 +161,129 @@ def test_a_file_past_the_limit_is_refused_unread():
         file.truncate(LARGEST_FILE + 1)
     with pytest.raises(ValueError, match="limit of 250 MB"):
         load(PATH)
+
+
+texts = st.text(st.characters(exclude_categories=()), max_size=8) | st.text(
+    " '\"=,#\n\0", max_size=4
+)
+figures = st.floats() | st.integers(-1, 2**70)
+VALUES = {
+    str: texts,
+    float: figures,
+    int: figures,
+    bool: st.booleans(),
+    dict: st.dictionaries(
+        st.sampled_from(["n", "s_kv", "A b"]), st.integers(-1, 2**70), max_size=2
+    ),
+}
+SOME = ("variant", "n", "cold", "seconds", "flops", "shape", "doubt")
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.json"])
+@settings(max_examples=300)
+@given(texts, st.fixed_dictionaries({}, optional={name: VALUES[COLUMNS[name]] for name in SOME}))
+@example("x" * 200_000 + ",", {})
+@example("Total", {"variant": ""})
+@example("kernel", {"seconds": float("inf")})
+@example("#", {"flops": 2**70 + 1})
+def test_whatever_save_accepts_load_returns(name, kernel, values):
+    save(ROWS, name, overwrite=True)
+    try:
+        save(Row(kernel=kernel, **values), name)
+    except ValueError:
+        assert any(map(is_impossible, values.items()))
+        assert load(name) == ROWS
+    else:
+        known = {column: value for column, value in values.items() if value == value}
+        assert load(name) == [*ROWS, Row(kernel=kernel, **known)]
+
+
+def is_impossible(item):
+    name, value = item
+    if name == "shape":
+        return not value or "A b" in value or min(value.values()) < 0
+    return COLUMNS[name] in (int, float) and (
+        not 0 <= value < math.inf or (name == "n" and value % 1)
+    )
+
+
+def test_numpy_scalars_are_saved_as_numbers():
+    for name in ("results.csv", "results.json"):
+        save(Row(kernel=np.str_("a"), n=np.int64(3), gflops=np.float32(0.5), cold=np.True_), name)
+        assert load(name) == [Row(kernel="a", n=3, gflops=0.5, cold=True)]
+
+
+def test_a_file_torn_at_any_byte_keeps_its_whole_rows(caplog):
+    torn = replace(ROWS[0], kernel="caf\u00e9, noir")
+    save([*ROWS, torn])
+    data = PATH.read_bytes()
+    for cut in range(2, len(data.splitlines()[-1]) + 1):
+        caplog.clear()
+        PATH.write_bytes(data[:-cut])
+        assert load(PATH) == ROWS
+        assert save(ROWS) is None
+        assert load(PATH) == ROWS * 2
+        assert "line 4: a torn row" in caplog.text
+
+
+@pytest.mark.parametrize("delimiter", ",;")
+def test_rows_of_units_and_totals_are_left_out_by_their_name(delimiter, caplog):
+    header, *lines = resaved(delimiter).splitlines()
+    summaries = [
+        delimiter.join(cells.get(name, "") for name in COLUMNS)
+        for cells in (
+            {"seconds": "s", "gflops": "GFLOP/s"},
+            {"kernel": "Total", "gflops": "89.734"},
+        )
+    ]
+    PATH.write_text("\n".join([header, summaries[0], *lines, summaries[1]]))
+    assert load(PATH) == ROWS
+    assert ("units" in caplog.text, "totals" in caplog.text, "torn" in caplog.text) == (
+        True,
+        True,
+        False,
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "bad"), [("results.csv", "inf"), ("results.json", "Infinity"), ("results.json", "NaN")]
+)
+def test_a_figure_that_format_1_let_through_costs_only_itself(name, bad):
+    text = (Path(__file__).parent / "format_1" / name).read_text()
+    Path(name).write_text(text.replace("4.762910753371463", bad))
+    assert save(ROWS, name) is None
+    first, *others = load(name)
+    assert (first.gflops, first.gbs, len(others)) == (None, 57.15492904045756, 3 + len(ROWS))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.json", '{"format_version": 9, "rows": []}'),
+        ("a.csv", "kernel,gflops,format_version\na,1,9\n"),
+    ],
+)
+def test_a_newer_file_is_refused_and_left_alone(cli, name, text):
+    Path(name).write_text(text)
+    with pytest.raises(ValueError, match="newer"):
+        save(ROWS, name)
+    done = cli(f"perf --output {name}")
+    assert (done.status, done.out, [path.read_text() for path in Path().iterdir()]) == (
+        2,
+        "",
+        [text],
+    )
+
+
+def test_a_file_system_without_locks(monkeypatch):
+    def refuse(*_):
+        raise OSError(524, "Unknown error 524")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(save, [ROWS] * 12, ["results.json"] * 12))
+    assert (load("results.json"), len(list(Path().iterdir()))) == (ROWS * 12, 1)
+    monkeypatch.setattr("objblas.results.files._PATIENCE_SECONDS", 0.05)
+    Path(".results.csv.lock").mkdir()  # left by a job that was killed
+    save(ROWS)
+    assert load(PATH) == ROWS

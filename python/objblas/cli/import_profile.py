@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 @without_collection()
-def run(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> int:
     check_outputs(options, [options.file])
     rows = import_rows(
         options.file,
@@ -48,5 +48,6 @@ def run(options: argparse.Namespace) -> None:
     writer.add(rows)
     if not options.json:
         show(launches_text(rows))
-    writer.close()
+    status = writer.close()
     writer.plot()
+    return status

@@ -25,18 +25,21 @@ def run(options: argparse.Namespace) -> None:
         if options.mpi and options.plot:
             raise ValueError("--plot draws one machine; leave out --mpi")
         if speaks:
-            check_outputs(options)
+            check_outputs(options, rows=False)
         curves: Curves | None = {} if options.plot else None
         chosen = arguments(options, "threads", "refresh", "mpi")
         document = measure_roofs(**chosen, curves=curves, progress=ProgressBar())
         if document is None:
             return
-        if options.json:
-            print_json(document)
-        else:
-            show(cluster_roofs_text(document) if options.mpi else machine_text(document))
-        if options.output:
-            write_document(options.output, json.dumps(document, indent=1) + "\n", options.overwrite)
+        try:
+            if options.output:
+                text = json.dumps(document, indent=1) + "\n"
+                write_document(options.output, text, options.overwrite)
+        finally:
+            if options.json:
+                print_json(document)
+            else:
+                show(cluster_roofs_text(document) if options.mpi else machine_text(document))
         if curves:
             from ..report.bandwidth_chart import plot_bandwidth
 

@@ -1,16 +1,19 @@
 """The files that a command writes: checked before it works, and announced after."""
 
 import argparse
+import os
 import sys
+import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..report.style import check_plot_path
 from ..results import own_json
 from ..results.files import check_writable, is_stream, move_aside, replace_file
 from ..results.row import Row
-from ..results.saving import entry_of, save
-from .console import tell
+from ..results.saving import entry_of, refuse_newer, save
+from .console import DONE, report_failure, tell
 
 
 def add_output(parser: argparse.ArgumentParser, what: str, default: str | None = None) -> None:
@@ -19,7 +22,10 @@ def add_output(parser: argparse.ArgumentParser, what: str, default: str | None =
     parser.add_argument("--overwrite", action="store_true", help="replace that file")
 
 
-def check_outputs(options: argparse.Namespace, inputs: Sequence[str] = ()) -> None:
+def check_outputs(
+    options: argparse.Namespace, inputs: Sequence[str] = (), rows: bool = True
+) -> None:
+    """`rows` says that --output is a file to append rows to."""
     if options.plot:
         check_plot_path(options.plot)
     paths = [Path(vars(options)[name]) for name in ("output", "plot") if vars(options).get(name)]
@@ -29,6 +35,8 @@ def check_outputs(options: argparse.Namespace, inputs: Sequence[str] = ()) -> No
             raise ValueError(f"{path} is named twice; choose another file to write")
         taken.append(path.resolve())
         check_writable(path, replaced=path.suffix != ".csv" or options.overwrite)
+    if rows and vars(options).get("output") and not options.overwrite:
+        refuse_newer(options.output)
 
 
 class RowWriter:
@@ -37,23 +45,45 @@ class RowWriter:
     def __init__(
         self, options: argparse.Namespace, saver: Callable[..., Path | None] = save
     ) -> None:
-        self._path, self._overwrite, self._saver = options.output, options.overwrite, saver
-        self._options = options
+        self._options, self._path, self._saver = options, options.output, saver
+        self._spare: Path | None = None  # where rows go once a save has failed
+        self._saved = False
+        self._failure: Exception | None = None
         self.rows: list[Row] = []
 
     def add(self, rows: Sequence[Row]) -> None:
-        if self._path and rows:
-            moved = self._saver(rows, self._path, overwrite=self._overwrite and not self.rows)
-            if moved:
-                tell(f"{self._path} had another layout, and was moved to {moved}")
         self.rows += rows
+        if not (self._path and rows):
+            return
+        if not self._failure:
+            try:
+                overwrite = self._options.overwrite and not self._saved
+                if moved := self._saver(rows, self._path, overwrite=overwrite):
+                    tell(f"{self._path} had another layout, and was moved to {moved}")
+                self._saved = True
+                return
+            except (OSError, ValueError) as error:
+                self._failure = error
+        self._rescue(rows)
 
-    def close(self, **more: object) -> None:
-        """`more` are further keys for the JSON."""
+    def _rescue(self, rows: Sequence[Row]) -> None:
+        try:
+            spare = self._spare or _spare_file(self._path)
+            save(rows, spare)
+            if not self._spare:
+                tell(f"Could not save to {self._path}; rows go to {spare} instead")
+            self._spare = spare
+        except (OSError, ValueError):
+            tell(f"Could not save to {self._path}, nor anywhere else. The rows are:")
+            sys.stderr.writelines(map(bytes.decode, own_json.document(map(Row.as_dict, rows))))
+
+    def close(self, **more: object) -> int:
+        """Returns the exit status. `more` are further keys for the JSON."""
         if self._options.json:
             print_rows(self.rows, **more)
-        if self._path and self.rows:
+        if self._saved and not self._failure:
             tell(f"Saved to {self._path}")
+        return report_failure(self._failure) if self._failure else DONE
 
     def plot(self) -> None:
         if self._options.plot:
@@ -67,7 +97,20 @@ def print_rows(rows: Sequence[Row], **more: object) -> None:
 
 
 def write_document(path: Path, text: str, overwrite: bool) -> None:
-    if path.exists() and not overwrite and not is_stream(path) and path.stat().st_size:
-        tell(f"{path} was there already, and was moved to {move_aside(path)}")
-    replace_file(path, text.encode(errors="backslashreplace"))
+    data = text.encode(errors="backslashreplace")
+    try:
+        if path.exists() and not overwrite and not is_stream(path) and path.stat().st_size:
+            tell(f"{path} was there already, and was moved to {move_aside(path)}")
+        replace_file(path, data)
+    except OSError:
+        with suppress(OSError):
+            (spare := _spare_file(path)).write_bytes(data)
+            tell(f"Could not save to {path}; it went to {spare} instead")
+        raise
     tell(f"Saved to {path}")
+
+
+def _spare_file(path: Path) -> Path:
+    handle, name = tempfile.mkstemp(path.suffix, "objblas-unsaved-")
+    os.close(handle)
+    return Path(name)

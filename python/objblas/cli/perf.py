@@ -9,7 +9,7 @@ from ..report.perf_text import perf_text
 from ..results.cells import CLASSIC
 from ..results.row import Row
 from ..results.saving import save, save_classic
-from .console import add_json, add_plot, count, option, real, show
+from .console import DONE, add_json, add_plot, count, option, real, show
 from .dialogue import ask_for_options
 from .measuring import ProgressBar, add_dtype, add_team_options, arguments, measuring
 from .outputs import RowWriter, add_output, check_outputs
@@ -58,7 +58,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> int:
     from ..kernels.catalog import KERNELS
     from ..measure.sweeps import sweep
 
@@ -81,9 +81,11 @@ def run(options: argparse.Namespace) -> None:
             _check_classic(options)
         chosen = arguments(options, *_PASSED_ON.split())
         sweep(options.kernel, size=_size(options), **chosen, each=finished, progress=ProgressBar())
-        if speaks:
-            writer.close()
-            writer.plot()
+        if not speaks:
+            return DONE
+        status = writer.close()
+        writer.plot()
+        return status
 
 
 def _dimensions() -> list[str]:

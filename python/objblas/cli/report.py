@@ -23,7 +23,7 @@ def run(options: argparse.Namespace) -> None:
         options.plot, options.output = options.output, None
     if not (options.output or options.plot or options.json):
         options.output = Path("report.html")
-    check_outputs(options, options.files)
+    check_outputs(options, options.files, rows=False)
     rows = [row for file in options.files for row in load(file)]
     if not rows:
         raise ValueError(f"there are no rows in {', '.join(options.files)}")

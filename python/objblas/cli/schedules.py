@@ -30,7 +30,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> int:
     from ..measure.schedules import rank_schedules
 
     writer, timelines = RowWriter(options), list[tuple[Row, Any]]()
@@ -48,10 +48,11 @@ def run(options: argparse.Namespace) -> None:
             timeline=lambda row, events: timelines.append((row, events)),
             progress=ProgressBar(),
         )
-        writer.close(recommended=[row.as_dict() for row, _ in recommendations(rows)])
+        status = writer.close(recommended=[row.as_dict() for row, _ in recommendations(rows)])
         if options.plot:
             from ..report.schedules_chart import plot_schedules
 
             plot_schedules(timelines, options.plot)
         if not options.json:
             show(recommendations_text(rows))
+        return status

@@ -32,7 +32,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add_json(parser)
 
 
-def run(options: argparse.Namespace) -> None:
+def run(options: argparse.Namespace) -> int:
     from ..measure.tcec_operands import operands_from, random_operands
     from ..measure.tcec_study import error_curves, modelled_architecture, study_tcec
 
@@ -52,9 +52,10 @@ def run(options: argparse.Namespace) -> None:
         if not options.json:
             show(tcec_text(rows, tolerance))
         best = next((row.variant for row in rows if row.place == 1), None)
-        writer.close(tolerance=tolerance, recommended=best)
+        status = writer.close(tolerance=tolerance, recommended=best)
         if options.plot:
             from ..report.error_chart import plot_errors
 
             arch = modelled_architecture(rows[0].isa or "")
             plot_errors(error_curves(a, b, arch, options.scale), arch, options.plot)
+        return status

@@ -5,14 +5,14 @@ import fcntl
 import itertools
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
 
-# Some cluster file systems are mounted without locks; O_APPEND is then all there is.
-_NO_LOCKS = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP)
+_PATIENCE_SECONDS = 30  # with a lock folder that does not change: its owner was killed
 
 
 def check_writable(path: Path, replaced: bool) -> None:
@@ -26,10 +26,8 @@ def check_writable(path: Path, replaced: bool) -> None:
         if not replaced:  # replacing a file takes a writable folder; appending does not
             return
     trial = _beside(path)
-    try:
+    with naming(path):
         trial.touch()
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from None
     trial.unlink()
 
 
@@ -42,16 +40,50 @@ def is_stream(path: Path) -> bool:
 def locked(path: Path) -> Iterator[FileIO]:
     """Open for appending, alone."""
     while True:
-        with FileIO(path, "a+") as file:
+        with naming(path), FileIO(path, "a+") as file, ExitStack() as stack:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX)
-            except OSError as error:
-                if error.errno not in _NO_LOCKS:
-                    raise
+            except OSError:  # cluster file systems without locks each have their own number for it
+                stack.enter_context(_lock_folder(path.resolve()))
             # Whoever held the lock may have moved this file aside or replaced it.
             if path.exists() and os.path.samestat(os.fstat(file.fileno()), path.stat()):
                 yield file
                 return
+
+
+@contextmanager
+def _lock_folder(path: Path) -> Iterator[None]:
+    """Making a folder is atomic everywhere. Where none can be made, O_APPEND is all there is."""
+    folder, seen, since = path.with_name(f".{path.name}.lock"), 0, time.monotonic()
+    while True:
+        try:
+            folder.mkdir()
+            break
+        except FileExistsError:
+            with suppress(FileNotFoundError):
+                if (made := folder.stat().st_ctime_ns) != seen:
+                    seen, since = made, time.monotonic()
+            if time.monotonic() - since > _PATIENCE_SECONDS:
+                break
+            time.sleep(0.02)
+        except OSError:
+            break
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            folder.rmdir()
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """An error in writing names no file, or else a draft that the user never heard of."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno is None:
+            raise
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def append(file: FileIO, data: bytes) -> None:
@@ -68,20 +100,21 @@ def append(file: FileIO, data: bytes) -> None:
 def replace_file(path: Path, data: bytes | Iterable[bytes]) -> None:
     pieces = [data] if isinstance(data, bytes) else data
     if is_stream(path):
-        with path.open("wb") as file:
+        with naming(path), path.open("wb") as file:
             file.writelines(pieces)
         return
     path = path.resolve()  # a link stays a link
     draft = _beside(path)
     try:
-        with draft.open("wb") as file:
+        with naming(path), draft.open("wb") as file:
             file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())  # or a crash could leave the name on an empty file
         with suppress(FileNotFoundError, PermissionError):
             draft.chmod(path.stat().st_mode)
             os.chown(draft, -1, path.stat().st_gid)  # a group may share the file
-        draft.replace(path)
+        with naming(path):
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
 

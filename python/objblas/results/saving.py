@@ -47,6 +47,14 @@ def save_classic(rows: Sequence[Row], path: Path, *, overwrite: bool = False) ->
     return _save(path, [_csv_lines([line]) for line in lines], _extend_classic, overwrite)
 
 
+def refuse_newer(path: Path) -> None:
+    """Raise now, rather than after measuring, if a later release wrote the file."""
+    with suppress(OSError), path.open("rb") if path.is_file() else io.BytesIO() as file:
+        if file.read(len(own_json.HEAD)) not in (own_json.HEAD, b"") and not version_of(file):
+            with suppress(_ForeignError):
+                _if_readable(lambda: load(path))
+
+
 def entry_of(row: Row) -> dict[str, Any]:
     return dict(zip(COLUMNS, _checked_values(row)))
 
