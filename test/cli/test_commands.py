@@ -61,6 +61,7 @@ def test_schedules(cli):
     )
     assert Path("s.png").stat().st_size > 10_000
     assert cli("schedules --schedule dynamic,x").status == 2
+    assert "--reps must be at most" in cli("schedules --reps 1e12").said
 
 
 def test_binding_and_waiting_reach_the_runtime_and_have_their_own_roofs(cli, monkeypatch, tmp_path):
@@ -122,6 +123,10 @@ def test_the_model_report(cli):
         (f"{CUBE} --preset v100", "--peak-tflops"),
         (f"{CUBE} --preset h100 --unit vector", "--peak-tflops"),
         (f"{CUBE} --preset h100 --group 2 2", "--block"),
+        (f"{CUBE} --preset h100 --time-ms 1e-320 --json", "achieved rate comes out as inf"),
+        (f"{CUBE} --preset h100 --bytes-mem 1e-320", "intensity at memory"),
+        (f"{CUBE} --peak-tflops 1e308 --bw-mem-gbs 1 --json", "the peak"),
+        (f"{CUBE} --preset h100 --bw-l1-gbs 1e-320 --json", "balance point of L1"),
         (f"{CUBE} --preset nowhere.json", "cannot read"),
         ("tile --tile 128 64 32 --subgroups 3 1 --preset h100", "do not divide"),
         ("attn --b 1 --h 32 --h-kv 5 --s 8 --d 8 --preset h100", "--h-kv"),
@@ -174,3 +179,33 @@ def test_noisy_rows_are_named(caplog):
     ]
     warn_of_noise(rows, ("kernel",))
     assert "up to 40%) for busy;" in caplog.text
+
+
+@pytest.mark.parametrize("words", ["--version", "--help", "presets", "presets nothing"])
+@pytest.mark.parametrize("streams", [">&-", "<&- 2>&-", ">/dev/full", "2>/dev/full", "broken"])
+def test_streams_that_are_closed_full_or_broken(words, streams):
+    reader, writer = os.pipe()
+    os.close(reader)
+    line = f"exec {sys.executable} -m objblas {words} {streams.replace('broken', '')}"
+    done = subprocess.run(
+        ["sh", "-c", line],
+        stdout=writer if streams == "broken" else subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+    os.close(writer)
+    assert done.returncode == (
+        2 if "nothing" in words else int(streams in (">/dev/full", "broken"))
+    )
+    assert not re.search("Traceback|Exception|Errno", done.stderr + (done.stdout or ""))
+
+
+def test_a_size_beyond_ulimit_is_refused():
+    line = f"ulimit -v 3000000; exec {sys.executable} -m objblas perf --size 190M"
+    done = subprocess.run(
+        ["sh", "-c", line],
+        capture_output=True,
+        text=True,
+        env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+    )
+    assert (done.returncode, "needs 3.04 GB" in done.stderr) == (2, True)

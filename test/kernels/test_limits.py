@@ -56,6 +56,14 @@ def test_default_threads(tmp_path, monkeypatch, files, variable, expected):
             },
             524 * MB,
         ),
+        ({"sys/fs/cgroup/job/memory.max": 3 * GB, "sys/fs/cgroup/job/memory.high": GB}, GB),
+        (
+            {
+                "proc/self/limits": f"Max data size none\nMax address space {2 * GB} unlimited",
+                "proc/self/status": "VmSize:  1048576 kB\nVmData: 5 kB",
+            },
+            768 * MB,
+        ),
         (V1 | {"sys/fs/cgroup/memory/job/memory.limit_in_bytes": 2 * GB}, 2 * GB),
     ],
 )

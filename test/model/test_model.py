@@ -175,7 +175,7 @@ def test_a_users_own_preset(encoding):
         ("{", "line 1"),
         ("[]", "object"),
         (json.dumps({"peak_tflops": {}}), "bandwidth_gbs is missing"),
-        (json.dumps(MINE | {"bandwith_gbs": {}}), "bandwith_gbs"),
+        (json.dumps(MINE | {"mma_atom": [16.5, 8, 16]}), "mma_atom"),
         (json.dumps(MINE | {"bandwidth_gbs": {"memory": -1}}), "bandwidth_gbs.memory"),
         (json.dumps(MINE | {"peak_tflops": {"fp16": {"matrix": [1]}}}), "peak_tflops.fp16.matrix"),
         (json.dumps(MINE | {"mma_atom": [1, 2]}), "mma_atom"),
@@ -191,6 +191,21 @@ def test_a_malformed_preset_names_the_key(text, words):
     Path("mine.json").write_text(text)
     with pytest.raises(ValueError, match=words):
         model.roofs("mine.json")
+
+
+def test_keys_that_a_preset_does_not_need_are_ignored_by_name(caplog):
+    extra = {"bandwith_gbs": {}, "notes": "mine", "mma_atom": [16.0, 8, "16"]}
+    nested = {
+        "peak_tflops": {"fp16": {"matrix": 1, "sparse": 2}, "fp6": 3},
+        "bandwidth_gbs": {"l2": 1},
+    }
+    Path("mine.json").write_text(json.dumps(MINE | extra | nested))
+    found = model.roofs("mine.json", "fp16")
+    assert (found.mma_atom, found.peak_tflops, found.bandwidth_gbs) == ((16, 8, 16), 1, {})
+    assert all(
+        word in caplog.text
+        for word in ("Did you mean bandwidth_gbs", "notes", "sparse", "fp6", "l2")
+    )
 
 
 def test_cache_traffic_is_the_block_screen_while_the_blocks_fit():

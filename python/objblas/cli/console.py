@@ -10,7 +10,8 @@ import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NoReturn, TypeVar
+from contextlib import suppress
+from typing import Any, NoReturn, TextIO, TypeVar
 
 from ..model.notices import logger
 from ..model.quantities import parse_count, parse_real
@@ -26,6 +27,9 @@ class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break when a later release adds an option.
         super().__init__(**{"allow_abbrev": False, **settings})
+
+    def print_help(self, file: Any = None) -> None:
+        print(self.format_help(), end="", file=file)  # argparse would hide a failure to write
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message} (see `{self.prog} --help`)")
@@ -67,7 +71,16 @@ def show(text: str, end: str = "\n") -> None:
 
 
 def tell(message: str) -> None:
-    print(printable(with_flags(message)), file=sys.stderr)
+    _to_errors(printable(with_flags(message)))
+
+
+def _to_errors(text: str) -> None:
+    """Nobody listening is no reason to stop measuring."""
+    with suppress(OSError):
+        try:
+            print(text, file=sys.stderr)
+        finally:
+            _flush(sys.stderr)
 
 
 def with_flags(text: str) -> str:
@@ -87,28 +100,26 @@ class _Notices(logging.Handler):
         if message not in self._said:
             self._said.add(message)
             is_warning = record.levelno >= logging.WARNING
-            print(
-                paragraph(message, "warning: ") if is_warning else printable(message),
-                file=sys.stderr,
-            )
+            _to_errors(paragraph(message, "warning: ") if is_warning else printable(message))
 
 
 def run_command(parser: Parser, words: Sequence[str]) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _open_closed_streams()
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")  # names from files, in any locale
     notices, level = _Notices(), logger.level
     logger.addHandler(notices)
     logger.setLevel(logging.INFO)
     try:
-        options = parser.parse_args(words)
-        _flags["refresh"] = "`objblas machine --refresh`"
-        _flags.update({name: "--" + name.replace("_", "-") for name in vars(options)})
-        status = int(options.run(options) or DONE)
-        sys.stdout.flush()
-        return status
+        try:
+            options = parser.parse_args(words)
+            _flags["refresh"] = "`objblas machine --refresh`"
+            _flags.update({name: "--" + name.replace("_", "-") for name in vars(options)})
+            return int(options.run(options) or DONE)
+        finally:
+            _flush(sys.stdout)
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the exit flushes again
         return FAILED
     except _EXPECTED as error:
         return report_failure(error)
@@ -118,12 +129,30 @@ def run_command(parser: Parser, words: Sequence[str]) -> int:
         _flags.clear()
 
 
+def _open_closed_streams() -> None:
+    """Or the next file to be opened would take a closed one's number, and get its text."""
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        if getattr(sys, name) is None:
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+            setattr(sys, name, os.fdopen(number, "w" if number else "r", closefd=False))
+
+
+def _flush(stream: TextIO) -> None:
+    try:
+        stream.flush()
+    except OSError as error:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or the exit would try again
+        raise OSError(error.errno, error.strerror, "standard output") from None
+
+
 def report_failure(error: BaseException, who: str = "objblas") -> int:
     """Print one line, and return the exit status."""
     if isinstance(error, KeyboardInterrupt):
         tell(f"{who}: interrupted")
         return INTERRUPTED
-    named = isinstance(error, OSError) and error.filename
-    cause = f"{error.filename}: {error.strerror}" if named else str(error)  # type: ignore[attr-defined]
+    cause = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        cause = f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     tell(f"{who}: error: {cause or type(error).__name__}")
     return BAD_INPUT if isinstance(error, (ValueError, OverflowError)) else FAILED

@@ -23,14 +23,14 @@ _MODULES = {"import": "import_profile"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
-    if words == ["--version"]:
-        print("objblas", import_module("objblas").__version__)
-        return 0
     parser = Parser(
         prog="objblas", description="How close is a kernel to what the hardware allows?"
     )
     parser.add_argument("--version", action="store_true", help="show the version and exit")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=words != ["--version"]
+    )
+    parser.set_defaults(run=lambda _: print("objblas", import_module("objblas").__version__))
     for name, summary in COMMANDS.items():
         sentence = f"{summary[0].upper()}{summary[1:]}."
         command = commands.add_parser(name, help=summary, description=sentence)

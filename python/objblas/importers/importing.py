@@ -1,9 +1,11 @@
 """A foreign file's rows, completed with what the user knows, and scored."""
 
 import hashlib
+import math
 import os
 from collections.abc import Callable, Iterable
 from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 from .. import model
@@ -18,6 +20,9 @@ from .formats import read_profile
 from .profile import Profile
 
 Presets = Callable[[int | None], Preset | None]  # a device's roofs, for a row's threads
+_DERIVED = attrgetter(
+    "gflops", "gbs", "oi", "oi_l1", "oi_llc", "peak_gflops", "percent_of_roofline"
+)
 
 
 def import_rows(
@@ -50,6 +55,11 @@ def import_rows(
                 partial(load_preset, preset) if isinstance(preset, (str, os.PathLike)) else preset
             )
             _score(profile, cache(named or (lambda threads: None)), roofs)
+        for draft in profile.drafts:
+            if math.inf in _DERIVED(draft):
+                raise ValueError(
+                    f"{path}: a rate of {draft.kernel:.60} is infinite; check the units"
+                )
         return list(map(frozen, profile.drafts))
 
 

@@ -1,4 +1,4 @@
-"""How many threads and how much memory this process may use, cgroups included."""
+"""How many threads and how much memory this process may use, under cgroups and ulimit."""
 
 import math
 import os
@@ -10,6 +10,7 @@ from ..model.quantities import format_bytes
 from .topology import read_text, usable_cpus
 
 MOST_THREADS = 4096  # libgomp ends the process when it cannot make a thread
+_ROOM_FOR_THREADS = 2**28  # address space for the stacks and the BLAS buffers still to come
 
 
 def default_threads(root: Path = Path("/"), cpus: frozenset[int] | None = None) -> int:
@@ -45,13 +46,18 @@ def available_memory(root: Path = Path("/")) -> int:
         int(match[1]) * 1024 if match else os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGESIZE")
     )
     for group in _groups(root, "memory"):
-        limit = read_text(group / "memory.max") or read_text(group / "memory.limit_in_bytes")
+        # Past memory.high nothing is killed, but everything crawls.
+        limits = (read_text(group / f"memory.{name}") for name in ("max", "high", "limit_in_bytes"))
         used = read_text(group / "memory.current") or read_text(group / "memory.usage_in_bytes")
-        if limit.isdigit():
+        for limit in filter(str.isdigit, limits):
             # File pages count as used, but the kernel drops them before it kills.
             stat = read_text(group / "memory.stat")
             droppable = max(map(int, re.findall(r"inactive_file (\d+)", stat)), default=0)
             free = min(free, int(limit) - max(0, int(used or 0) - droppable))
+    process = read_text(root / "proc/self/limits") + read_text(root / "proc/self/status")
+    for what, usage in (("address space", "VmSize"), ("data size", "VmData")):  # ulimit -v and -d
+        if found := re.search(rf"Max {what}\s+(\d+).*{usage}:\s+(\d+) kB", process, re.DOTALL):
+            free = min(free, int(found[1]) - 1024 * int(found[2]) - _ROOM_FOR_THREADS)
     return max(0, free)
 
 

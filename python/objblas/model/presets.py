@@ -72,7 +72,7 @@ def preset_from(document: dict[str, Any], origin: str, threads: int | None = Non
 
 
 def _from_described(document: dict[str, Any], origin: str) -> Preset:
-    _mapping("the file", document, _KEYS)
+    document = _mapping(origin, document, _KEYS)
     for key in ("peak_tflops", "bandwidth_gbs"):
         if key not in document:
             raise ValueError(f"the key {key} is missing")
@@ -81,7 +81,8 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
         try:
             name = dtype_name(dtype, ELEMENT_BYTES)
         except ValueError as error:
-            raise ValueError(f"in peak_tflops: {error}") from None
+            warn(f"a key in peak_tflops is ignored: {error}")
+            continue
         peaks[name] = _by_unit(f"peak_tflops.{dtype}", peak, "TFLOPS")
     levels = _mapping("bandwidth_gbs", document["bandwidth_gbs"], ("memory", "llc", "l1"))
     atom, sources = document.get("mma_atom"), document.get("sources", [])
@@ -96,7 +97,7 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
         sources=tuple(map(str, sources if isinstance(sources, list) else [sources])),
         vendor=str(document.get("vendor", "")).strip().lower(),
         architecture=str(document.get("architecture", "")).strip().lower(),
-        mma_atom=tuple(whole("mma_atom", size) for size in atom) if atom else None,
+        mma_atom=tuple(_count("mma_atom", size) for size in atom) if atom else None,
         doubt=str(document["doubt"]) if document.get("doubt") else None,
     )
 
@@ -106,7 +107,7 @@ def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) ->
     if not isinstance(document["roofs"], list) or not document["roofs"]:
         raise ValueError("roofs must be a list with at least one roof")
     roofs = [_mapping(f"roofs[{index}]", roof) for index, roof in enumerate(document["roofs"])]
-    teams = [whole(f"roofs[{i}].threads", roof.get("threads")) for i, roof in enumerate(roofs)]
+    teams = [_count(f"roofs[{i}].threads", roof.get("threads")) for i, roof in enumerate(roofs)]
     offered = sorted({team for team, roof in zip(teams, roofs) if not roof.get("rank")})
     threads = next((team for team in offered if wanted and team >= wanted), max(offered))
     doubts = []
@@ -152,9 +153,20 @@ def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) ->
 def _mapping(key: str, value: Any, allowed: Iterable[str] | None = None) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError(f"{key} must be an object, not {json.dumps(value)[:40]}")
+    known = dict(value)
     for name in value if allowed else ():
-        choose(f"key in {key}:", name, allowed or ())
-    return value
+        try:
+            choose("key", name, allowed or ())
+        except ValueError as error:
+            warn(f"a key in {key} is ignored: {error}")
+            del known[name]
+    return known
+
+
+def _count(key: str, value: Any) -> int:
+    """JSON has one kind of number, and many writers give 16 as 16.0."""
+    exact = _number(key, value, "")
+    return whole(key, int(exact) if exact.is_integer() else exact)
 
 
 def _by_unit(key: str, value: Any, unit: str) -> dict[str, float]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, NamedTuple
@@ -82,6 +83,20 @@ class Analysis:
     warnings: tuple[str, ...] = ()
     advice: tuple[Advice, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)  # the further keys of `as_dict`
+
+    def __post_init__(self) -> None:
+        figures = {
+            "the achieved rate": self.achieved_tflops,
+            "the peak": 1e3 * self.roofs.peak_tflops,
+        }
+        figures["the share of the roof"] = self._limit().percent(self.seconds)
+        for level in map(self.level, LEVELS):
+            figures[f"the intensity at {level.name}"] = level.intensity
+            figures[f"the ceiling of {level.name}"] = level.ceiling_tflops
+            figures[f"the balance point of {level.name}"] = level.balance
+        for name, figure in figures.items():
+            if figure is not None and not 0 < figure < math.inf:
+                raise ValueError(f"{name} comes out as {figure}; check the units of what was given")
 
     def level(self, name: str) -> Level:
         moved, bandwidth = self.traffic.get(name), self.roofs.bandwidth_gbs.get(name)
