@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from exact_tensor_core import corrected_dot, same_bits
+from objblas.kernels import tensor
+from objblas.kernels.request import run
 from objblas.tcec import UnderflowWarning, matmul, mma
 from views import laid_out, layouts, random
 
@@ -225,3 +227,12 @@ def test_matrix_market_sparse_files_and_vectors(cli):
         rows = cli(f"tcec {pair} --json").json["rows"]
         assert ((rows[0]["m"], rows[0]["n"]), rows[0]["error"] < 1e-5) == (shape, True)
     assert (cli("tcec bad.mtx x.npy").status, cli("tcec x.npy").status) == (2, 2)
+
+
+@pytest.mark.parametrize("op", ["wmma", "simt"])
+def test_a_product_made_in_bands_has_the_same_bits(monkeypatch, op):
+    a, b = random((200, 40), "f"), random((40, 9), "f")
+    whole, calls = matmul(a, b, op=op), []
+    monkeypatch.setattr(tensor, "_PRODUCTS_A_CALL", 1)
+    monkeypatch.setattr(tensor, "run", lambda *given: calls.append(run(*given)))
+    assert (same_bits(matmul(a, b, op=op), whole), len(calls)) == (True, 4)

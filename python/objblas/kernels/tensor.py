@@ -1,5 +1,6 @@
 """The Fortran model of a tensor core, and the float32 product of a GPU's ordinary cores."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from .request import Array, make_request, packed, run, thread_count
 
 _LEAST_PRODUCTS_FOR_THREADS = 2**16
+_PRODUCTS_A_CALL, _STRIP_ROWS = 2**28, 64
 
 
 class TensorUnit(NamedTuple):
@@ -33,14 +35,24 @@ def tensor_product(
         parts += [np.pad(part, ((0, short), (0, 0))) if short else part for part in b]
         a_high, a_low, b_high, b_low = (np.ascontiguousarray(part, np.float32) for part in parts)
         words = packed("tensor_unit", **unit._asdict())
-        _run("tensor_product", m * n * k, words, a_high, a_low, b_high, b_low, x, dx)
+        for rows in _bands(m, n * k):
+            halves = (a_high[rows], a_low[rows], b_high, b_low)
+            _run("tensor_product", m * n * k, words, *halves, x[rows], dx[rows])
 
 
 def fused_product(a: Array, b: Array, x: Array) -> None:
     (m, k), n = a.shape, x.shape[1]
     if m and n and k:
         a, b = (np.ascontiguousarray(operand, np.float32) for operand in (a, b))
-        _run("fused_product", m * n * k, a, b, x)
+        for rows in _bands(m, n * k):
+            _run("fused_product", m * n * k, a[rows], b, x[rows])
+
+
+def _bands(rows: int, products_a_row: int) -> Iterator[slice]:
+    """Python sees Ctrl-C only between calls, so each must be short."""
+    strips = _PRODUCTS_A_CALL * thread_count(None) // (products_a_row * _STRIP_ROWS)
+    height = max(1, strips) * _STRIP_ROWS
+    return (slice(first, first + height) for first in range(0, rows, height))
 
 
 def _run(routine: str, products: int, *operands: Array) -> None:
