@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import time
+import warnings
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 
@@ -13,8 +14,14 @@ import numpy as np
 import pytest
 
 from exact_tensor_core import same_bits
-from objblas.tcec import Policy, matmul
-from objblas.tcec.cuda import SOURCE, NoDeviceError, WrongResultError, current_device
+from objblas.tcec import Policy, UnderflowWarning, matmul
+from objblas.tcec.cuda import (
+    SOURCE,
+    NoDeviceError,
+    WrongResultError,
+    compiler_options,
+    current_device,
+)
 from views import random
 
 pytestmark = pytest.mark.release_build
@@ -174,3 +181,25 @@ def test_on_a_gpu(method):
         assert (
             same_bits(found, expected) if device.arch else np.allclose(found, expected, atol=1e-3)
         )
+
+
+def test_underflow_is_warned_of_from_where_flushing_loses_the_low_part(cupy):
+    a, b = (1 + random((8, 16), "f") / 2) * np.float32(2.0**-112), random((16, 8), "f")
+    with warnings.catch_warnings(action="error"):
+        matmul(a, b, dtype="tf32")
+        matmul(a * np.float32(2.0**11), b, dtype="tf32", backend="cuda")
+    with pytest.warns(UnderflowWarning):
+        matmul(a, b, dtype="tf32", backend="cuda")
+
+
+def test_the_header_that_pip_keeps_apart_is_found_or_named(cupy, monkeypatch, tmp_path):
+    (folder := tmp_path / "nvidia/cuda_nvcc/include").mkdir(parents=True)
+    monkeypatch.syspath_prepend(tmp_path)
+    assert f"-I{folder}" in compiler_options()
+
+    def fail(name):
+        raise Exception('mma.h(55): catastrophic error: cannot open source file "crt/mma.h"')
+
+    cupy.RawModule = lambda code, options: SimpleNamespace(get_function=fail)
+    with pytest.raises(NoDeviceError, match="install nvidia-cuda-nvcc-cu12"):
+        matmul(ONE, ONE, backend="cuda")

@@ -9,6 +9,8 @@ from .model import find_preset
 from .outputs import RowWriter, add_output, check_outputs
 
 _SHAPE = {"m": 512, "n": 512, "k": 4096}
+# Enough blocks to fill a large GPU many times, and a time far above that of a launch.
+_GPU_SHAPE = {"m": 4096, "n": 4096, "k": 4096}
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,7 +22,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         help=".npy, .npz or .mtx files (default: random matrices)",
     )
     for size, usual in _SHAPE.items():
-        add(f"--{size}", type=count, help=f"of the random matrices (default {usual})")
+        add(
+            f"--{size}",
+            type=count,
+            help=f"of the random matrices (default {usual}; {_GPU_SHAPE[size]} on a GPU)",
+        )
     add("--seed", type=int, default=0, help="of the random matrices, uniform in (-1, 1)")
     add("--arch", help="v100 a100 ada h100 b200 (default: the preset's, else a100)")
     add("--preset", help="for the ceilings (default: a device of that architecture)")
@@ -44,7 +50,8 @@ def run(options: argparse.Namespace) -> int:
         if options.files:
             a, b = operands_from(*options.files)
         else:
-            a, b = random_operands(**(_SHAPE | given), seed=options.seed)
+            usual = _GPU_SHAPE if options.backend == "cuda" else _SHAPE
+            a, b = random_operands(**(usual | given), seed=options.seed)
         chosen = arguments(options, "arch", "tolerance", "scale", "backend")
         rows = study_tcec(a, b, preset=find_preset(options.preset), **chosen)
         tolerance, writer = options.tolerance or rows[0].error or 0, RowWriter(options)

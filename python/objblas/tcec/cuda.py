@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,20 @@ SOURCE = Path(__file__).with_name("tcec.cu")
 _BLOCK, _THREADS = 64, 128  # as in the source
 _TRIAL_SHAPE = (70, 67, 75)  # ragged, and more than one block each way
 _TOLERANCE = {True: 2e-6, False: 2e-3}  # against float64, with correction and without
+_NO_HEADER = (
+    "<mma.h> needs crt/mma.h, which CuPy's own packages lack; install nvidia-cuda-nvcc-cu12 with"
+    " pip, or for CUDA 13 nvidia-cuda-crt"
+)
+
+
+def compiler_options() -> tuple[str, ...]:
+    """With CUDA 12 from pip, crt/ lies in another package than the <mma.h> that includes it."""
+    packages = find_spec("nvidia")
+    folders = (
+        Path(home, "cuda_nvcc/include")
+        for home in (packages and packages.submodule_search_locations) or ()
+    )
+    return ("--std=c++17", *(f"-I{folder}" for folder in folders if folder.is_dir()))
 
 
 class NoDeviceError(RuntimeError, ValueError):
@@ -33,7 +48,7 @@ class Device:
         self.name = cupy.cuda.runtime.getDeviceProperties(device.id)["name"].decode()
         known = (name for name, arch in ARCHITECTURES.items() if arch.capability == self.capability)
         self.arch = next(known, None)
-        self._module = cupy.RawModule(code=SOURCE.read_text(), options=("--std=c++17",))
+        self._module = cupy.RawModule(code=SOURCE.read_text(), options=compiler_options())
         self._checked: set[str] = set()
 
     def product(self, policy: Policy, nearest: bool, a: Array, b: Array, c: Array) -> Array:
@@ -84,7 +99,8 @@ class Device:
         try:
             kernel = self._module.get_function(name)
         except Exception as error:  # CuPy compiles here, and has several errors for it
-            raise NoDeviceError(f"CuPy could not compile {SOURCE.name}: {error}") from error
+            cause = _NO_HEADER if "crt/" in str(error) else error
+            raise NoDeviceError(f"CuPy could not compile {SOURCE.name}: {cause}") from error
         d = cupy.empty((m, n), np.float32)
         grid, arguments = (
             -(-m // _BLOCK) * -(-n // _BLOCK),

@@ -75,7 +75,9 @@ def matmul(
         for name, rows, partner in (("a", a, b), ("b", b.T, a.T)):
             check_overflow(name, rows, policy)
             if warn:
-                check_underflow(name, rows, partner, policy, scale)
+                check_underflow(
+                    name, rows, partner, policy, scale, multiply is not modelled_product
+                )
         if not scale:
             return multiply(policy, nearest, a, b, c)
         # c is added last, since scaled it might not fit float32.

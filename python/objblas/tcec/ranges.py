@@ -13,6 +13,8 @@ from .policy import Policy
 # The least magnitude that rounds to infinity, and the least that keeps all of a split's bits.
 _OVERFLOW = {"fp16": 65520.0, "tf32": (2 - 2**-11) * 2.0**127}
 _UNDERFLOW = {"fp16": 2.0**-14, "tf32": 2.0**-113}
+# Under 2^-103, a float32's last bits lie under the least normal number.
+_LEAST_NORMAL, _LOW_PART_FLUSHED = 2.0**-126, 2.0**-103
 # A loss several times the method's own rounding, with correction and without.
 _SPOILS = {True: 2.0**-20, False: 2.0**-10}
 _SCALED_EXPONENT = 15  # as high as fp16 allows, which leaves the most room below
@@ -34,18 +36,24 @@ def check_overflow(name: str, values: Array, policy: Policy) -> None:
             raise RangeError(f"{fault}; {_remedy(policy, False)}")
 
 
-def check_underflow(name: str, rows: Array, partner: Array, policy: Policy, scaled: bool) -> None:
-    """Warn if, in the product of `rows` and `partner`, any row loses much to underflow."""
+def check_underflow(
+    name: str, rows: Array, partner: Array, policy: Policy, scaled: bool, flushes: bool = False
+) -> None:
+    """Warn if, in the product of `rows` and `partner`, any row loses much to underflow.
+    `flushes` says that the arithmetic turns float32's subnormals into zeros."""
     if policy.dtype not in _UNDERFLOW:
         return
     magnitudes = _finite_magnitudes(rows)
-    small = (magnitudes < _UNDERFLOW[policy.dtype]) & (magnitudes > 0)
+    least = max(_UNDERFLOW[policy.dtype], _LOW_PART_FLUSHED if flushes else 0)
+    small = (magnitudes < least) & (magnitudes > 0)
     if not small.any():
         return
-    lost = np.zeros_like(rows)
-    lost[small] = rows[small] - join(
-        *split(rows[small], policy.dtype, policy.correction), policy.dtype
-    )
+    lost = np.zeros_like(rows, np.float64)
+    high, low = split(rows[small], policy.dtype, policy.correction)
+    if flushes:
+        high, low = (np.where(np.abs(x) < _LEAST_NORMAL, np.float32(0), x) for x in (high, low))
+    # In float64, where the difference cannot be flushed in its turn.
+    lost[small] = rows[small].astype(np.float64) - join(high, low, policy.dtype)
     # An element matters in proportion to the row of the partner that it multiplies.
     weights = _squares(_finite_magnitudes(partner)).sum(axis=1)
     loss, signal = _squares(lost) @ weights, _squares(magnitudes) @ weights
