@@ -54,6 +54,13 @@ fortran = meson.get_compiler('fortran')
 if fortran.get_id() != 'gcc'
   error('objblas is written for gfortran, but the Fortran compiler is', fortran.get_id(), '- set FC=gfortran.')
 endif
+# Older ones lack omp_pause_resource_all and -fno-version-loops-for-strides.
+if fortran.version().version_compare('<9')
+  error(
+    'objblas needs gfortran 9 or later, and this is', fortran.version(), '- set FC and CC to a newer GCC:',
+    'gcc-toolset on RHEL, a gcc module on a cluster, or gcc and gfortran from conda-forge.',
+  )
+endif
 checked = get_option('checked')
 family = host_machine.cpu_family()
 openmp = dependency('openmp', language: 'fortran')
