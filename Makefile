@@ -20,7 +20,7 @@ run: build  ## measure AXPY and GEMM against this machine's roofs, and draw them
 build: .venv/installed  ## compile what changed, and install it in .venv
 
 test: .venv/installed .venv/test-tools build/checked/installed  ## all tests, then the kernels' with bounds checks
-	$(BIN)/python -m pytest
+	eval "$$(sh scripts/find-compilers)" && $(BIN)/python -m pytest
 	PYTHONPATH=$(CURDIR)/build/checked $(BIN)/python -m pytest test/kernels test/tcec -m 'not release_build'
 
 lint: .venv/installed .venv/test-tools
@@ -49,7 +49,11 @@ clean:
 	$(BIN)/python -m pip install --quiet -r $@.txt
 	touch $@
 
-.venv/installed: .venv/build-tools $(SOURCES)
+.venv/valgrind: .venv/build-tools
+	@sh scripts/find-valgrind
+	@touch $@
+
+.venv/installed: .venv/build-tools .venv/valgrind $(SOURCES)
 	@echo "Building objblas"
 	@$(call INSTALL,release) .
 	@touch $@

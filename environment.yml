@@ -9,3 +9,4 @@ dependencies:
   - make
   - gcc
   - gfortran
+  - valgrind

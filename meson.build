@@ -19,9 +19,16 @@ python = import('python').find_installation(pure: false)
 
 subdir('fsrc')
 
+shared_module(
+  'sampler', 'python/objblas/profiler/sampler.c', name_prefix: '', c_args: portable,
+  dependencies: [dependency('threads'), dependency('dl')],
+  install: true, install_dir: python.get_install_dir() / 'objblas/profiler',
+)
+
 install_subdir(
   'python/objblas',
   install_dir: python.get_install_dir(),
+  exclude_files: ['profiler/sampler.c'],
   exclude_directories: [
     '__pycache__',
     'cli/__pycache__',
@@ -29,6 +36,7 @@ install_subdir(
     'kernels/__pycache__',
     'measure/__pycache__',
     'model/__pycache__',
+    'profiler/__pycache__',
     'report/__pycache__',
     'results/__pycache__',
     'tcec/__pycache__',

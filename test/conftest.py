@@ -76,10 +76,10 @@ class Outcome:
 
 
 @pytest.fixture
-def cli(capsys):
+def cli(capfd):
     def run(line, *more):
         status = main([*line.split(), *map(str, more)])
-        outcome = Outcome(status, *capsys.readouterr())
+        outcome = Outcome(status, *capfd.readouterr())
         if "--json" not in line and "skill" not in line:
             assert max(map(len, outcome.out.splitlines()), default=0) <= 80, outcome.out
         return outcome

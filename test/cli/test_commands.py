@@ -22,10 +22,10 @@ SKILL = Path(".github/skills/roofline-gemm-attn")
 @pytest.mark.parametrize(
     "command", ["", *COMMANDS, "model gemm", "model attn", "model tile", "model block"]
 )
-def test_help(cli, command, capsys):
+def test_help(cli, command, capfd):
     with pytest.raises(SystemExit) as left:
         cli(f"{command} --help")
-    assert (left.value.code, capsys.readouterr().out[:14]) == (0, "usage: objblas")
+    assert (left.value.code, capfd.readouterr().out[:14]) == (0, "usage: objblas")
 
 
 def test_machine_and_its_file_as_a_preset(cli):

@@ -88,7 +88,7 @@ def test_the_shortcut_holds_each_axis_to_its_dimension(kernel):
             assert not call(*kernel.scalars, *map(np.ones, shapes))
 
 
-def test_the_command_follows_from_a_description(cli, monkeypatch, capsys):
+def test_the_command_follows_from_a_description(cli, monkeypatch, capfd):
     """The same routine, under another name and with other dimensions and defaults."""
     gemm = KERNELS["gemm"]
 
@@ -113,7 +113,7 @@ def test_the_command_follows_from_a_description(cli, monkeypatch, capsys):
     assert "needs --rows, --row-length" in cli("perf gram --rows 12 --n 3").said
     with pytest.raises(SystemExit):
         cli("perf --help")
-    assert "gram: their length" in " ".join(capsys.readouterr().out.split())
+    assert "gram: their length" in " ".join(capfd.readouterr().out.split())
 
 
 def test_the_boundary_refuses_what_does_not_fit_its_layout():

@@ -7,6 +7,7 @@ from importlib import import_module
 from .console import Parser, run_command
 
 COMMANDS = {
+    "profile": "put each function of your program on the roofline",
     "perf": "time a kernel's variants against the roofline",
     "machine": "measure this machine's roofs",
     "schedules": "compare OpenMP schedules",
@@ -18,6 +19,7 @@ COMMANDS = {
     "report": "draw saved results as a chart or an HTML page",
     "compare": "show what got faster or slower",
 }
+_RUN_PROGRAMS = ("profile", "schedules")
 _MODULES = {"import": "import_profile"}
 
 
@@ -38,4 +40,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             module = import_module(f".{_MODULES.get(name, name)}", __package__)
             module.configure(command)
             command.set_defaults(run=module.run, bare=len(words) == 1)
+            if name in _RUN_PROGRAMS and "--" in words:  # argparse would drop a later --
+                command.set_defaults(after_dashes=words[words.index("--") :])
+                words = words[: words.index("--")]
     return run_command(parser, words or ["--help"])

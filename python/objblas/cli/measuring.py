@@ -30,6 +30,16 @@ def add_dtype(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dtype", nargs="+", type=kind, default=["fp64"], help="fp64 or fp32")
 
 
+def add_program(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("program", nargs=argparse.REMAINDER, help="after --, with its arguments")
+    parser.set_defaults(after_dashes=[])
+
+
+def program_of(options: argparse.Namespace) -> list[str]:
+    """The -- before it may be left out, and then any other is the program's own."""
+    return [*options.program, *options.after_dashes[0 if options.program else 1 :]]
+
+
 def arguments(options: argparse.Namespace, *names: str) -> dict[str, Any]:
     """A flag has the name of the argument that it sets."""
     return {name: getattr(options, name) for name in names}

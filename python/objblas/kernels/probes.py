@@ -69,10 +69,11 @@ def stream_arena(size: int, threads: int) -> Array:
 
 
 class Peak:
-    """Independent chains of vector multiply-adds, in registers."""
+    """Independent chains of vector multiply-adds, in registers; or of a lesser `form` in fp64:
+    scalar ones, or unfused vectors."""
 
-    def __init__(self, dtype: str, threads: int) -> None:
-        self._request = make_request("peak", dtype, threads)
+    def __init__(self, dtype: str, threads: int, form: str = "") -> None:
+        self._request = make_request("ceiling_rate" if form else "peak", form or dtype, threads)
         self.flops = 2 * self.run(1)  # of one call, as counted by the chains themselves
 
     def run(self, calls: int) -> float:

@@ -75,10 +75,16 @@ class Machine:
         ]
         missing = [roof for roof in roofs if roof not in self._rates]
         # A team's peak is checked against one thread's.
-        witnesses = {roof._replace(threads=1) for roof in missing if roof.dtype in PEAK_DTYPES}
+        witnesses = {
+            roof._replace(threads=1) for roof in missing if roof.dtype and not roof.pattern
+        }
         self._measure_until_sure([*missing, *(witnesses - {*missing, *self._rates})])
         self._used.update(roofs)
         return {roof: self._rates[roof] for roof in roofs}
+
+    def reread_cache(self) -> None:
+        if not (self.fresh or self._ranks):
+            self._rates, self._times, self._curve = read_cache(self.host, self.since)
 
     def look_again(self, roofs: Iterable[Roof]) -> None:
         """A probe may have met a busy moment. A roof is the best that it ever reached."""
@@ -189,7 +195,7 @@ class Machine:
         probes: list[tuple[Roof, Task, float]] = []
         for roof in roofs:
             if roof.dtype:
-                peak = Peak(roof.dtype, threads)
+                peak = Peak(roof.dtype, threads, roof.pattern)
                 probes.append((roof, Task(peak.run), peak.flops))
             for size in sizes.get(roof.level, []):
                 stream = Stream(roof.pattern, size, threads, arena, roof.level not in ("L1", "L2"))

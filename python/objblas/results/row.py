@@ -193,3 +193,10 @@ _WORDING = {"threads": "{}T", "tiles": "tiles {}", "cold": "cold", "rank": "rank
 def own_roof(row: Row) -> str | None:
     """The roof that `percent_of_level` is a share of: the peak, or the level's bandwidth."""
     return "peak" if row.level_bound == "compute" else row.level_bound or row.level
+
+
+def settings_of(row: Row) -> dict[str, str]:
+    """The environment that gives a program this row's OpenMP settings."""
+    names = ("OMP_SCHEDULE", "OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_WAIT_POLICY")
+    values = (row.schedule, row.threads, row.bind, row.wait)
+    return {name: str(value) for name, value in zip(names, values) if value}
