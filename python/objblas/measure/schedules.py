@@ -37,7 +37,7 @@ BINDINGS = ("false", "true", "close", "spread", "primary", "master")
 WAIT_POLICIES = ("active", "passive")
 WORKLOADS = {name: kernel for kernel in KERNELS.values() for name in kernel.workloads}
 REPS = 21
-_LEAST_REPS = 8  # fewer can never separate two schedules with 99% confidence
+LEAST_REPS = 8  # fewer can never separate two schedules with 99% confidence
 _TRACES = 5
 
 
@@ -60,7 +60,7 @@ def rank_schedules(
     threads: Any = None,
     bind: Any = None,
     wait: Any = None,
-    reps: int = REPS,
+    reps: int | None = None,
     refresh: bool = False,
     each: Each | None = None,
     timeline: Callable[[Row, Array], object] | None = None,
@@ -76,7 +76,7 @@ def rank_schedules(
     teams = sorted(session.teams(threads, {1, max(1, session.threads // 2), session.threads}))
     binds = several(bind, lambda name: choose("binding", name, BINDINGS)) or [None]
     waits = several(wait, lambda name: choose("wait policy", name, WAIT_POLICIES)) or [None]
-    reps, trials = whole("`reps`", reps, MOST_REPS), []
+    reps, trials = whole("`reps`", REPS if reps is None else reps, MOST_REPS), []
     # One kernel's size would be absurd for another, so a size alone means the first kernel's.
     usual = list(FIRST.workloads if size else WORKLOADS)
     for name in several(workload, lambda name: choose("workload", name, WORKLOADS)) or usual:
@@ -85,8 +85,8 @@ def rank_schedules(
             require_room(WORKLOADS[name], shape, precision)
             trials.append(Trial(name, shape, precision, team, schedules, reps))
     session.warn_of_surroundings(teams)
-    if reps < _LEAST_REPS:
-        warn(f"with fewer than {_LEAST_REPS} samples, every comparison is a tie")
+    if reps < LEAST_REPS:
+        warn(f"with fewer than {LEAST_REPS} samples, every comparison is a tie")
 
     everything: list[Row] = []
     for trial, binding, waiting in product(trials, binds, waits):

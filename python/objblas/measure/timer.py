@@ -60,7 +60,7 @@ def _nothing() -> None:
 
 @dataclass(frozen=True)
 class Timer:
-    batch_seconds: float = 0.004  # long for the clock, short for Ctrl-C
+    batch_seconds: float = 0.004  # long for the clock, short for Ctrl-C; 0 is a call a sample
     rounds: int = 5  # how often each task gets its turn, if there are samples enough
     shuffled: bool = False  # turns in random order, so that no place in the order tells on a task
     before_sample: Callable[[], object] = _nothing  # MPI ranks meet here
@@ -73,7 +73,7 @@ class Timer:
         """Time the tasks in turns, so that a drift in the machine's speed falls on all alike."""
         rounds = min(self.rounds, samples)
         taken: list[list[float]] = [[] for _ in tasks]
-        batches, spent = [0] * len(tasks), [0.0] * len(tasks)
+        batches, spent = [int(not self.batch_seconds)] * len(tasks), [0.0] * len(tasks)
         pool = None
         for round_ in range(rounds):
             count = (samples + round_) // rounds
@@ -89,7 +89,7 @@ class Timer:
                 with task.setting():
                     if not batches[index]:
                         batches[index] = self._calibrate(task)
-                    elif min(taken[index]) < 50 * self.batch_seconds:
+                    elif min(taken[index], default=0) < 50 * self.batch_seconds:
                         # Refills the caches and wakes the pool; a long call needs neither.
                         task.run(batches[index])
                     for _ in range(count):

@@ -21,7 +21,7 @@ def trial_text(rows: Sequence[Row]) -> str:
     lines = [
         (
             row.schedule,
-            f"{'=' * (sum(other.place == row.place for other in rows) > 1)}{row.place}",
+            rank_cell(row, rows),
             time(row.seconds),
             f"{time(row.seconds_low)}-{time(row.seconds_high)}" if row.seconds_low else "-",
             percent(row.percent_of_level),
@@ -35,6 +35,17 @@ def trial_text(rows: Sequence[Row]) -> str:
     return f"{paragraph(title)}\n{table(headings, lines)}"
 
 
+def rank_cell(row: Row, among: Sequence[Row]) -> str:
+    return f"{'=' * (sum(other.place == row.place for other in among) > 1)}{row.place}"
+
+
+def earliest_winner(rows: Sequence[Row]) -> Row:
+    """A tie with a much slower median means noisy samples, and is no reason to choose it."""
+    winners = [row for row in rows if row.place == 1]
+    close = _CLOSE * min(row.seconds or 0 for row in winners)
+    return next(row for row in winners if (row.seconds or 0) <= close)
+
+
 def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
     """For each workload on its largest team: the earliest winner, and how many tie with it."""
     workloads = defaultdict(list)
@@ -44,10 +55,7 @@ def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
     for entrants in workloads.values():
         team = max(row.threads or 1 for row in entrants)
         winners = [row for row in entrants if row.threads == team and row.place == 1]
-        # A tie with a much slower median means noisy samples, and is no reason to choose it.
-        close = _CLOSE * min(row.seconds or 0 for row in winners)
-        chosen = next(row for row in winners if (row.seconds or 0) <= close)
-        found.append((chosen, len({row.schedule for row in winners}) - 1))
+        found.append((earliest_winner(winners), len({row.schedule for row in winners}) - 1))
     return found
 
 

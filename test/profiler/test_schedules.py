@@ -1,0 +1,58 @@
+from pathlib import Path
+
+import pytest
+
+import objblas
+from programs import working
+
+LOOP = """#include <omp.h>
+__attribute__((noipa)) void loop(void) {
+    _Pragma(CLAUSE) for (int i = 0; i < 4; i++) work(LONG / 8);
+}"""
+NOTED = """loop(); omp_sched_t kind; int chunk; omp_get_schedule(&kind, &chunk);
+    fprintf(fopen("runs", "a"), "%d,%d,%d,%d\\n",
+        kind & 7, chunk, omp_get_max_threads(), omp_get_proc_bind())"""
+
+
+def looping(schedule, body="loop()"):
+    return working(
+        body, "-fopenmp", f'-DCLAUSE="omp parallel for schedule({schedule})"', before=LOOP
+    )
+
+
+def test_every_setting_reaches_the_program_in_turns(cli):
+    line = "schedules --schedule static,2 guided,3 --threads 1 2 --bind spread --reps 3"
+    done = cli(f"{line} --plot s.png --", looping("runtime", NOTED))
+    _, *runs = Path("runs").read_text().split()
+    settings = {f"{kind},{threads},4" for kind in ("1,2", "3,3") for threads in (1, 2)}
+    assert [set(runs[first : first + 5]) for first in (0, 5, 10)] == [settings] * 3
+    rows = objblas.load("results.csv")
+    assert [(row.threads, row.schedule, row.place) for row in rows] == [
+        (threads, schedule, 1) for threads in (1, 2) for schedule in ("static,2", "guided,3")
+    ]
+    assert (done.out.splitlines()[-1], Path("s.png").exists()) == ("OMP_PROC_BIND=spread", True)
+
+
+def test_ranking_by_one_function_leaves_out_the_rest(cli):
+    program = looping("runtime", "loop(); usleep(400000)")
+    line = "schedules --schedule static --threads 1 --reps 1 --json"
+    [whole], [part] = (cli(f"{line} {x} --", program).json["rows"] for x in ("", "--function work"))
+    assert (part["kernel"], whole["seconds"] > 0.4 > part["seconds"] > 0) == ("work", True)
+    done = cli(f"{line} --function wrok --", program)
+    assert (done.status, "The most fell in work" in done.err) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("schedule", "body"),
+    [("static", "loop()"), ("dynamic", "loop()"), ("runtime", "if (count > 9) loop()")],
+)
+def test_a_program_that_never_reads_the_schedule_is_not_ranked(cli, schedule, body):
+    done = cli("schedules --", looping(schedule, body))
+    assert (done.status, "schedule(runtime)" in done.err, done.out) == (2, True, "")
+
+
+def test_a_failing_run_is_named(cli):
+    done = cli(
+        "schedules --schedule guided --", looping("runtime", 'fputs("boom", stderr); return 4')
+    )
+    assert (done.status, "status 4: boom" in done.err, "with guided" in done.err) == (1, True, True)
