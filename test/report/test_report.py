@@ -75,3 +75,19 @@ def test_the_page_in_a_browser(cli, tmp_path):
     assert "<title>objblas report</title>" in dom
     assert "<td>&lt;script&gt;document.title='run'&lt;/script&gt;</td>" in dom
     assert (dom.count("<img"), dom.count("<tr>")) == (1, 6)
+
+
+def test_many_kernels_are_numbered_and_each_keeps_one_colour():
+    rows = [
+        row(f"k{n}", 1 + n, bytes_l1=96e9, bytes_llc=48e9, time_share=0.5 / (1 + n))
+        for n in range(12)
+    ]
+    figure = objblas.plot(rows)
+    [axes], [legend] = figure.axes, figure.legends
+    assert legend.get_texts()[0].get_text() == "1  k0: 2 GFLOP/s"
+    assert {str(n + 1) for n in range(12)} <= {text.get_text() for text in axes.texts}
+    marks = [line for line in axes.lines if line.get_marker() != "None"]
+    assert [line.get_marker() for line in marks] == ["o", "s", "^"] * 12
+    assert len({line.get_color() for line in marks[:3]}) == 1
+    assert marks[0].get_markersize() > marks[-1].get_markersize()
+    assert "100 GFLOP/s" in {text.get_text() for text in axes.get_yticklabels()}

@@ -1,10 +1,7 @@
 """Placing labels on a chart so that they cover no point, no roof and no other label."""
 
 import math
-import warnings
 from collections.abc import Sequence
-from functools import partial
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -13,74 +10,94 @@ from matplotlib.transforms import Bbox
 Point = tuple[float, float]
 
 _FONT_SIZE = 8.5
-_GAP = 9  # points, from a marker to its label
+_GAP = 8  # points, from a marker to its label
 # Where a label may go, in points from its marker: the nearest first, and right before left.
 _OFFSETS = sorted(
-    ((side * dx, dy) for side in (1, -1) for dx in (_GAP, 24, 48) for dy in range(-120, 121, 6)),
-    key=lambda at: math.hypot(*at) + 25 * (at[0] < 0) + 3 * (at[1] > 0),
+    ((side * dx, dy) for side in (1, -1) for dx in (_GAP, 20, 40) for dy in range(-72, 73, 6)),
+    key=lambda at: math.hypot(*at) + 18 * (at[0] < 0) + 3 * (at[1] > 0),
 )
 
 
-def place_labels(
-    axes: Any, labels: Sequence[tuple[float, float, str, str]], lines: Sequence[Sequence[Point]]
-) -> None:
-    """Each label is (x, y, text, colour), and each line the corners of a roof, in data units."""
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        axes.figure.draw_without_rendering()
-        axes.figure.set_layout_engine("none")  # what follows is measured in pixels
-        space = _Space(axes, [(x, y) for x, y, _, _ in labels], lines)
-        # From the top down, so that labels of points that share an intensity keep their order.
-        for x, y, words, colour in sorted(labels, key=lambda label: -label[1]):
-            offset = space.claim((x, y), words)
-            leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.6, "shrinkB": 3}
-            leader["relpos"] = (0 if offset[0] > 0 else 1, 0.5)
-            axes.annotate(
-                words,
-                (x, y),
-                offset,
-                textcoords="offset points",
-                ha="left" if offset[0] > 0 else "right",
-                va="center",
-                fontsize=_FONT_SIZE,
-                arrowprops=leader if math.hypot(*offset) > _GAP else None,
-            )
-
-
-class _Space:
-    """What already covers the axes, in pixels."""
+class Space:
+    """What already covers the axes, in pixels. The figure's layout must be final."""
 
     def __init__(
         self, axes: Any, points: Sequence[Point], lines: Sequence[Sequence[Point]]
     ) -> None:
-        self._axes, self._pixel = axes, axes.figure.dpi / 72
-        self._frame, pixels = axes.bbox.frozen(), axes.transData.transform
-        dots = [np.linspace(pixels(a), pixels(b), 300) for line in lines for a, b in pairwise(line)]
+        self._axes, self._pixel, self._frame = axes, axes.figure.dpi / 72, axes.bbox.frozen()
+        self._pixels = axes.transData.transform
+        dots = [np.linspace(start, end, 300) for start, end in map(self._pixels, lines)]
         self._roofs = np.concatenate([np.empty((0, 2)), *dots])
-        self._taken = [Bbox([pixels(at), pixels(at)]).padded(4 * self._pixel) for at in points]
-        self._taken += [text.get_window_extent() for text in axes.texts]
+        centres = self._pixels(np.reshape(points, (-1, 2)))
+        self._taken = np.hstack([centres - 4 * self._pixel, centres + 4 * self._pixel])
 
-    def claim(self, point: Point, words: str) -> Point:
-        """Take the best free place for a label, and return its offset."""
-        sample = self._axes.text(0, 0, words, fontsize=_FONT_SIZE)
-        box = partial(
-            self._box, self._axes.transData.transform(point), sample.get_window_extent().size
+    def label_line(self, line: Sequence[Point], words: str, colour: str) -> None:
+        """On the line itself, as near its start as there is room, so that it can be no other's."""
+        (start, end), (width, height) = self._pixels(line), self._size(words)
+        length = math.dist(start, end)
+        along = (end - start) / length
+        choices = []
+        for first in np.arange(0, max(1, length - width), 8):
+            dots = start + np.outer(np.arange(first - 6, first + width + 9, 4), along)
+            boxes = np.hstack([dots - 0.42 * height, dots + 0.42 * height])
+            choices.append((self._clashes(boxes), first, boxes))
+            if not choices[-1][0]:
+                break
+        _, first, boxes = min(choices, key=lambda choice: choice[:2])
+        self._taken = np.vstack([self._taken, boxes])
+        middle = self._axes.transData.inverted().transform(start + (first + width / 2) * along)
+        self._axes.text(
+            *middle,
+            words,
+            rotation=math.degrees(math.atan(along[1] / along[0])),
+            rotation_mode="anchor",
+            ha="center",
+            va="center",
+            fontsize=_FONT_SIZE,
+            color=colour,
+            bbox={"facecolor": "white", "edgecolor": "none", "pad": 0.8},
+            zorder=2.5,
         )
-        sample.remove()
-        clashes = {}
+
+    def label_point(self, point: Point, words: str, colour: str) -> None:
+        anchor, size, clashes = self._pixels(point), self._size(words), {}
         for offset in _OFFSETS:
-            clashes[offset] = self._clashes(box(offset))
+            box = self._box(anchor, size, offset)
+            # Covering a roof is the lesser fault.
+            clashes[offset] = (
+                self._clashes(np.array([box.extents])),
+                box.count_contains(self._roofs) > 0,
+            )
             if not any(clashes[offset]):
                 break
         offset = min(clashes, key=clashes.__getitem__)
-        self._taken.append(box(offset))
-        return offset
+        self._taken = np.vstack([self._taken, self._box(anchor, size, offset).extents])
+        leader = {"arrowstyle": "-", "color": colour, "linewidth": 0.6, "shrinkB": 3, "shrinkA": 0}
+        leader["relpos"] = (0 if offset[0] > 0 else 1, 0.5)
+        self._axes.annotate(
+            words,
+            point,
+            offset,
+            textcoords="offset points",
+            ha="left" if offset[0] > 0 else "right",
+            va="center",
+            fontsize=_FONT_SIZE,
+            arrowprops=leader if math.hypot(*offset) > _GAP else None,
+        )
+
+    def _size(self, words: str) -> Any:
+        sample = self._axes.text(0, 0, words, fontsize=_FONT_SIZE, transform=None)
+        size = sample.get_window_extent().size
+        sample.remove()
+        return size
 
     def _box(self, anchor: Any, size: Any, offset: Point) -> Bbox:
         x, y = anchor + np.multiply(offset, self._pixel)
         return Bbox.from_bounds(x - size[0] * (offset[0] < 0), y - size[1] / 2, *size).padded(1.5)
 
-    def _clashes(self, box: Bbox) -> tuple[int, bool]:
-        """Covering a roof is the lesser fault."""
-        outside = self._frame.count_contains(box.corners()) < 4
-        return outside + box.count_overlaps(self._taken), box.count_contains(self._roofs) > 0
+    def _clashes(self, boxes: Any) -> int:
+        """Each box is its left, bottom, right and top."""
+        low, high = boxes[:, None, :2], boxes[:, None, 2:]
+        overlaps = ((low < self._taken[:, 2:]) & (high > self._taken[:, :2])).all(axis=2)
+        outside = (boxes[:, :2] < self._frame.min) | (boxes[:, 2:] > self._frame.max)
+        return int(overlaps.any(axis=0).sum() + 1000 * outside.sum())

@@ -2,32 +2,31 @@
 
 from ..model.hardware import LEVELS
 from ..model.roofline import Analysis
-from .roofline_chart import Slope, draw_roofline
+from .roofline_chart import Roof, Series, draw_roofline, rate_text
 from .style import save_figure
 
 
 def plot_analysis(analysis: Analysis, path: str) -> None:
-    peak, slopes, points = analysis.roofs.peak_tflops, [], {}
+    peak, bandwidths = 1e3 * analysis.roofs.peak_tflops, analysis.roofs.bandwidth_gbs
+    names, details = {"L1": "L1", "LLC": "LLC", "memory": "DRAM"}, analysis.details
+    roofs = [Roof(f"Peak: {rate_text(peak)}", peak)]
+    for level, rate in bandwidths.items():
+        roofs.append(
+            Roof(f"{names[level]}: {rate_text(rate, 'B/s')}", peak, rate, level != "memory")
+        )
 
-    def mark(name: str, intensity: float | None, bandwidth: float | None) -> None:
-        if intensity and bandwidth:
-            points[f"{name}: {intensity:.4g}"] = [
-                (intensity, min(peak, intensity * bandwidth / 1e3))
-            ]
-
-    for level in map(analysis.level, LEVELS):
-        rate = level.bandwidth_gbs
-        if rate:
-            slopes.append(
-                Slope(f"{level.name}: {rate:.5g} GB/s", rate / 1e3, peak, level.name != "memory")
-            )
-        mark(f"at {level.name}", level.intensity, rate)
-    bandwidths, details = analysis.roofs.bandwidth_gbs, analysis.details
-    mark("at memory, no reuse", details.get("ai_mem_no_reuse"), bandwidths.get("memory"))
-    mark("first step", details.get("first_step", {}).get("ai_llc"), bandwidths.get("LLC"))
+    marks = [
+        (f"limit at {names[level]}", level, analysis.level(level).intensity) for level in LEVELS
+    ]
+    marks.append(("limit with no reuse", "memory", details.get("ai_mem_no_reuse")))
+    marks.append(("limit of the first step", "LLC", details.get("first_step", {}).get("ai_llc")))
+    series = [
+        Series(name, [(min(peak, intensity * bandwidths[level]), {names[level]: intensity})])
+        for name, level, intensity in marks
+        if intensity and level in bandwidths
+    ]
     achieved, intensity = analysis.achieved_tflops, analysis.level("memory").intensity
     if achieved and intensity:
-        points[f"achieved: {achieved:.4g} TFLOP/s"] = [(intensity, achieved)]
+        series.append(Series("achieved", [(1e3 * achieved, {"DRAM": intensity})]))
     title = f"{analysis.title}, on {analysis.roofs.name} (modelled)"
-    peaks = {f"Peak: {peak:.5g} TFLOP/s": peak}
-    save_figure(draw_roofline(title, "TFLOP/s", peaks, slopes, points), path)
+    save_figure(draw_roofline(title, roofs, series), path)

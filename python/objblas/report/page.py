@@ -43,9 +43,11 @@ def page(rows: Sequence[Row], sources: Sequence[str]) -> str:
     # Rows of one chart share their roofs.
     settings = defaultdict(list)
     for row in drawable(rows):
-        settings[row.cpu or row.roof_source, row.dtype, row.threads].append(row)
+        # A program's functions belong together, whatever their types and teams.
+        own = (row.input,) if row.time_share else (row.dtype, row.threads)
+        settings[row.cpu or row.roof_source, *own].append(row)
     for (place, *_), found in list(settings.items())[:_MOST_CHARTS]:
-        setting = label(found[0], ("dtype", "threads"))
+        setting = label(found[0], ("input",) if found[0].time_share else ("dtype", "threads"))
         title = _text(", ".join(filter(None, ("Roofline", place, setting))))
         picture = base64.b64encode(rendered(plot(found), "svg")).decode()
         parts.append(
