@@ -6,15 +6,16 @@ Each program prints its own counts and timers, which the profile of that same ru
 import logging
 import os
 import platform
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
+from objblas.measure.timer import Task, Timer
 from objblas.profiler import profiling
-from objblas.profiler.program import running
+from objblas.profiler.program import Ending, running
 from objblas.profiler.sampling import sample
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -30,7 +31,7 @@ print("matmul", 12e9, 0, time.perf_counter() - start)
 def profiled(*command: str, **options: object) -> tuple[profiling.Profile, list[list[str]]]:
     with tempfile.TemporaryFile("w+") as output:
         found = profiling.profile(command, output=output, **options)
-        assert not found.failure, found.failure
+        assert found and not found.failure
         output.seek(0)
         return found, [line.split() for line in output]
 
@@ -41,13 +42,19 @@ def show_ratios(rows: list, name: str, *known: str) -> None:
     print(f"| {name}", *ratios, f"{float(known[-1]):.2f} s |", sep=" | ", flush=True)
 
 
-def sampling_cost(command: list[str], turns: int = 31) -> str:
-    quiet, ratios = {"output": subprocess.DEVNULL}, []
+def sampling_cost(command: list[str], turns: int = 61) -> str:
+    quiet, elapsed = {"output": subprocess.DEVNULL}, [0.0]
+
+    def task(run: Callable[[], Ending]) -> Task:
+        return Task(lambda _: elapsed.append(elapsed[-1] + run().seconds))
+
     with running() as runner:
-        for _ in range(turns):
-            plain = runner.run(command, {}, **quiet).seconds
-            ratios.append((sample(runner, command, {}, str, **quiet).ending.seconds, plain))
-    sampled, plain = map(statistics.median, zip(*ratios))
+        runs = (
+            lambda: runner.run(command, {}, **quiet),
+            lambda: sample(runner, command, {}, str, **quiet).ending,
+        )
+        timer = Timer(batch_seconds=0, rounds=turns, clock=lambda: elapsed[-1])
+        plain, sampled = (timing.median for timing in timer.measure(list(map(task, runs)), turns))
     return f"sampling costs {sampled / plain - 1:+.1%} on a run of {plain:.2f} s"
 
 
@@ -75,6 +82,8 @@ def main() -> None:
         ["gfortran", "-O2", "-g", "-fno-inline", EXAMPLES / "solver.f90", "-o", "solver"],
         check=True,
     )
+    faster = ["-O3", "-fopenmp", *VECTORS, "-fno-inline", EXAMPLES / "solver.f90", "-o", "fast"]
+    subprocess.run(["gfortran", *faster], check=True)
     ends = timing_the_runs()
 
     print("| kernel | flops | DRAM bytes | time | own timer |\n|---|---|---|---|---|")
@@ -88,14 +97,16 @@ def main() -> None:
     print(f"\nanalysis after Python and NumPy: {analysis:.1f} s")
     print(sampling_cost(["./known", "2"]))
 
-    for roofs in ("cached", "measured"):
+    print(sampling_cost(["./solver"]))
+
+    for program, roofs in (("solver", "cached"), ("solver", "measured"), ("fast", "measured")):
         start = time.perf_counter()
         command = [sys.executable, "-m", "objblas", "profile", *["--refresh"] * (roofs != "cached")]
         said = subprocess.run(
-            [*command, "./solver"], capture_output=True, text=True, check=True
+            [*command, f"./{program}"], capture_output=True, text=True, check=True
         ).stdout
-        native = said.split("solver: ")[1].splitlines()[0]
-        print(f"a run of {native}, roofs {roofs}: done in {time.perf_counter() - start:.0f} s")
+        native = said.split(f"{program}: ")[1].splitlines()[0]
+        print(f"{program}, {native}, roofs {roofs}: {time.perf_counter() - start:.0f} s")
 
 
 if __name__ == "__main__":

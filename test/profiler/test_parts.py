@@ -16,7 +16,7 @@ from objblas.profiler.advice import findings, program_gain
 from objblas.profiler.counting import Counts
 from objblas.profiler.functions import WAITING, Function, source_name
 from objblas.profiler.instructions import work_of
-from objblas.profiler.profiling import _row
+from objblas.profiler.matching import _row
 from objblas.profiler.program import Ending
 from objblas.profiler.roofs import ProgramRoofs
 from objblas.profiler.sampling import _SAMPLE, Samples
@@ -186,7 +186,7 @@ def advised(roofs, gflops, *, vector=True, fused=True, threads=4, imbalance=1, *
         fused_flops=flops * fused,
         **{name: int(1e9 * value) for name, value in more.items()},
     )
-    row = roofs.score(_row("f", Times(1, 0.5, threads, imbalance, 999, 999), counts, None))
+    row = roofs.score(_row("f", Times(1, 0.5, threads, imbalance, 999, 999), counts))
     return {each.obstacle: each for each in findings(row, counts, roofs, 4)}
 
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import pytest
 
 import objblas
+from objblas.measure.roof_cache import cache_folder
 from programs import LONG, by_name, working
 
 PROFILE = [sys.executable, "-m", "objblas", "profile"]
@@ -185,3 +186,14 @@ def test_each_rank_of_an_mpi_program_profiles_itself():
     assert done.returncode == 0, done.stderr
     rows = [row for row in objblas.load("results.csv") if row.kernel == "work"]
     assert sorted((row.rank, row.flops) for row in rows) == [(0, LONG), (1, 2 * LONG)]
+
+
+def test_a_launcher_that_allows_one_start_takes_two_launches(cli, monkeypatch):
+    monkeypatch.setenv("OMPI_COMM_WORLD_RANK", "0")
+    once = 'void MPI_Init(void) { fputs("x", fopen("starts", "a")); }'
+    program = working("MPI_Init(); work(LONG)", before=once)
+    first = cli("profile --threads 1", program)
+    assert (first.status, "again" in first.err, Path("starts").read_text()) == (0, True, "x")
+    row = by_name(cli("profile --threads 1 --json", program))["work"]
+    assert (row["rank"], row["flops"], row["seconds"] > 0) == (0, 2 * LONG, True)
+    assert (Path("starts").read_text(), list(cache_folder().glob("timed-*"))) == ("xx", [])

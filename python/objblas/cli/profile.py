@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from ..report.profile_text import profile_text
-from .console import FAILED, add_json, add_plot, count, report_failure, show
+from .console import DONE, FAILED, add_json, add_plot, count, report_failure, show
 from .measuring import ProgressBar, add_program, arguments, program_of
 from .outputs import RowWriter, add_output, check_outputs
 
@@ -15,7 +15,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.usage = "objblas profile [options] -- PROGRAM [ARGUMENT ...]"
     parser.epilog = (
         "The program runs twice, with the same input: natively for its times, and under Valgrind,"
-        " some 60 times slower, for its counts."
+        " some 100 times slower, for its counts."
     )
     add = parser.add_argument
     add_program(parser)
@@ -45,6 +45,8 @@ def run(options: argparse.Namespace) -> int:
         output=sys.stderr if options.json else None,
         progress=None if rank() else ProgressBar(),
     )
+    if found is None:
+        return DONE
     writer = RowWriter(options)
     writer.add(found.rows)
     if found.rows and not options.json:

@@ -23,8 +23,11 @@ def cache_path(host: Host) -> Path:
     binding = [os.environ.get(name) for name in ("OMP_PROC_BIND", "OMP_PLACES")]
     machine = [host.name, host.cpu, host.isa, sorted(host.topology.cpus), host.allowed_threads]
     key = json.dumps([machine, binding, host.compiler, host.version])
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    return Path(home, "objblas", f"roofs-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json")
+    return cache_folder() / f"roofs-{hashlib.sha256(key.encode()).hexdigest()[:16]}.json"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "objblas")  # noqa: PTH111
 
 
 class Cached(NamedTuple):

@@ -50,7 +50,8 @@ class Counts:
 class Executed:
     """What ran, by function."""
 
-    def __init__(self, files: Iterable[Path], home: Home) -> None:
+    def __init__(self, files: Iterable[Path], home: Home, line_bytes: int) -> None:
+        self._line_bytes = line_bytes
         self.blocks: dict[Function, list[Block]] = defaultdict(list)
         self.instructions: Counter[Function] = Counter()
         by_file: dict[str, list[tuple[int, Block]]] = defaultdict(list)
@@ -66,6 +67,10 @@ class Executed:
                 self.blocks[function].append(block)
                 self.instructions[function] += sum(map(int, _EXECUTED.findall(block.text)))
 
+    def count(self, functions: Sequence[Function]) -> Counts | None:
+        blocks = [block for function in functions for block in self.blocks[function]]
+        return _count(blocks, self._line_bytes) if blocks else None
+
 
 def _split(text: str, by_file: dict[str, list[tuple[int, Block]]]) -> None:
     events = re.search(r"^events: (.*)", text, re.MULTILINE)
@@ -80,7 +85,7 @@ def _split(text: str, by_file: dict[str, list[tuple[int, Block]]]) -> None:
         source = next(reversed(re.findall(r"\nf[ie]=(.*)", body)), source)
 
 
-def count(blocks: Iterable[Block], line_bytes: int) -> Counts:
+def _count(blocks: Iterable[Block], line_bytes: int) -> Counts:
     counts, lines = Counts(), Counter[str]()
     ran: dict[Binary, dict[int, list[int]]] = defaultdict(dict)
     sources: dict[tuple[Binary, int], str] = {}

@@ -1,11 +1,13 @@
 """Running under an MPI launcher, which expects each rank to start MPI once."""
 
+import fcntl
 import os
 import select
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 
 _RANK = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID")
 _NODE_RANKS = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "PALS_LOCAL_SIZE")
@@ -22,6 +24,11 @@ def ranks_on_node() -> int:
     return _first_number((*_NODE_RANKS, "SLURM_NTASKS_PER_NODE")) or 1
 
 
+def can_be_relayed() -> bool:
+    """Slurm's PMI-2 has such a connection too, but another goodbye."""
+    return "PMI_FD" in os.environ and "MPI_LOCALNRANKS" in os.environ
+
+
 def _first_number(names: tuple[str, ...]) -> int | None:
     return next((int(text) for name in names if (text := os.getenv(name, "")).isdecimal()), None)
 
@@ -31,7 +38,8 @@ class Connection:
     the launcher through us, and only the last goodbye is passed on."""
 
     def __init__(self) -> None:
-        self._launcher, self._said_goodbye = _first_number(("PMI_FD",)), False
+        self._launcher = _first_number(("PMI_FD",)) if can_be_relayed() else None
+        self._said_goodbye = False
 
     @contextmanager
     def for_one_run(self) -> Iterator[dict[str, str]]:
@@ -73,3 +81,22 @@ class Connection:
                     program.sendall(_GOODBYE + b"_ack rc=0\n")
                 else:
                     os.write(launcher, data)
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """One of this node's ranks at a time, where locks can be had. All leave together."""
+    with ExitStack() as stack:
+        files = []
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, kind in (("waiting", fcntl.LOCK_SH), ("turn", fcntl.LOCK_EX)):
+                files.append(
+                    stack.enter_context((folder / f".{socket.gethostname()}-{name}").open("a+"))
+                )
+                fcntl.flock(files[-1], kind)
+        yield
+        with suppress(OSError, IndexError):
+            fcntl.flock(files[1], fcntl.LOCK_UN)
+            fcntl.flock(files[0], fcntl.LOCK_UN)
+            fcntl.flock(files[0], fcntl.LOCK_EX)

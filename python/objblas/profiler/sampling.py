@@ -49,8 +49,22 @@ def sample(
         sampler = folder / sampler.name
     preloaded = f"{os.environ.get('LD_PRELOAD', '')} {sampler}".strip()
     settings = {**environment, "LD_PRELOAD": preloaded, "OBJBLAS_SAMPLES": str(folder)}
-    found = Samples(runner.run(command, settings, **streams))
+    return read_samples(folder, runner.run(command, settings, **streams), home)
 
+
+def copy_samples(runner: Runner, folder: Path) -> None:
+    """Without the unused room in the files."""
+    for path in runner.folder.glob("samples/samples-*"):
+        with path.open("rb") as file:
+            used = (
+                _HEAD_BYTES
+                + int.from_bytes(os.pread(file.fileno(), 8, 0), "little") * _SAMPLE.itemsize
+            )
+            (folder / path.name).write_bytes(file.read(used))
+
+
+def read_samples(folder: Path, ending: Ending, home: Home) -> Samples:
+    found = Samples(ending)
     tables, owners, numbers = [found.table], [found.function], dict[Function, int]()
     heat: dict[Function, int] = {}
     for path in folder.glob("samples-*"):

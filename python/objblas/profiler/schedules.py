@@ -22,7 +22,7 @@ from ..model.notices import note, warn
 from ..model.quantities import format_seconds, whole
 from ..results.row import Row, changed, label, settings_of
 from .binaries import binary_at
-from .profiling import ROUGH_TICKS, source_names
+from .matching import ROUGH_TICKS, source_names
 from .program import Ending, Runner, find_program, running
 from .sampling import sample
 from .timeline import Times, function_times

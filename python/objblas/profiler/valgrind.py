@@ -14,7 +14,7 @@ from ..kernels.topology import Topology, read_text
 from .program import Ending, Runner
 
 _RECENT = (3, 23)  # from which fused multiply-adds are not emulated
-_SLOWDOWN = {True: 60, False: 200}  # on a recent one, and on an older
+_SLOWDOWN = {True: 100, False: 200}  # on a recent one, and on an older
 _START_SECONDS = 1.5
 # Valgrind runs one thread at a time, so a thread that spins only keeps the others waiting.
 _NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0"}

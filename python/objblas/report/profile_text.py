@@ -25,10 +25,11 @@ def profile_text(
     if 0 < sampled <= 0.95:
         title += f"; for {1 - sampled:.0%} it was starting, or asleep"
     notes = "Team is the threads that it ran on."
-    notes += " L1, L2 and DRAM are flops a byte there. * From simulated caches."
+    notes += " L1, L2 and DRAM are flops a byte there."
+    notes += "\n* From simulated caches."
     if any(map(_is_rough, rows)):
         notes += " ~ Rough: few samples, or a warning applies."
-    sections = [paragraph(title), f"{table(_HEADINGS, map(_cells, rows))}\n{paragraph(notes)}"]
+    sections = [paragraph(title), f"{table(_HEADINGS, map(_cells, rows))}\n{notes}"]
     sections += [_advice(row, advice[row.kernel]) for row in rows if advice.get(row.kernel)]
     return "\n\n".join(sections)
 

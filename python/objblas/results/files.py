@@ -52,18 +52,6 @@ def locked(path: Path) -> Iterator[FileIO]:
 
 
 @contextmanager
-def taking_turns(folder: Path) -> Iterator[None]:
-    """One of this node's processes at a time, where a lock can be had."""
-    with ExitStack() as stack:
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            fcntl.flock(
-                stack.enter_context(FileIO(folder / f".{os.uname().nodename}", "a")), fcntl.LOCK_EX
-            )
-        yield
-
-
-@contextmanager
 def _lock_folder(path: Path) -> Iterator[None]:
     """Making a folder is atomic everywhere. Where none can be made, O_APPEND is all there is."""
     folder, seen, since = path.with_name(f".{path.name}.lock"), 0, time.monotonic()
