@@ -181,11 +181,19 @@ class Machine:
             if not roofs:
                 return
             time.sleep(_PAUSE_SECONDS * attempt)
+            if attempt and self._is_busy(max(roofs).threads):
+                continue
             for threads in sorted({roof.threads for roof in roofs}):
                 self._measure([roof for roof in roofs if roof.threads == threads], threads)
             self.doubts = contradictions(self._rates, self.host.allowed_threads) | self._disturbed
             self._keep()
             roofs = [roof for roof in self.doubts if roof not in known | self._settled]
+
+    def _is_busy(self, threads: int) -> bool:
+        """A short look, since all the probes take very long on a busy machine."""
+        watch = Watch()
+        [timing] = self.timer.measure([Task(Peak("fp64", threads).run)], _SAMPLES)
+        return bool(watch.complaint(threads, timing.busy_cpus))
 
     def _measure(self, roofs: Sequence[Roof], threads: int) -> None:
         """A roof is the best sample of its probes: noise can only slow one."""
