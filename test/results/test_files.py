@@ -287,3 +287,11 @@ def test_a_file_system_without_locks(monkeypatch):
     Path(".results.csv.lock").mkdir()  # left by a job that was killed
     save(ROWS)
     assert load(PATH) == ROWS
+
+
+def test_a_line_break_typed_into_a_cell_and_a_shape_with_points():
+    save(ROWS)
+    PATH.write_text(PATH.read_text().replace("dynamic,64", "dynamic,\n64"))
+    assert load(PATH) == [replace(ROWS[0], schedule="dynamic,\n64"), ROWS[1]]
+    Path("a.json").write_text('{"rows": [{"kernel": "a", "shape": {"n": 8.0}}]}')
+    assert load("a.json") == [Row(kernel="a", shape={"n": 8})]

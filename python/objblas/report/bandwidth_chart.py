@@ -12,7 +12,7 @@ _HALF_STEP = 2**0.25  # between the points of a curve
 def plot_bandwidth(
     curves: dict[tuple[str, int], list[tuple[int, float, str]]], document: dict[str, Any], path: str
 ) -> None:
-    figure, host = new_figure(8.5, 5), document["host"]
+    figure, host = new_figure(8.5, 5.3), document["host"]
     axes, roofs = figure.subplots(), dict(map(roof_from, document["roofs"]))
     for index, ((pattern, threads), curve) in enumerate(curves.items()):
         name = f"{pattern}, {threads} thread{'s' * (threads > 1)}"
@@ -38,5 +38,5 @@ def plot_bandwidth(
             "fontsize": 9,
         }
         axes.text(sizes[0], 0.99, f" one {level}, {format_capacity(sizes[0])}", **place)
-    figure.legend(loc="outside lower center", ncols=5, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
     save_figure(figure, path)

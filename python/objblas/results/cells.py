@@ -35,8 +35,12 @@ def checked(name: str, value: Any) -> Any:
         return sys.intern(str(value))
     if kind is bool and value in (True, False):
         return bool(value)
-    if kind is dict and isinstance(value, Mapping) and _SHAPE.fullmatch(shape_cell(value)):
-        return {dimension: int(size) for dimension, size in value.items()}
+    if kind is dict and isinstance(value, Mapping):
+        sizes = {
+            key: int(n) if isinstance(n, float) and n % 1 == 0 else n for key, n in value.items()
+        }
+        if _SHAPE.fullmatch(shape_cell(sizes)):
+            return {key: int(size) for key, size in sizes.items()}
     if kind in (int, float) and isinstance(value, (float, int, numbers.Real)):
         return _figure(name, kind, value)
     wanted = {str: "text", bool: "true or false", dict: "whole sizes by name"}

@@ -35,7 +35,7 @@ def migrated(lines: Iterable[bytes]) -> Iterator[bytes]:
 def read_csv(file: BinaryIO, losses: Losses) -> list[Row]:
     """The rows after the header. Raises ValueError at anything that objblas never wrote."""
     rows: list[Row] = []
-    read, known = 1, {name: {"": None} for name in COLUMNS}
+    read, open_at, known = 1, -1, {name: {"": None} for name in COLUMNS}
     while block := file.read(_BLOCK_BYTES) + file.readline():
         text = block.decode(errors="surrogateescape").replace("\r", "").removesuffix("\n")
         whole, numbers = [], []
@@ -47,8 +47,10 @@ def read_csv(file: BinaryIO, losses: Losses) -> list[Row]:
                 whole += cells
                 numbers.append(number)
             elif cells not in HEADERS.values() and line.strip(", \t") and line[0] != "#":
-                if any(cells[_WIDTH - 1 :]):
+                # After an open quote, a whole row means a torn one; anything else, a line break.
+                if any(cells[_WIDTH - 1 :]) or number == open_at + 1:
                     raise ValueError("not a row of ours")
+                open_at = number if cells[-1].endswith("\n") else open_at
                 losses.add_unversioned(number, cells)
         read = number
         if whole:
