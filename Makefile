@@ -56,6 +56,7 @@ clean:
 .venv/installed: .venv/build-tools .venv/valgrind $(SOURCES)
 	@echo "Building objblas"
 	@$(call INSTALL,release) .
+	@test ! -x .toolchain/bin/gfortran || ln -sf ../../.toolchain/bin/gfortran $(BIN)/gfortran
 	@touch $@
 
 build/checked/installed: .venv/build-tools $(SOURCES)

@@ -29,6 +29,7 @@ contains
       !$omp parallel do schedule(runtime)
       do j = 1, size(u, 2)
          do substep = 1, 8
+            !$omp simd
             do i = 1, size(u, 1)
                u(i, j) = u(i, j) + 0.01_real64*u(i, j)*(1 - u(i, j))*(u(i, j) - 0.25_real64)
             end do
@@ -43,13 +44,13 @@ program solver
    use waves, only: diffuse, react
    implicit none (type, external)
 
-   integer, parameter :: n = 1000
+   integer, parameter :: n = 400
    real(real64), allocatable :: u(:, :), v(:, :)
    integer :: step
 
    allocate (u(n, n), v(n, n), source=0.1_real64)
    u(n/4:n/2, n/4:n/2) = 0.9_real64
-   do step = 1, 10
+   do step = 1, 80
       call diffuse(u, v)
       call react(v)
       call diffuse(v, u)

@@ -1,6 +1,7 @@
 """Every `python` block of the docs runs, and every objblas command in an `sh` block."""
 
 import os
+import platform
 import re
 import shutil
 import subprocess
@@ -16,8 +17,10 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 # The rest install, build, benchmark or need a cluster or a GPU.
 RUNNABLE = re.compile(
-    r"(\w+=\S+ )*(\.venv/bin/)?(objblas |python -m objblas|python3 \.github|printf )(?!.*cuda)"
+    r"(\w+=\S+ )*(\.venv/bin/)?"
+    r"(objblas |python -m objblas|python3 \.github|printf |gfortran )(?!.*cuda)"
 )
+FOREIGN_FLAG = "" if platform.machine() == "x86_64" else "-march=x86-64-v3"
 
 
 def examples(page):
@@ -29,7 +32,7 @@ def examples(page):
             yield [sys.executable, "-W", "error", "-c", body]
         else:
             yield from (
-                ["sh", "-c", line.replace(".venv/bin/", "")]
+                ["sh", "-c", line.replace(".venv/bin/", "").replace(FOREIGN_FLAG, "")]
                 for line in lines
                 if RUNNABLE.match(line)
             )
@@ -40,6 +43,9 @@ def examples(page):
 )
 def test_examples_run(page):
     shutil.copy(ROOT / "results.csv", ".")
+    shutil.copytree(ROOT / "examples", "examples")
+    solver = Path("examples/solver.f90")  # fewer steps, as counting is slow
+    solver.write_text(solver.read_text().replace("step = 1, 80", "step = 1, 16"))
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     }
