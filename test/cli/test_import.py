@@ -100,6 +100,7 @@ def test_a_plain_table(cli):
     ]
     assert (first["gflops"], first["percent_of_roofline"], second["flops"]) == (4, 20, None)
     assert "[red]$x$" in cli("import t.csv").out
+    assert "Give --preset" in cli("import t.csv --unit vector").err
     assert cli("import t.csv --output t.csv").status == 2
 
 

@@ -6,6 +6,7 @@ import resource
 import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from dataclasses import replace
+from decimal import Decimal
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -295,3 +296,8 @@ def test_a_line_break_typed_into_a_cell_and_a_shape_with_points():
     assert load(PATH) == [replace(ROWS[0], schedule="dynamic,\n64"), ROWS[1]]
     Path("a.json").write_text('{"rows": [{"kernel": "a", "shape": {"n": 8.0}}]}')
     assert load("a.json") == [Row(kernel="a", shape={"n": 8})]
+
+
+def test_values_of_other_types_are_saved_as_their_columns_hold_them():
+    save(Row(kernel="a", variant=3, tiles=(8, 8, 8), gflops="1.5", n=Decimal(7)))
+    assert load(PATH) == [Row(kernel="a", variant="3", tiles="(8, 8, 8)", gflops=1.5, n=7)]

@@ -1,6 +1,7 @@
 """A foreign file's rows, completed with what the user knows, and scored."""
 
 import hashlib
+import inspect
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -50,7 +51,8 @@ def import_rows(
         for draft in profile.drafts:
             draft.run_id, draft.dtype = run_id, draft.dtype or usual
             fill_rates(draft)
-        if preset is not None or any(value is not None for value in roofs.values()):
+        inspect.signature(model.roofs).bind(**roofs)  # a misspelt argument must not pass unseen
+        if preset is not None or roofs.get("peak_tflops") or roofs.get("bw_mem_gbs"):
             named = (
                 partial(load_preset, preset) if isinstance(preset, (str, os.PathLike)) else preset
             )

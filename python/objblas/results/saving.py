@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import FileIO
 from itertools import chain
+from numbers import Real
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -67,11 +68,21 @@ def _checked_values(row: Row) -> list[Any]:
         if row.kernel is None:
             raise ValueError("kernel is empty")
         return [
-            value if value is None else checked(name, value)
+            value if value is None else checked(name, _as_its_kind(name, value))
             for name, value in zip(COLUMNS, values_of(row))
         ]
     except ValueError as error:
         raise ValueError(f"{place}: {error}") from None
+
+
+def _as_its_kind(name: str, value: Any) -> Any:
+    """A row checks no types, so a date may stand for a text, or a text for a number."""
+    if COLUMNS[name] is str:
+        return str(value)
+    with suppress(ValueError, TypeError):
+        if COLUMNS[name] in (int, float) and not isinstance(value, (float, int, Real)):
+            return float(value)
+    return value
 
 
 class _ForeignError(Exception):
