@@ -173,7 +173,9 @@ def roofs(tmp_path):
     return ProgramRoofs(machine)
 
 
-def advised(roofs, gflops, *, vector=True, fused=True, threads=4, imbalance=1, **more):
+def advised(
+    roofs, gflops, *, vector=True, fused=True, threads=4, imbalance=1, as_timed=True, **more
+):
     """A function that runs for a second. Other counts are in billions too."""
     lanes, flops = active_isa().vector_bytes // 8 if vector else 1, int(gflops * 1e9)
     instructions = flops // lanes // (1 + fused)
@@ -183,6 +185,7 @@ def advised(roofs, gflops, *, vector=True, fused=True, threads=4, imbalance=1, *
         vector_bits=Counter({64 * lanes: flops}),
         **{"fused" if fused else "unfused": instructions},
         instructions=10**9,
+        as_timed=as_timed,
         fused_flops=flops * fused,
         **{name: int(1e9 * value) for name, value in more.items()},
     )
@@ -202,6 +205,7 @@ def test_each_obstacle_is_named_with_the_most_that_it_costs(roofs):
     assert gains(36, vector=False) == {"scalar": approx(peak / 36)}
     assert "caps it at 40.0 GFLOPS" in advised(roofs, 36, vector=False)["scalar"].text
     assert gains(0.45 * peak, fused=False) == {"unfused": approx(1 / 0.45)}
+    assert list(gains(0.45 * peak, fused=False, as_timed=False)) == ["latency"]
     assert gains(0.05 * peak) == {"latency": approx(20)}
     assert list(gains(0.05 * peak, divisions=1)) == ["division"]
     assert list(gains(2, bytes_beyond_l1=110)) == ["cache"]

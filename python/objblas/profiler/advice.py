@@ -73,7 +73,8 @@ def _under_the_roofs(
     issuing = roofs.issue_seconds(counts, threads) * (row.imbalance or 1) / seconds
     slots = Counts(fused=_SLOTS_A_DIVISION * counts.divisions)
     dividing = roofs.issue_seconds(slots, threads) / seconds
-    narrow = issuing > _WORTH_SAYING * near
+    # Of a build with wider vectors than the counted one, only scalar code is still known.
+    narrow = issuing > _WORTH_SAYING * near and (counts.as_timed or (row.vector_share or 0) < 0.5)
     if dividing >= _FAR_UNDER:
         text = (
             "It has divisions or square roots enough to take much of its time. Multiply by a"
@@ -114,7 +115,7 @@ def _narrow(row: Row, counts: Counts, issuing: float, room: float) -> Finding:
         return Finding("scalar", room, text)
     if usual < widest:
         text = (
-            f"The counted build uses {usual}-bit vectors of this CPU's {widest}, which {ceiling}."
+            f"It uses {usual}-bit vectors of this CPU's {widest}, which {ceiling}."
             " Build with a -march for this CPU."
         )
         return Finding("narrow vectors", room, text)

@@ -45,6 +45,7 @@ class Counts:
     bytes_memory: int = 0
     bytes_fetched: int = 0  # from memory, so without the write-backs
     location: str | None = None
+    as_timed: bool = True  # or else other instructions were counted than were timed
 
 
 class Executed:

@@ -26,6 +26,8 @@ def matched_rows(
         counts = None
         if executed and function not in (WAITING, MADE_AT_RUN_TIME):
             counts = executed.count([own for own in executed.blocks if merged(own) == function])
+        if counts and merged(function._replace(name="any")) == function:  # a whole library
+            counts.as_timed = False
         row, place = _row(name, times.get(function), counts), samples.places.get(function)
         if not counts and function.qualified and place and place[0].is_program:
             row = changed(row, location=place[0].source_of(place[1])[0])

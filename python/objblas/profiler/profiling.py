@@ -107,6 +107,8 @@ def profile(
     common = {"input": Path(command[0]).name, "threads_asked": cpus, "rank": launcher.rank()}
     common |= {"schedule": ambient_schedule(), **session.machine.host.stamp(), "compiler": None}
     for row, counts in matched_rows(samples, executed, top):
+        if counts and count_with:
+            counts.as_timed = False
         row = changed(row, **common, doubt=(counts and doubt) or row.doubt)
         if not isinstance(result.failure, KeyboardInterrupt):
             with session.step("Measuring roofs"):

@@ -1,5 +1,5 @@
 /* Preloaded into a program: notes where each thread is at every tick of its own CPU clock.
-   That clock needs no privilege, and never wakes a sleeping thread, so no call is interrupted.
+   That clock needs no privilege, and stands still while a thread sleeps, so it wakes none.
    Samples go to a mapped file, which survives a crash and takes none of the program's descriptors. */
 #define _GNU_SOURCE
 #include <dlfcn.h>
