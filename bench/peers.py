@@ -4,6 +4,7 @@ import math
 import os
 import random
 import statistics
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -13,21 +14,37 @@ for _variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
     os.environ.pop(_variable, None)
 
 from objblas.kernels.blas import Blas, load_blas  # noqa: E402
+from objblas.kernels.extension import active_isa  # noqa: E402
 from objblas.measure.host import describe_host  # noqa: E402
 from objblas.measure.timer import Task  # noqa: E402
+
+BLIS = "libblis.so.4"
 
 
 def installed_peers() -> dict[str, Blas]:
     """SciPy's OpenBLAS, then BLIS (apt-get install libblis4-openmp) and MKL (pip install mkl)."""
     mkl = next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"), "libmkl_rt.so")
+    _put_blis_on_its_best_kernels()
     peers = {"OpenBLAS": load_blas()}
-    for name, library in (("BLIS", "libblis.so.4"), ("MKL", str(mkl))):
+    for name, library in (("BLIS", BLIS), ("MKL", str(mkl))):
         try:
             peers[name] = load_blas(library)
         except ValueError:
             print(f"{name} is not installed; racing without it", file=sys.stderr)
-    print(describe_host().cpu, "|", ", ".join(peer.name for peer in peers.values()))
+    print(f"{describe_host().cpu} | objblas: {active_isa().name}")
+    for peer in peers.values():
+        print(peer.handicap(active_isa()) or f"{peer.name}: {peer.kernels or 'its own choice'}")
     return peers
+
+
+def _put_blis_on_its_best_kernels() -> None:
+    """On a CPU that it does not know, BLIS runs generic code. It chooses once, so another process
+    asks it. Version 0.9 takes the number of a kernel set, and later ones its name."""
+    ask = f"from objblas.kernels.blas import *; b = load_blas('{BLIS}'); print(b.name, b.kernels)"
+    said = subprocess.run([sys.executable, "-c", ask], capture_output=True, text=True).stdout
+    best = {"avx512": ("0", "skx"), "avx2": ("3", "haswell")}.get(active_isa().name)
+    if best and "generic" in said:
+        os.environ["BLIS_ARCH_TYPE"] = best[" 0." not in said]
 
 
 def python_task(call: Callable[[], object], peer: Blas | None, threads: int) -> Task:
