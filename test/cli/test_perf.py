@@ -4,8 +4,11 @@ import pty
 import signal
 import subprocess
 import sys
+import tempfile
 import time
+from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -228,7 +231,8 @@ def test_a_blas_with_64_bit_integers(cli):
 
 @pytest.mark.parametrize("room_elsewhere", [True, False])
 def test_a_failed_save_costs_no_measurement(cli, monkeypatch, tmp_path, room_elsewhere):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path if room_elsewhere else tmp_path / "none"))
+    elsewhere = partial(tempfile.mkstemp, dir=tmp_path if room_elsewhere else tmp_path / "none")
+    monkeypatch.setattr("objblas.cli.outputs.tempfile", SimpleNamespace(mkstemp=elsewhere))
     done = cli(f"perf {QUICK} --size 100 200 --variant omp --output /dev/full")
     assert (done.status, done.out.count("\nOpenMP"), "/dev/full: No space" in done.err) == (
         1,
