@@ -71,7 +71,8 @@ def test_errors_name_arguments(arguments, words):
 def test_only_the_commands_name_flags():
     package = Path(objblas.__file__).parent
     foreign = re.compile(r"ncu |--std=")  # other programs' command lines
-    for path in set(package.rglob("*.py")) - set(package.glob("cli/*.py")):
+    valgrinds = package / "profiler/valgrind.py"
+    for path in set(package.rglob("*.py")) - {*package.glob("cli/*.py"), valgrinds}:
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Constant) and not foreign.search(str(node.value)):
                 assert not re.search(r"--[a-z]", str(node.value)), path
