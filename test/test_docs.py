@@ -44,8 +44,10 @@ def examples(page):
 def test_examples_run(page):
     shutil.copy(ROOT / "results.csv", ".")
     shutil.copytree(ROOT / "examples", "examples")
-    solver = Path("examples/solver.f90")  # fewer steps, as counting is slow
-    solver.write_text(solver.read_text().replace("step = 1, 80", "step = 1, 16"))
+    if "objblas profile" in page.read_text():
+        # Counting is slow. But with fewer steps, a fast CPU might finish between two samples.
+        solver = Path("examples/solver.f90")
+        solver.write_text(solver.read_text().replace("step = 1, 80", "step = 1, 48"))
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     }
