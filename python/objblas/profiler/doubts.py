@@ -2,10 +2,10 @@
 
 from ..model.notices import warn
 from .binaries import Binary
-from .functions import MADE_AT_RUN_TIME
+from .functions import MADE_AT_RUN_TIME, Function
 from .program import Ending
 from .sampling import Samples
-from .timeline import function_times
+from .timeline import Times
 
 _LEAST_SLOWDOWN = 3  # simulating the caches is never as quick as this
 _NOTICEABLE = 0.05
@@ -19,8 +19,8 @@ def doubt_of_counts(native: Ending, counted: Ending) -> str | None:
     return doubt
 
 
-def tell_of_gaps(samples: Samples, program: Binary | None) -> None:
-    ending, times = samples.ending, function_times(samples)
+def tell_of_gaps(samples: Samples, times: dict[Function, Times], program: Binary | None) -> None:
+    ending = samples.ending
     missed = ending.cpu_seconds - samples.table["cpu"].sum() / 1e6
     if program and program.is_static:
         warn(

@@ -16,17 +16,22 @@ _UNSAMPLED = 1e-3  # of all instructions, for a function with no sample to get a
 
 
 def matched_rows(
-    samples: Samples, executed: Executed | None, top: int
+    samples: Samples, times: dict[Function, Times], executed: Executed | None, top: int
 ) -> Iterator[tuple[Row, Counts | None]]:
     """The hottest first, and not yet scored."""
-    merged = _merging(samples, executed)
-    times = function_times(samples, merged)
+    libraries = _with_other_kernels(samples, times, executed) if executed else set()
+
+    def merged(function: Function) -> Function:
+        return Function(function.home) if function.home in libraries else function
+
+    if libraries:
+        times = function_times(samples, merged)
     shown = _hottest(times, executed, merged)[:top]
     for function, name in zip(shown, source_names(shown, samples)):
         counts = None
         if executed and function not in (WAITING, MADE_AT_RUN_TIME):
             counts = executed.count([own for own in executed.blocks if merged(own) == function])
-        if counts and merged(function._replace(name="any")) == function:  # a whole library
+        if counts and function.home in libraries:
             counts.as_timed = False
         row, place = _row(name, times.get(function), counts), samples.places.get(function)
         if not counts and function.qualified and place and place[0].is_program:
@@ -34,16 +39,17 @@ def matched_rows(
         yield row, counts
 
 
-def _merging(samples: Samples, executed: Executed | None) -> Callable[[Function], Function]:
+def _with_other_kernels(
+    samples: Samples, times: dict[Function, Times], executed: Executed
+) -> set[str]:
     """A library that ran other kernels under Valgrind can be matched only as a whole."""
     unseen, whole_time = defaultdict[str, float](float), defaultdict[str, float](float)
-    for function, times in function_times(samples).items() if executed else ():
+    for function, own in times.items():
         place = samples.places.get(function)
-        if executed and function.home and place and not place[0].is_program:
-            whole_time[function.home] += times.seconds
-            unseen[function.home] += times.seconds * (function not in executed.blocks)
-    libraries = {home for home in unseen if unseen[home] > _OTHER_KERNELS * whole_time[home]}
-    return lambda function: Function(function.home) if function.home in libraries else function
+        if function.home and place and not place[0].is_program:
+            whole_time[function.home] += own.seconds
+            unseen[function.home] += own.seconds * (function not in executed.blocks)
+    return {home for home in unseen if unseen[home] > _OTHER_KERNELS * whole_time[home]}
 
 
 def _hottest(

@@ -88,9 +88,10 @@ def profile(
                 _note("The times are kept. This launcher lets a rank start MPI only once, so")
                 _note("launch the same command again for the counts.")
                 return None
-        times = function_times(samples).values()
-        result, executed, doubt = Profile(samples.ending, sum(t.share for t in times)), None, None
-        team = max((each.threads for each in times), default=1)
+        times = function_times(samples)
+        result = Profile(samples.ending, sum(each.share for each in times.values()))
+        executed = doubt = None
+        team = max((each.threads for each in times.values()), default=1)
         caches = simulated_caches(session.machine.levels.topology, team)
         try:
             if samples.ending.status:
@@ -102,11 +103,11 @@ def profile(
             doubt = doubt_of_counts(samples.ending, ending)
         except (CountingError, ChildProcessError, KeyboardInterrupt) as failure:
             result.failure = failure
-    tell_of_gaps(samples, binary_at(str(program)))
+    tell_of_gaps(samples, times, binary_at(str(program)))
 
     common = {"input": Path(command[0]).name, "threads_asked": cpus, "rank": launcher.rank()}
     common |= {"schedule": ambient_schedule(), **session.machine.host.stamp(), "compiler": None}
-    for row, counts in matched_rows(samples, executed, top):
+    for row, counts in matched_rows(samples, times, executed, top):
         if counts and count_with:
             counts.as_timed = False
         row = changed(row, **common, doubt=(counts and doubt) or row.doubt)
