@@ -19,6 +19,12 @@ def median_interval(values: Sequence[float], confidence: float = 0.95) -> tuple[
     return (ordered[dropped], ordered[-1 - dropped]) if dropped >= 0 else (-math.inf, math.inf)
 
 
+def range_columns(samples: Sequence[float]) -> dict[str, float | None]:
+    """A row's 95% range of its time, which is empty where the samples are too few."""
+    low, high = (x if math.isfinite(x) else None for x in median_interval(samples))
+    return {"seconds_low": low, "seconds_high": high}
+
+
 def clearly_slower(
     samples: Sequence[float], than: Sequence[float], by: float = _NEGLIGIBLE
 ) -> bool:

@@ -1,6 +1,5 @@
 """The `schedules` experiment: workloads under several OpenMP schedules, ranked."""
 
-import math
 import statistics
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,7 +20,7 @@ from ..results.row import Row, changed
 from .fresh_process import call_fresh
 from .machine import Machine
 from .problems import Problem, require_room
-from .ranking import clearly_slower, median_interval, places
+from .ranking import clearly_slower, places, range_columns
 from .runner import Case, run_cases, warn_of_noise
 from .scoring import Scorer
 from .session import MOST_REPS, Each, Progress, Session, dtypes, several
@@ -141,9 +140,8 @@ def run_trial(trial: Trial, machine: Machine) -> list[tuple[Row, Array]]:
     rows, timelines = [], []
     for (row, timing), traces, cost, place in zip(measured, zip(*turns), costs, ranks):
         events = sorted(traces, key=lambda events: imbalance(events, team))[_TRACES // 2]
-        low, high = (x if math.isfinite(x) else None for x in median_interval(timing.samples))
         row = changed(row, imbalance=imbalance(events, team), chunk_seconds=cost, place=place)
-        rows.append(changed(row, seconds_low=low, seconds_high=high))
+        rows.append(changed(row, **range_columns(timing.samples)))
         timelines.append(events)
     return list(zip(Scorer(machine).score_all(rows, WORKLOADS[trial.workload].pattern), timelines))
 

@@ -1,6 +1,5 @@
 """OpenMP's settings, ranked on the user's own program."""
 
-import math
 import re
 import subprocess
 from collections.abc import Callable, Sequence
@@ -12,7 +11,7 @@ from typing import Any
 
 from ..kernels.schedule import parse_schedule
 from ..kernels.topology import read_text
-from ..measure.ranking import median_interval, places
+from ..measure.ranking import places, range_columns
 from ..measure.runner import warn_of_noise
 from ..measure.schedules import BINDINGS, LEAST_REPS, SCHEDULES, WAIT_POLICIES
 from ..measure.session import MOST_REPS, Progress, Session, several
@@ -99,9 +98,8 @@ def rank_program(
     for row, timing, place in zip(
         entrants, timings, places([t.samples for t in timings], twin.samples)
     ):
-        low, high = (x if math.isfinite(x) else None for x in median_interval(timing.samples))
         figures = {"seconds": timing.median, "spread": timing.spread, "place": place}
-        rows.append(changed(row, **figures, seconds_low=low, seconds_high=high, **stamp))
+        rows.append(changed(row, **figures, **range_columns(timing.samples), **stamp))
     warn_of_noise(rows, ("kernel",))
     return rows
 
