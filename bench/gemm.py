@@ -23,7 +23,7 @@ from objblas.kernels.probes import Peak
 from objblas.kernels.request import Array, thread_count
 from objblas.measure.timer import Task, Timer
 from objblas.model.names import dtype_name
-from objblas.model.quantities import parse_shape
+from objblas.model.quantities import parse_sizes
 
 # MxNxK, then the memory order of A, B and C. A transposed C-ordered array is an F-ordered one.
 CASES = """
@@ -59,7 +59,7 @@ def peer_call(peer: Blas, threads: int, a: Array, b: Array, c: Array) -> Callabl
 
 def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
     size, orders = case.split(":")
-    m, n, k = parse_shape(size)
+    m, n, k = parse_sizes(size, "mnk")
     chance = np.random.default_rng(0)
     a, b, c = (
         np.asarray(chance.uniform(-1, 1, shape), dtype, order)

@@ -51,7 +51,7 @@ def misses(**case: object) -> int:
 def main() -> None:
     print("| size | variant | tiles | predicted MB | cachegrind MB | ratio |\n" + "|---" * 6 + "|")
     for n, variant, tiles in CASES:
-        predicted = KERNEL.traffic(KERNEL.shape_from(n), 8, variant, tiles).beyond(CACHE) / 1e6
+        predicted = KERNEL.traffic(KERNEL.shapes_from(n)[0], 8, variant, tiles).beyond(CACHE) / 1e6
         once, twice = (misses(n=n, variant=variant, tiles=tiles, calls=calls) for calls in (1, 2))
         found, name = (twice - once) * LINE / 1e6, "x".join(map(str, tiles))
         figures = f"{predicted:.1f} | {found:.1f} | {predicted / found:.2f}"

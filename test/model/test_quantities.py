@@ -4,8 +4,9 @@ from objblas.model.quantities import (
     format_bytes,
     format_seconds,
     parse_count,
+    parse_range,
     parse_real,
-    parse_shape,
+    parse_sizes,
 )
 from objblas.model.text import table
 
@@ -73,9 +74,26 @@ def test_bad_counts(text, words):
 
 
 def test_shapes():
-    assert (parse_shape("1k"), parse_shape("3X4x5")) == ((1000,) * 3, (3, 4, 5))
+    assert (parse_sizes("1k", "mnk"), parse_sizes("3X4x5", "mnk")) == ([1000] * 3, [3, 4, 5])
     with pytest.raises(ValueError, match="MxNxK"):
-        parse_shape("3x4")
+        parse_sizes("3x4", "mnk")
+
+
+@pytest.mark.parametrize(
+    ("text", "steps"),
+    [("1:8", [1, 2, 4, 8]), ("1:6", [1, 2, 4, 6]), ("1e3:4k", [1000, 2000, 4000]), ("3:3", [3])],
+)
+def test_a_range_doubles_and_ends_on_its_upper_end(text, steps):
+    assert parse_range(text) == steps
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("8:1", "lower end"), ("1:", "LOW:HIGH"), ("1:2:8", "LOW:HIGH"), ("0:8", "zero")],
+)
+def test_bad_ranges(text, words):
+    with pytest.raises(ValueError, match=words):
+        parse_range(text)
 
 
 def test_formats():

@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import Any, NoReturn, TextIO, TypeVar
 
 from ..model.notices import logger
-from ..model.quantities import parse_count, parse_real
+from ..model.quantities import parse_count, parse_range, parse_real
 from ..model.text import paragraph, printable
 
 Value = TypeVar("Value")
@@ -48,6 +48,13 @@ def option(parse: Callable[[str], Value]) -> Callable[[str], Value]:
 
 
 count = option(parse_count)
+
+
+@option
+def count_or_range(text: str) -> int | str:
+    """A range is checked here, and expanded by the library."""
+    first, *more = parse_range(text)
+    return text if more else first
 
 
 def real(unit: str = "") -> Callable[[str], float]:

@@ -18,7 +18,7 @@ def ask_for_options(options: argparse.Namespace) -> None:
     from ..measure.problems import require_room
 
     def parse_size(text: str) -> list[str]:
-        require_room(KERNEL, Input(KERNEL.shape_from(text)), "fp64")
+        require_room(KERNEL, Input(KERNEL.shapes_from(text)[-1]), "fp64")
         return [text]
 
     usual = f"n = {KERNEL.sizes[0]} and {KERNEL.reps} repetitions"

@@ -11,15 +11,14 @@ from contextlib import contextmanager
 from typing import Any
 
 from ..model.names import dtype_name
-from .console import count, option, report_failure
+from .console import count_or_range, option, report_failure
 
 _GRACE_SECONDS = 2
 
 
 def add_team_options(parser: argparse.ArgumentParser, default: str, mpi: bool = True) -> None:
-    parser.add_argument(
-        "--threads", nargs="+", type=count, metavar="N", help=f"team sizes (default {default})"
-    )
+    meaning = f"numbers of threads, or a range such as 1:8, which doubles (default {default})"
+    parser.add_argument("--threads", nargs="+", type=count_or_range, metavar="N", help=meaning)
     parser.add_argument("--refresh", action="store_true", help="measure the roofs anew")
     if mpi:
         parser.add_argument("--mpi", action="store_true", help="measure together on all MPI ranks")

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from ..model.counts import Counts
 from ..model.names import choose
-from ..model.quantities import parse_sizes, whole
+from ..model.quantities import parse_range, parse_sizes, split_sizes, whole
 from .blas import LARGEST_INDEX, Blas
 from .extension import library
 from .request import Array, Request, Tiles, make_request, thread_count
@@ -98,7 +98,7 @@ class Kernel:
         """From sizes by name, in order, or as MxNxK; or from one for all that are needed."""
         if isinstance(size, Mapping):
             return dict(size)
-        sizes = parse_sizes(size, self.needed) if isinstance(size, str) else size
+        sizes = split_sizes(size, self.needed) if isinstance(size, str) else size
         if not isinstance(sizes, Sequence):
             return dict.fromkeys(self.needed, sizes)
         names = self.needed if len(sizes) == len(self.needed) else list(self.dimensions)
@@ -106,8 +106,23 @@ class Kernel:
             raise ValueError(f"{self.name} has the sizes {', '.join(names)}, not {size!r}")
         return dict(zip(names, sizes))
 
-    def shape_from(self, size: Any) -> Shape:
-        size, names, needed = self.sizes_by_name(size), list(self.dimensions), self.needed
+    def shapes_from(self, size: Any) -> list[Shape]:
+        """One shape, or a range's. Dimensions with ranges grow together."""
+        steps = {
+            name: parse_range(n) if isinstance(n, str) and name in self.dimensions else [n]
+            for name, n in self.sizes_by_name(size).items()
+        }
+        lengths = {len(values) for values in steps.values()} - {1}
+        if len(lengths) > 1:
+            counts = " and ".join(map(str, sorted(lengths)))
+            raise ValueError(f"the ranges of one shape grow together, but have {counts} steps")
+        return [
+            self._shape({name: values[step % len(values)] for name, values in steps.items()})
+            for step in range(max(lengths, default=1))
+        ]
+
+    def _shape(self, size: Mapping[str, Any]) -> Shape:
+        names, needed = list(self.dimensions), self.needed
         if strays := [name for name in size if name not in (*names, *self.switches)]:
             wanted = ", ".join(f"`{name}`" for name in needed)
             raise ValueError(f"{self.name} has no `{strays[0]}`, and needs {wanted}")

@@ -6,14 +6,14 @@ from typing import Any
 
 from ..kernels.description import Input, Kernel, Shape, Workload
 from .matrix_files import read_matrices
-from .session import several
+from .session import joined_lists
 
 
 def inputs_of(
     kernel: Kernel, size: Any, matrix: Any = None, workload: Workload | None = None
 ) -> list[Input]:
     """`matrix` is a generator's name, a path or a sparse matrix, or a list of them."""
-    shapes = _shapes(kernel, size, [workload.size] if workload else kernel.sizes)
+    shapes = shapes_of(kernel, size, workload)
     if not kernel.read:
         if matrix is not None:
             raise ValueError(f"{kernel.name} takes no `matrix`")
@@ -33,14 +33,14 @@ def inputs_of(
     return found
 
 
-def _shapes(kernel: Kernel, size: Any, usual: Any) -> list[Shape]:
+def shapes_of(kernel: Kernel, size: Any, workload: Workload | None = None) -> list[Shape]:
     """A tuple is one shape, where it can be."""
     lone = isinstance(size, tuple) and len(size) == len(kernel.dimensions)
     try:
-        given = several([size] if lone else size, kernel.shape_from)
-        return given or several(usual, kernel.shape_from)
+        given = joined_lists([size] if lone else size, kernel.shapes_from)
     except ValueError as error:
         raise ValueError(f"`size`: {error}") from None
+    return given or joined_lists([workload.size] if workload else kernel.sizes, kernel.shapes_from)
 
 
 def _only_matrix(path: str | os.PathLike[str]) -> Any:

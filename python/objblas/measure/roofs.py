@@ -6,6 +6,7 @@ from typing import Any
 from ..kernels.limits import default_threads
 from ..model.notices import warn
 from ..model.presets import Preset, preset_from
+from ..model.text import threads_text
 from ..results.roof import Roof
 from .contention import Watch
 from .machine import Machine
@@ -29,12 +30,12 @@ def measure_roofs(
     teams = sorted(session.teams(threads, [session.threads] if mpi else [1, session.threads]))
     machine, roofs = session.machine, {}
     for team in teams:
-        with session.step(f"Measuring roofs on {team} thread{'s' * (team > 1)}"):
+        with session.step(f"Measuring roofs on {threads_text(team)}"):
             roofs.update(machine.every_roof([team]))
         session.ranks.gather(None)
     if curves is not None:
         for team, pattern in product(sorted({min(roofs).threads, max(roofs).threads}), _TRACED):
-            with session.step(f"Tracing {pattern} on {team} thread{'s' * (team > 1)}"):
+            with session.step(f"Tracing {pattern} on {threads_text(team)}"):
                 curves[pattern, team] = _traced(machine, pattern, team)
     documents = session.ranks.gather(machine.document(roofs))
     machine.tell_of_roofs()

@@ -8,6 +8,7 @@ from typing import Any
 from ..kernels.request import thread_count
 from ..model.names import dtype_name
 from ..model.notices import warn
+from ..model.quantities import parse_range
 from ..results.row import Row
 from .cluster import joined
 from .machine import PEAK_DTYPES, Machine
@@ -41,7 +42,7 @@ class Session:
             self._progress(name, 1)
 
     def teams(self, threads: Any, usual: Iterable[int]) -> list[int]:
-        return several(threads, thread_count) or list(dict.fromkeys(usual))
+        return teams_of(threads) or list(dict.fromkeys(usual))
 
     def warn_of_surroundings(self, teams: list[int]) -> None:
         if self.ranks.rank == 0:
@@ -51,11 +52,23 @@ class Session:
 
 def several(values: Any, convert: Callable[[Any], Any]) -> list[Any]:
     """An argument that takes one value or several, without repeats."""
+    return joined_lists(values, lambda value: [convert(value)])
+
+
+def joined_lists(values: Any, expand: Callable[[Any], Iterable[Any]]) -> list[Any]:
+    """As `several`, where one value may stand for many, as a range does."""
     if values is None:
         return []
     lone = isinstance(values, (str, Mapping)) or not isinstance(values, Iterable)
-    found = [convert(value) for value in ([values] if lone else values)]
+    found = [each for value in ([values] if lone else values) for each in expand(value)]
     return [value for index, value in enumerate(found) if value not in found[:index]]
+
+
+def teams_of(threads: Any) -> list[int]:
+    return joined_lists(
+        threads,
+        lambda team: map(thread_count, parse_range(team) if isinstance(team, str) else [team]),
+    )
 
 
 def dtypes(dtype: Any) -> list[str]:

@@ -2,26 +2,28 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
+from pathlib import Path
 from typing import Any
 
 from ..kernels.blas import Blas, load_blas
 from ..kernels.catalog import FIRST, KERNELS
-from ..kernels.description import Input, Kernel
+from ..kernels.description import Input, Kernel, Shape
 from ..kernels.extension import active_isa
 from ..kernels.request import Tiles
 from ..kernels.schedule import Schedule, resolve_schedule
 from ..model.names import ELEMENT_BYTES, choose
 from ..model.notices import warn
 from ..model.quantities import format_seconds, positive, whole
+from ..model.text import threads_text
 from ..results.row import Row, changed, shape_text
-from .inputs import inputs_of
+from .inputs import inputs_of, shapes_of
 from .prediction import with_model, with_prediction
 from .problems import Problem, copy_bytes, require_room
 from .runner import run_cases, warn_of_noise
 from .scoring import Scorer
-from .session import MOST_REPS, Each, Progress, Session, dtypes, several
+from .session import MOST_REPS, Each, Progress, Session, dtypes, several, teams_of
 
 _KERNEL_CHOICES = ("OPENBLAS_CORETYPE", "BLIS_ARCH_TYPE", "MKL_ENABLE_INSTRUCTIONS")
 _PATIENCE_SECONDS = 15  # for one variant that nobody asked for by name
@@ -49,8 +51,9 @@ def sweep(
 ) -> list[Row]:
     """Time a kernel's variants against the roofline, as `objblas perf` does, and return the rows.
 
-    `size` to `tiles` take one value or a list, and every combination is timed. `each` is called
-    with the rows of one size, precision and team as they finish. Under MPI, rank 0 gets all rows.
+    `size` to `tiles` take one value or a list, and every combination is timed. A size or a number
+    of threads may be a range that doubles, such as "1e3:1e8". `each` is called with the rows of one
+    size, precision and team as they finish. Under MPI, rank 0 gets all rows.
     """
     session, described = Session(refresh, mpi, progress), KERNELS[choose("kernel", kernel, KERNELS)]
     plan = _plan(described, variant, schedule, tiles, blas, reps, cold)
@@ -82,10 +85,29 @@ def sweep(
         rows = [row for found in ranks.gather(rows) for row in found]
         if rows and each:
             each(rows)
-        warn_of_noise(rows, ("variant",))
         everything += rows
+    # Only now, so that no warning breaks into a table.
+    for name, (shape, seconds) in plan.left_out.items() if ranks.rank == 0 else ():
+        warn(
+            f"{name} is left out where it would be slow: about {format_seconds(seconds)} at"
+            f" {shape_text(shape)}. Ask for it with `variant` {name}."
+        )
+    warn_of_noise(everything, ("variant",))
     session.machine.tell_of_roofs()
     return everything
+
+
+def outline(kernel: str, size: Any, matrix: Any, dtype: Any, threads: Any) -> list[Row]:
+    """A bare row for each size, precision and team that `sweep` will time. It reads no matrix."""
+    described = KERNELS[kernel]
+    names = [Path(name).name for name in matrix or described.generators]
+    settings = product(
+        names or (None,), shapes_of(described, size), dtypes(dtype), teams_of(threads) or (None,)
+    )
+    return [
+        Row(kernel=kernel, input=name, shape=shape, dtype=precision, threads_asked=team)
+        for name, shape, precision, team in settings
+    ]
 
 
 @dataclass(frozen=True)
@@ -98,6 +120,8 @@ class _Plan:
     blas: Blas | None
     reps: int
     cold: bool
+    # Filled in on the way: where each slow variant was first left out, and its estimated seconds.
+    left_out: dict[str, tuple[Shape, float]] = field(default_factory=dict)
 
 
 def _plan(
@@ -132,9 +156,9 @@ def _measure(
     if plan.cold:
         copies = -(-machine.levels.beyond_caches() // copy_bytes(kernel, given, dtype))
     require_room(kernel, given, dtype, copies or 1)
-    with session.step(f"Timing {kernel.name} {shape_text(shape)}"):
+    with session.step(f"Timing {kernel.name} {shape_text(shape)} on {threads_text(threads)}"):
         problem = Problem(kernel, given, dtype, threads, copies)
-        settings = list(_settings(plan, problem, session))
+        settings = list(_settings(plan, problem))
         cases = [problem.case(*setting) for setting in settings]
         rows = [row for row, _ in run_cases(cases, machine.timer, plan.reps, machine.host)]
         del problem, cases  # the probes need the memory
@@ -148,18 +172,14 @@ def _measure(
     return [with_model(row, kernel) for row in rows]
 
 
-def _settings(plan: _Plan, problem: Problem, session: Session) -> Iterator[tuple[Any, ...]]:
+def _settings(plan: _Plan, problem: Problem) -> Iterator[tuple[Any, ...]]:
     """Each case's variant, schedule, tiles and BLAS."""
     for name in plan.variants:
         variant = plan.kernel.variants[name]
         if variant.corner and not plan.named:
             seconds = problem.estimate_seconds(name, variant.corner(problem.threads))
             if (seconds := seconds * (plan.reps + 3)) > _PATIENCE_SECONDS:
-                if session.ranks.rank == 0:
-                    warn(
-                        f"{name} is left out: it would take about {format_seconds(seconds)}."
-                        f" Ask for it with `variant` {name}."
-                    )
+                plan.left_out.setdefault(name, (problem.shape, seconds))
                 continue
         yield from product(
             [name],

@@ -49,18 +49,29 @@ def parse_count(text: str) -> int:
     return int(value)
 
 
-def parse_sizes(text: str, names: Sequence[str]) -> list[int]:
-    """A size for each name, as in MxNxK; or one number for all."""
+def parse_range(text: str) -> list[int]:
+    """One count; or LOW:HIGH, which doubles from the first and ends on the second."""
+    ends = text.split(":")
+    if len(ends) > 2 or (len(ends) == 2 and not all(map(str.strip, ends))):
+        raise ValueError(f"{text!r} is not a range: give LOW:HIGH, which goes in doubling steps")
+    low, high = parse_count(ends[0]), parse_count(ends[-1])
+    if low > high:
+        raise ValueError(f"the range {text!r} must start at its lower end")
+    return [low << step for step in range(high.bit_length()) if low << step < high] + [high]
+
+
+def split_sizes(text: str, names: Sequence[str]) -> list[str]:
+    """The text of a size for each name, as in MxNxK; or one for all."""
     parts = re.split("[xX\u00d7]", text) if len(names) > 1 else [text]
     if len(parts) not in (1, len(names)):
         form = "x".join(name.upper() for name in names)
-        raise ValueError(f"{text!r} is not a shape: give one number, or {form}")
-    return [parse_count(part) for part in parts * (len(names) // len(parts))]
+        ranges = "; each may be a range, as in 8x8x64:4096" * (":" in text)
+        raise ValueError(f"{text!r} is not a shape: give one number, or {form}{ranges}")
+    return parts * (len(names) // len(parts))
 
 
-def parse_shape(text: str) -> tuple[int, int, int]:
-    m, n, k = parse_sizes(text, "mnk")
-    return m, n, k
+def parse_sizes(text: str, names: Sequence[str]) -> list[int]:
+    return [parse_count(part) for part in split_sizes(text, names)]
 
 
 def positive(name: str, value: Any, quoted: bool = False) -> float:

@@ -34,6 +34,10 @@ def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.1f}%"
 
 
+def threads_text(threads: int) -> str:
+    return f"{threads} thread{'s' * (threads > 1)}"
+
+
 def paragraph(text: str, first: str = "") -> str:
     return textwrap.fill(
         printable(text),
