@@ -4,13 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ..model.notices import warn
-from ..results.row import Row, changed, label
+from ..results.row import NOISY_SPREAD, Row, changed, label
 from ..results.scores import with_rates
 from .contention import Watch
 from .host import Host
 from .timer import Task, Timer, Timing
 
-_NOISY_SPREAD = 0.10
 _BUSY = "timed on a busy machine"
 
 
@@ -38,7 +37,10 @@ def run_cases(
                 f"{case.row.kernel} ({case.row.variant}) gave a wrong answer: its residual is"
                 f" {error:.3g}, and {case.tolerance:.3g} is allowed"
             )
-        checked.append(changed(case.row, threads=threads, error=error))
+        doubt = case.row.doubt
+        if (threads or 1) > host.allowed_threads:
+            doubt = f"more threads than the {host.allowed_threads} CPU(s) allowed"
+        checked.append(changed(case.row, threads=threads, error=error, doubt=doubt))
     watch = Watch()
     timings = timer.measure([case.task for case in cases], samples)
     stamp = {"reps": samples, **host.stamp()}
@@ -55,7 +57,7 @@ def run_cases(
 def warn_of_noise(rows: Sequence[Row], columns: tuple[str, ...]) -> None:
     if busy := [row.doubt for row in rows if (row.doubt or "").startswith(_BUSY)]:
         warn(f"{len(busy)} row(s) were {busy[0]}. They are marked in the column doubt")
-    noisy = [row for row in rows if (row.spread or 0) > _NOISY_SPREAD]
+    noisy = [row for row in rows if (row.spread or 0) > NOISY_SPREAD]
     if noisy:
         names = dict.fromkeys(label(row, columns) for row in noisy)
         warn(

@@ -64,6 +64,7 @@ class Scorer:
         first, second = ("given" if roof else "measured" for roof in (self.peak, self.bandwidth))
         source = first if first == second else f"{first} peak, {second} bandwidth"
         used = [*self._roofs(row, pattern), *self._memory_roofs(row, pattern)]
+        levels = self.machine.levels
         return changed(
             with_roofs(row, source, peak, {"memory": memory}),
             peak_source=first,
@@ -73,4 +74,5 @@ class Scorer:
             bandwidth_level_gbs=self.machine.bandwidth(level, threads, pattern),
             level_bound=limit and limit.bound,
             percent_of_level=limit and limit.percent(row.seconds),
+            **{f"capacity_l{cache}": levels.most(cache, threads) for cache in levels.caches},
         )

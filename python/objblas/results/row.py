@@ -12,6 +12,7 @@ CONFIGURATION = (
     *("kernel", "input", "variant", "dtype", "shape", "threads", "schedule", "tiles", "cold"),
     *("bind", "wait", "rank"),
 )
+NOISY_SPREAD = 0.10
 
 
 @dataclass(frozen=True, slots=True, kw_only=True, repr=False)
@@ -102,6 +103,9 @@ class Row:
     gain: float | None = None
     blas_kernels: str | None = None
     doubt: str | None = None
+    capacity_l1: int | None = None
+    capacity_l2: int | None = None
+    capacity_l3: int | None = None
 
     format_version: int = VERSIONS["results"]  # last, so that a row that was cut short lacks it
 
