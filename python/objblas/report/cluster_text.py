@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..model.text import figure, paragraph, table
+from ..results.roof_files import PEAK, roof_file
 from ..results.row import Row, label
 from ..results.totals import SLOW, Total, by_node, total
 
+NODE_HEADINGS = ("Node", "Ranks", "Threads", "GFLOPS", "GB/s", "Flop/byte", "Of median")
 _MOST_NODES = 16
 
 
@@ -20,29 +22,37 @@ def cluster_text(rows: Sequence[Row]) -> str:
 
 
 def cluster_roofs_text(document: dict[str, Any]) -> str:
-    """Each rank's peaks and DRAM `update` roof, on the largest team that it measured."""
-    groups: dict[str, dict[int, Row]] = defaultdict(dict)
-    for roof in document["roofs"]:
-        if roof["kind"] == "compute" or (roof["level"], roof["pattern"]) == ("DRAM", "update"):
-            title = f"Peak {roof['dtype']}" if roof["kind"] == "compute" else "DRAM update"
-            rates = {key: roof.get(key) for key in ("host", "threads", "gflops", "gbs")}
-            groups[title][roof["rank"]] = Row(kernel=title, **rates)
-    return "\n\n".join(_summary(title, list(ranks.values())) for title, ranks in groups.items())
+    groups = main_roofs(roof_file(document).rows)
+    return "\n\n".join(_summary(title, ranks) for title, ranks in groups.items())
+
+
+def main_roofs(roofs: Sequence[Row]) -> dict[str, list[Row]]:
+    """Each rank's latest peaks and DRAM `update` roof, on the most threads that it measured."""
+    groups: dict[str, dict[object, Row]] = defaultdict(dict)
+    for row in sorted(roofs, key=lambda row: (row.threads, row.run_id)):
+        if row.kernel == PEAK or (row.kernel, row.variant) == ("DRAM", "update"):
+            title = f"Peak {row.dtype}" if row.kernel == PEAK else "DRAM update"
+            groups[title][row.host, row.rank] = row
+    return {title: list(ranks.values()) for title, ranks in groups.items()}
+
+
+def node_lines(rows: Sequence[Row]) -> list[tuple[tuple[str, ...], float]]:
+    """Each node's line and its pace beside the median node's, the slowest first."""
+    return [(_line(node, f"{pace:.0%}"), pace) for node, pace in by_node(rows)]
+
+
+def _line(node: Total, pace: str) -> tuple[str, ...]:
+    rates = (figure(node.gflops or None), figure(node.gbs or None), figure(node.oi))
+    return (node.name, str(node.ranks), str(node.threads), *rates, pace)
 
 
 def _summary(title: str, rows: Sequence[Row]) -> str:
-    def line(node: Total, pace: str) -> tuple[object, ...]:
-        rates = (figure(node.gflops or None), figure(node.gbs or None), figure(node.oi))
-        return (node.name, node.ranks, node.threads, *rates, pace)
-
-    nodes = by_node(rows)
-    lines = [line(node, f"{pace:.0%}") for node, pace in nodes[:_MOST_NODES]]
-    lines.append(line(total(f"Total, {len(nodes)} node(s)", rows), ""))
-    headings = ("Node", "Ranks", "Threads", "GFLOPS", "GB/s", "Flop/byte", "Of median")
-    text = [paragraph(title), table(headings, lines)]
+    nodes = node_lines(rows)
+    lines = [line for line, _ in nodes[:_MOST_NODES]]
+    lines.append(_line(total(f"Total, {len(nodes)} node(s)", rows), ""))
+    text = [paragraph(title), table(NODE_HEADINGS, lines)]
     if len(nodes) > _MOST_NODES:
         text.append(f"The {_MOST_NODES} slowest nodes are shown; the file has every rank.")
-    slow = [node.name for node, pace in nodes if pace < SLOW]
-    if slow:
+    if slow := [line[0] for line, pace in nodes if pace < SLOW]:
         text.append(paragraph(f"Slow nodes, under {SLOW:.0%} of the median: {', '.join(slow)}"))
     return "\n".join(text)

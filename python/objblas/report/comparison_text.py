@@ -6,6 +6,11 @@ from ..model.text import paragraph, table
 from ..results.comparison import ONE_RUN_FACTOR, Change
 from ..results.row import label
 
+NOISE_NOTE = (
+    "Runs counts the old and the new. Time is the change in time, so more is slower. Noise is the"
+    " factor that chance could explain; a smaller change is inconclusive, or the same."
+)
+
 
 def change_name(change: Change, with_host: bool = True) -> str:
     row, name = change.row, label(change.row)
@@ -22,16 +27,22 @@ def comparison_text(changes: Sequence[Change]) -> str:
         (
             change_name(change, several_hosts),
             f"{change.old_runs}:{change.new_runs}",
-            f"{100 * ((change.ratio or 1) - 1):+.1f}%",
+            time_change(change.ratio),
             f"x{change.margin:.3g}",
             change.verdict,
         )
         for change in changes
     )
     text = table(("Configuration", "Runs", "Time", "Noise", "Verdict"), rows)
-    if any(c.verdict == "inconclusive" and c.old_runs == c.new_runs == 1 for c in changes):
-        text += "\n\n" + paragraph(
-            f"With one run each, a change within a factor of {ONE_RUN_FACTOR} is inconclusive:"
-            " rates move more between runs than within one. Append three or more runs to each file."
-        )
-    return text
+    return f"{text}\n\n{paragraph(f'{NOISE_NOTE} {one_run_note(changes)}')}"
+
+
+def time_change(ratio: float | None) -> str:
+    return f"{100 * (ratio - 1):+.1f}%" if ratio else "-"
+
+
+def one_run_note(changes: Sequence[Change]) -> str:
+    return (
+        f"With one run each, a change within a factor of {ONE_RUN_FACTOR} is inconclusive:"
+        " rates move more between runs than within one. Append three or more runs to each file."
+    ) * any(c.verdict == "inconclusive" and c.old_runs == c.new_runs == 1 for c in changes)

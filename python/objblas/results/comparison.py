@@ -10,7 +10,8 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ..model.notices import warn
-from .loading import load, without_collection
+from .loading import load_either, without_collection
+from .roof_files import RoofFile
 from .row import CONFIGURATION, Row, shape_of
 
 # Rates move by a fifth or more from run to run on a shared machine, and one run cannot show it.
@@ -18,9 +19,8 @@ ONE_RUN_FACTOR = 1.5
 # Two or three runs give so wide an interval that it would excuse anything.
 _ALWAYS_CLEAR_FACTOR = 2.0
 _NEGLIGIBLE_FACTOR = 1.02
-_SETTINGS = attrgetter(
-    *(name for name in CONFIGURATION if name not in ("shape", "threads", "rank"))
-)
+# A configuration, but for the parts that are not matched as they stand.
+plain_settings = attrgetter(*(x for x in CONFIGURATION if x not in ("shape", "threads", "rank")))
 _SURROUNDINGS = {
     "hosts": ("host", "cpu", "isa"),
     "BLAS libraries": ("blas", "blas_kernels"),
@@ -34,7 +34,7 @@ Key = tuple[Any, ...]  # settings, shape, the threads asked for, and last the ra
 class Change(NamedTuple):
     """One configuration, on one node where both sets have it there."""
 
-    row: Row  # one of the new rows; of the old ones, if it is missing
+    row: Row  # the last of the new rows; of the old ones, if it is missing
     verdict: str  # slower, faster, same or inconclusive; or else missing or new
     host: str | None = None
     old_runs: int = 0
@@ -52,43 +52,46 @@ class Change(NamedTuple):
 def compare(old: Results, new: Results) -> list[Change]:
     """Judge each configuration's time in `new` against `old`. Each is a file, or rows."""
     with without_collection():
-        sets = [
-            [row for row in _rows(results) if row.seconds or row.gflops] for results in (old, new)
-        ]
-        _warn_of_surroundings(*sets)
+        sets = [timed_rows(results) for results in (old, new)]
+        for caution in cautions(*sets):
+            warn(caution)
         asked = _threads_asked([*sets[0], *sets[1]])
         before, after = (_by_configuration(rows, asked) for rows in sets)
         changes = []
         for key, rows in after.items():
             earlier = before.get(key)
-            changes += _changes(earlier, rows) if earlier else [Change(rows[0], "new")]
+            changes += _changes(earlier, rows) if earlier else [Change(rows[-1], "new")]
         return changes + list(_missing(before, after))
 
 
-def _rows(results: Results) -> Iterable[Row]:
+def timed_rows(results: Results) -> list[Row]:
+    """Those that can be compared. A machine's roofs are, as rows."""
     if isinstance(results, (str, os.PathLike)):
-        return load(results)
-    rows = [results] if isinstance(results, Row) else list(results)
+        found = load_either(results)
+        rows = found.rows if isinstance(found, RoofFile) else found
+    else:
+        rows = [results] if isinstance(results, Row) else list(results)
     if not all(isinstance(row, Row) for row in rows):
         raise TypeError("compare takes files, or rows")
-    return rows
+    return [row for row in rows if row.seconds or row.gflops]
 
 
-def _warn_of_surroundings(old: Sequence[Row], new: Sequence[Row]) -> None:
+def cautions(old: Sequence[Row], new: Sequence[Row]) -> Iterator[str]:
+    """What makes the two sets hard to compare."""
     for what, columns in _SURROUNDINGS.items():
         for column in columns:
             before, after = (set(map(attrgetter(column), rows)) - {None} for rows in (old, new))
             if before and after and before != after and not (column == "host" and before & after):
                 was, now = (", ".join(sorted(values)[:5]) for values in (before, after))
-                warn(f"the {what} differ: {column} is {was} in the old rows, and {now} in the new")
+                yield f"the {what} differ: {column} is {was} in the old rows, and {now} in the new"
     for name, rows in (("old", old), ("new", new)):
         if doubts := [row.doubt for row in rows if row.doubt]:
-            warn(f"{len(doubts)} of the {name} rows are marked as doubtful: {doubts[0]}")
+            yield f"{len(doubts)} of the {name} rows are marked as doubtful: {doubts[0]}"
 
 
 def _key(row: Row, threads: int | None) -> Key:
     shape = shape_of(row)
-    return *_SETTINGS(row), *shape, *shape.values(), threads, row.rank
+    return *plain_settings(row), *shape, *shape.values(), threads, row.rank
 
 
 def _threads_asked(rows: Sequence[Row]) -> dict[Key, int | None]:
@@ -126,14 +129,14 @@ def _changes(old: list[Row], new: list[Row]) -> list[Change]:
 def _missing(before: dict[Key, list[Row]], after: dict[Key, list[Row]]) -> Iterator[Change]:
     """Configurations that are gone, altogether or from one node. Where the sets have no node in
     common, they are of different machines, and no node counts as gone."""
-    yield from (Change(rows[0], "missing") for key, rows in before.items() if key not in after)
+    yield from (Change(rows[-1], "missing") for key, rows in before.items() if key not in after)
     hosts = [{row.host for rows in side.values() for row in rows} for side in (before, after)]
     if len(hosts[0]) < 2 or not (hosts[0] & hosts[1]) - {None}:
         return
     # A launcher may deal the ranks to the same nodes in another order.
     present = {(key[:-1], row.host) for key, rows in after.items() for row in rows}
     for key, rows in before.items():
-        for row in rows:
+        for row in {row.host: row for row in rows}.values():
             if key in after and row.host and (key[:-1], row.host) not in present:
                 present.add((key[:-1], row.host))
                 yield Change(row, "missing", row.host)

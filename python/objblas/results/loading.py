@@ -12,6 +12,7 @@ from .cells import CLASSIC, checked, shape_from, unguard
 from .losses import Losses, is_total
 from .own_csv import read_csv, version_of
 from .own_json import read_entries, rows_from
+from .roof_files import RoofFile, RoofsNotRowsError, roof_file
 from .row import COLUMNS, Draft, Row, frozen
 from .sheet import Sheet, find_sheet
 
@@ -33,6 +34,14 @@ def load(path: str | os.PathLike[str]) -> list[Row]:
     return rows
 
 
+def load_either(path: str | os.PathLike[str]) -> list[Row] | RoofFile:
+    """Results, or the roofs that `objblas machine` saved."""
+    try:
+        return load(path)
+    except RoofsNotRowsError as error:
+        return roof_file(error.document, path)
+
+
 @contextmanager
 def without_collection() -> Iterator[None]:
     """Rows form no cycles, and the collector would walk all of them again and again."""
@@ -47,6 +56,8 @@ def without_collection() -> Iterator[None]:
 
 def results_object(text: str, path: object) -> dict[str, Any]:
     document = parse_object(text, path)
+    if "roofs" in document and "rows" not in document:
+        raise RoofsNotRowsError(document, path)
     check_version("results", document.get("format_version", 1), path)
     if not isinstance(document.get("rows"), list):
         raise ValueError(f"{path} is not a results file: it has no list of rows")
