@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..model.quantities import format_bytes, format_capacity
+from ..model.text import threads_text
 from ..results.roof import Roof, roof_from
 from .style import GREY, literal, new_figure, save_figure, series, tidy
 
@@ -15,7 +16,7 @@ def plot_bandwidth(
     figure, host = new_figure(8.5, 5.3), document["host"]
     axes, roofs = figure.subplots(), dict(map(roof_from, document["roofs"]))
     for index, ((pattern, threads), curve) in enumerate(curves.items()):
-        name = f"{pattern}, {threads} thread{'s' * (threads > 1)}"
+        name = f"{pattern}, {threads_text(threads)}"
         sizes, rates, levels = zip(*curve)
         axes.plot(sizes, rates, label=name, markersize=4, linewidth=1.3, **series(index))
         for level in dict.fromkeys(levels):

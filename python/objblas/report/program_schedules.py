@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..model.text import figure, paragraph, table
 from ..results.row import Row, label, settings_of
 from .schedules_text import earliest_winner, rank_cell
-from .style import COLOURS, GREY, literal, new_figure, save_figure, tidy
+from .style import COLOURS, GREY, draw_range, literal, new_figure, save_figure, tidy
 
 _SETTING = ("schedule", "threads", "bind", "wait")
 
@@ -37,18 +37,17 @@ def plot_ranking(rows: Sequence[Row], path: str) -> None:
         _ranked(rows),
         _unit(rows),
     )
-    axes = chart.subplots()
+    axes, most = chart.subplots(), 1.25 * scale * max(row.seconds or 0 for row in rows)
     for height, row in enumerate(ranked):
         middle, low, high = (
             scale * (x or row.seconds or 0)
             for x in (row.seconds, row.seconds_low, row.seconds_high)
         )
         colour = COLOURS[0] if row.place == 1 else GREY
-        axes.errorbar(
-            middle, height, None, [[middle - low], [high - middle]], "o", color=colour, capsize=2
-        )
+        axes.plot(middle, height, "o", color=colour)
+        draw_range(axes, height, (low, high), most, colour, upright=False)
     axes.set_yticks(range(len(ranked)), [label(row, _SETTING) for row in ranked])
-    axes.set(xlim=(0, None), ylim=(len(ranked) - 0.4, -0.6))
+    axes.set(xlim=(0, 1.03 * most), ylim=(len(ranked) - 0.4, -0.6))
     axes.set_xlabel(f"Median time and its 95% range, {unit} (blue: tied for first)")
     axes.set_title(literal(_title(rows), 90), loc="left", fontsize=11)
     tidy(axes)

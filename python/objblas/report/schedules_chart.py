@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+from ..model.quantities import format_seconds
+from ..model.text import threads_text
 from ..results.row import Row, label
-from .style import COLOURS, GREY, literal, new_figure, save_figure, series, tidy
+from .style import COLOURS, GREY, draw_range, literal, new_figure, save_figure, series, tidy
 
 _KINDS = ("static", "dynamic", "guided", "auto")
 _DASHES = ("-", "--", ":", "-.")
 _MOST_WORKLOADS = 12
+_ROOM = 1.25  # for error bars, over the slowest median
+_WIDEST_LINEAR = 5
 
 
 def plot_schedules(outcomes: Sequence[tuple[Row, Any]], path: str) -> None:
@@ -46,8 +50,9 @@ def _draw_speedup(axes: Any, rows: Sequence[Row]) -> None:
         axes.plot(*zip(*sorted(points)), label=schedule, markersize=4, linewidth=1.1, **style)
     teams = sorted({row.threads or 1 for row in rows})
     axes.plot(teams, [team / fewest for team in teams], color="#bbbbbb", zorder=0, label="ideal")
-    axes.set(xticks=teams, xlabel="Threads", ylabel=f"Speed-up over the best on {fewest}")
+    axes.set(xticks=teams, xlabel="Threads", ylabel=f"Over the best on {threads_text(fewest)}")
     tidy(axes)
+    axes.yaxis.set_major_formatter(lambda speedup, _: f"{speedup:g}x")
 
 
 def _parts(schedule: str) -> tuple[str, int]:
@@ -61,26 +66,32 @@ def _colour(kind: str) -> str:
 
 
 def _draw_chunks(axes: Any, rows: Sequence[Row]) -> None:
-    kinds = defaultdict(list)
-    for row in rows:
+    kinds, times = defaultdict(list), [row.seconds or 0 for row in rows]
+    most = _ROOM * max(times)
+    for row, time in zip(rows, times):
         kind, chunk = _parts(row.schedule or "")
-        time = row.seconds or 0
         if chunk:
-            spans = (time, time - (row.seconds_low or time), (row.seconds_high or time) - time)
-            kinds[kind].append((chunk, *(1e6 * span for span in spans)))
+            kinds[kind].append((chunk, time))
+            ends = (row.seconds_low or time, row.seconds_high or time)
+            draw_range(axes, chunk, ends, most, _colour(kind), upright=True)
         else:
-            axes.axhline(
-                1e6 * time, color=_colour(kind), linestyle="--", linewidth=1, label=f"plain {kind}"
-            )
+            name = f"plain {kind}"
+            axes.axhline(time, color=_colour(kind), linestyle="--", linewidth=1, label=name)
     for index, (kind, points) in enumerate(kinds.items()):
-        chunks, times, *errors = zip(*sorted(points))
-        style = {**series(index), "color": _colour(kind), "markersize": 4, "capsize": 2}
-        axes.errorbar(chunks, times, errors, label=kind, **style)
+        style = {**series(index), "color": _colour(kind), "markersize": 4}
+        axes.plot(*zip(*sorted(points)), label=kind, **style)
     axes.set_xscale("log", base=2)
-    axes.set(xlabel="Chunk size", ylabel=f"Time on {rows[0].threads} thread(s), us")
-    axes.set_ylim(0, 1.1 * axes.get_ylim()[1])
+    axes.set(
+        xlabel="Chunk size (iterations)", ylabel=f"Time on {threads_text(rows[0].threads or 1)}"
+    )
+    if max(times) > _WIDEST_LINEAR * min(times):  # one very slow schedule would flatten it too
+        axes.set(yscale="log", ylim=(min(times) / _ROOM, 1.1 * most))
+        axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
+    else:
+        axes.set_ylim(0, 1.05 * most)
     axes.legend(fontsize=8, ncols=3, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
     tidy(axes)
+    axes.yaxis.set_major_formatter(lambda time, _: format_seconds(time) if time else "0")
 
 
 def _draw_timelines(axes: Any, found: Sequence[tuple[Row, Any]], team: int) -> None:

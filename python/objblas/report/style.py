@@ -13,8 +13,12 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 PLOT_FORMATS = ("png", "svg", "pdf")
-# Okabe and Ito's palette, which colour-blind readers can tell apart. Shapes differ as well.
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+# Okabe and Ito's palette, then three of Tol's: colour-blind readers can tell them apart. Black is
+# kept for roofs.
+COLOURS = (
+    *("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"),
+    *("#882255", "#999933", "#332288"),
+)
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "*")
 GREY = "#666666"
 
@@ -27,6 +31,13 @@ def literal(text: object, width: int = 60) -> str:
     """A name as matplotlib must get it, so that it is neither mathematics nor hidden."""
     text = shortened(printable(text), width).replace("$", r"\$")
     return f" {text}" if text.startswith("_") else text
+
+
+def rate_text(rate: float, unit: str = "FLOP/s") -> str:
+    """From billions a second."""
+    prefixes = (("P", 1e6), ("T", 1e3), ("G", 1.0), ("M", 1e-3), ("k", 1e-6))
+    prefix, size = next((pair for pair in prefixes if rate >= 0.9995 * pair[1]), ("", 1e-9))
+    return f"{rate / size:.3g} {prefix}{unit}"
 
 
 def check_plot_path(path: str | os.PathLike[str]) -> str:
@@ -59,6 +70,29 @@ def tidy(axes: Any) -> None:
         if axis.get_scale() == "log":
             axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
             axis.set_minor_formatter(NullFormatter())
+
+
+def draw_range(
+    axes: Any, place: float, ends: tuple[float, float], most: float, colour: str, upright: bool
+) -> None:
+    """An error bar, cut off with an arrow at `most`, so that it cannot flatten its panel."""
+    line = ([place, place], [min(end, most) for end in ends])
+    xs, ys = line if upright else line[::-1]
+    axes.plot(xs, ys, marker="_" if upright else "|", markersize=4, linewidth=1, color=colour)
+    if ends[1] > most:
+        axes.plot(xs[1], ys[1], "^" if upright else ">", markersize=5, color=colour)
+
+
+def legend_below(axes: Any, handles: Any = None, **style: Any) -> None:
+    """Under the axis's own label, where it can cover nothing."""
+    from matplotlib.transforms import ScaledTranslation
+
+    handles = handles or axes.get_legend_handles_labels()[0]
+    longest = max(len(handle.get_label()) for handle in handles)
+    lowered = axes.transAxes + ScaledTranslation(0, -0.5, axes.figure.dpi_scale_trans)
+    place = {"loc": "upper center", "bbox_to_anchor": (0.5, 0), "bbox_transform": lowered}
+    style = {"ncols": max(2, 84 // (longest + 7)), "fontsize": 9, "frameon": False} | style
+    axes.legend(handles=handles, **place, **style)
 
 
 def rendered(figure: "Figure", kind: str) -> bytes:
