@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .measure.schedules import rank_schedules
     from .measure.sweeps import sweep
     from .measure.tcec_study import study_tcec
-    from .report.roofline import plot
+    from .report.charts import plot
     from .results.comparison import compare
     from .results.loading import load
     from .results.row import Row
@@ -48,7 +48,7 @@ _HOMES = {
     "gemm": ".kernels.gemm",
     "import_rows": ".importers.importing",
     "load": ".results.loading",
-    "plot": ".report.roofline",
+    "plot": ".report.charts",
     "rank_schedules": ".measure.schedules",
     "save": ".results.saving",
     "spmv": ".kernels.spmv",

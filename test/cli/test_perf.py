@@ -234,13 +234,32 @@ def test_a_failed_save_costs_no_measurement(cli, monkeypatch, tmp_path, room_els
     elsewhere = partial(tempfile.mkstemp, dir=tmp_path if room_elsewhere else tmp_path / "none")
     monkeypatch.setattr("objblas.cli.outputs.tempfile", SimpleNamespace(mkstemp=elsewhere))
     done = cli(f"perf {QUICK} --size 100 200 --variant omp --output /dev/full")
-    assert (done.status, done.out.count("\nOpenMP"), "/dev/full: No space" in done.err) == (
-        1,
-        2,
-        True,
-    )
+    assert (done.status, "/dev/full: No space" in done.err) == (1, True)
+    assert [line.split()[0] for line in done.out.splitlines()[4:6]] == ["100", "200"]
     if room_elsewhere:
         [spare] = tmp_path.glob("objblas-unsaved-*")
         assert ([row.n for row in load(spare)], str(spare) in done.err) == ([100, 200], True)
     else:
         assert done.err.count('"kernel": "axpy"') == 2
+
+
+def test_ranges_print_one_table_and_save_every_row(cli):
+    done = cli("perf --size 1e3:4e3 --threads 1:2 --variant omp --reps 2 --peak 844 --bandwidth 90")
+    settings = [(n, threads) for n in (1000, 2000, 4000) for threads in (1, 2)]
+    assert [(row.n, row.threads_asked) for row in load("results.csv")] == settings
+    lines = [line.split() for line in done.out.splitlines()]
+    assert [(int(line[0]), int(line[1])) for line in lines[4:10]] == settings
+    assert len(lines) < 18
+
+
+def test_only_the_ranged_sizes_grow(cli):
+    rows = cli(f"perf gemm {QUICK} --size 8x4:16x32:128 --variant packed --json").json["rows"]
+    assert [(r["m"], r["n"], r["k"]) for r in rows] == [(8, 4, 32), (8, 8, 64), (8, 16, 128)]
+    done = cli(f"perf gemm {QUICK} --size 8x4:16x32:64")
+    assert (done.status, "have 2 and 3 steps" in done.said) == (2, True)
+
+
+def test_more_threads_than_cpus_puts_the_rows_in_doubt(cli):
+    threads = len(os.sched_getaffinity(0)) + 1
+    cli(f"perf {QUICK} --size 1000 --variant omp --threads {threads}")
+    assert load("results.csv")[0].doubt.startswith("more threads than the")

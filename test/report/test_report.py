@@ -1,13 +1,16 @@
 import os
+import random
 import shutil
 import subprocess
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import pytest
 from matplotlib.text import Text
 
 import objblas
+from objblas.report import schedules_chart
 from objblas.results.row import Row
 from objblas.results.scores import with_rates, with_roofs
 
@@ -83,11 +86,54 @@ def test_many_kernels_are_numbered_and_each_keeps_one_colour():
         for n in range(12)
     ]
     figure = objblas.plot(rows)
-    [axes], [legend] = figure.axes, figure.legends
-    assert legend.get_texts()[0].get_text() == "1  k0: 2 GFLOP/s"
+    [axes] = figure.axes
+    assert axes.get_legend().get_texts()[0].get_text() == "1  k0: 2 GFLOP/s"
     assert {str(n + 1) for n in range(12)} <= {text.get_text() for text in axes.texts}
     marks = [line for line in axes.lines if line.get_marker() != "None"]
     assert [line.get_marker() for line in marks] == ["o", "s", "^"] * 12
     assert len({line.get_color() for line in marks[:3]}) == 1
     assert marks[0].get_markersize() > marks[-1].get_markersize()
     assert "100 GFLOP/s" in {text.get_text() for text in axes.get_yticklabels()}
+
+
+def test_fifty_kernels_have_numbers_that_do_not_collide():
+    chance = random.Random(0)
+    sizes = [(10 ** chance.uniform(8, 11), chance.uniform(1, 9)) for _ in range(50)]
+    rows = [
+        with_rates(Row(kernel=f"k{n}", flops=2e9, bytes=b, seconds=s))
+        for n, (b, s) in enumerate(sizes)
+    ]
+    [axes] = objblas.plot(rows).axes
+    axes.figure.canvas.draw()
+    boxes = [Text.get_window_extent(text) for text in axes.texts]
+    assert len(boxes) == len(axes.get_legend().get_texts()) == 50
+    assert not any(a.overlaps(b) for a, b in combinations(boxes, 2))
+
+
+def test_an_exported_profile_has_a_colour_a_kernel_and_labels_along_its_roofs(data):
+    rows = objblas.import_rows(data / "ncu/a100_tensor_gemm.csv", preset="a100-40", flops=1.718e13)
+    [axes] = objblas.plot(rows).axes
+    marks = [line for line in axes.lines if line.get_marker() != "None"]
+    assert [line.get_marker() for line in marks] == ["o", "s", "^"] * 2
+    assert len({line.get_color() for line in marks}) == 2
+    places = {text.get_text(): text.get_position() for text in axes.texts}
+    for name, gbs in (("DRAM: 1.55 TB/s", 1555), ("LLC: 7.22 TB/s", 7220)):
+        x, y = places[name]
+        assert y / x == pytest.approx(gbs, rel=0.01)
+
+
+def test_roofs_of_different_teams_look_different():
+    [axes] = objblas.plot([row(threads=1), row("other", threads=2)]).axes
+    roofs = [line for line in axes.lines if line.get_color() == "black"]
+    assert {line.get_linestyle() for line in roofs} == {"-", "--"}
+
+
+def test_one_error_bar_does_not_flatten_a_panel(monkeypatch):
+    figures = []
+    monkeypatch.setattr(schedules_chart, "save_figure", lambda figure, _: figures.append(figure))
+    rows = [
+        Row(kernel="loop", schedule=f"dynamic,{chunk}", threads=2, seconds=1, seconds_high=high)
+        for chunk, high in ((1, 1.1), (8, 400))
+    ]
+    schedules_chart.plot_schedules([(row, np.array([[0, 0, 1.0]])) for row in rows], "chart.png")
+    assert figures[0].axes[1].get_ylim()[1] < 1.5

@@ -16,7 +16,7 @@ COMMANDS = {
     "skill": "write the roofline-gemm-attn skill for an editor",
     "tcec": "accuracy and speed limit of each tensor-core method",
     "import": "put profiler results on a roofline",
-    "report": "draw saved results as a chart or an HTML page",
+    "report": "show saved results or roofs as charts, or as an HTML page",
     "compare": "show what got faster or slower",
 }
 _RUN_PROGRAMS = ("profile", "schedules")

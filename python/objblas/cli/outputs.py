@@ -8,12 +8,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..report.charts import CHARTS, plot
+from ..report.html import is_our_page
 from ..report.style import check_plot_path
 from ..results import own_json
 from ..results.files import check_writable, is_stream, move_aside, replace_file
 from ..results.row import Row
 from ..results.saving import entry_of, refuse_newer, save
-from .console import DONE, report_failure, tell
+from .console import DONE, add_plot, report_failure, tell
 
 
 def add_output(parser: argparse.ArgumentParser, what: str, default: str | None = None) -> None:
@@ -22,11 +24,16 @@ def add_output(parser: argparse.ArgumentParser, what: str, default: str | None =
     parser.add_argument("--overwrite", action="store_true", help="replace that file")
 
 
+def add_charts(parser: argparse.ArgumentParser) -> None:
+    add_plot(parser, "a sweep against what it varied, and other rows on the roofline,")
+    parser.add_argument("--chart", choices=CHARTS, default="auto", help="draw only this kind")
+
+
 def check_outputs(
     options: argparse.Namespace, inputs: Sequence[str] = (), rows: bool = True
 ) -> None:
     """`rows` says that --output is a file to append rows to."""
-    if options.plot:
+    if vars(options).get("plot"):
         check_plot_path(options.plot)
     paths = [Path(vars(options)[name]) for name in ("output", "plot") if vars(options).get(name)]
     taken = [Path(name).resolve() for name in inputs]
@@ -87,13 +94,17 @@ class RowWriter:
 
     def plot(self) -> None:
         if self._options.plot:
-            from ..report.roofline import plot
-
-            plot(self.rows, self._options.plot)
+            plot(self.rows, self._options.plot, chart=vars(self._options).get("chart", "auto"))
+            tell(f"Saved to {self._options.plot}")
 
 
 def print_rows(rows: Sequence[Row], **more: object) -> None:
     sys.stdout.writelines(map(bytes.decode, own_json.document(map(entry_of, rows), more)))
+
+
+def write_page(options: argparse.Namespace, page: str) -> None:
+    """An earlier page of ours is replaced, since its rows can make it again."""
+    write_document(options.output, page, options.overwrite or is_our_page(options.output))
 
 
 def write_document(path: Path, text: str, overwrite: bool) -> None:

@@ -3,15 +3,18 @@
 import argparse
 from typing import Any
 
+from ..model.text import paragraph
 from ..report.cluster_text import cluster_text
 from ..report.perf_text import perf_text
+from ..report.sweep_text import SweepTable
+from ..report.sweeps import size_of, team_of
 from ..results.cells import CLASSIC
 from ..results.row import Row
 from ..results.saving import save, save_classic
-from .console import DONE, add_json, add_plot, count, real, show
+from .console import DONE, add_json, count, count_or_range, real, show
 from .dialogue import ask_for_options
 from .measuring import ProgressBar, add_dtype, add_matrix, add_team_options, arguments, measuring
-from .outputs import RowWriter, add_output, check_outputs
+from .outputs import RowWriter, add_charts, add_output, check_outputs
 
 _PASSED_ON = "matrix dtype threads variant schedule tiles reps cold blas peak bandwidth refresh mpi"
 
@@ -33,10 +36,14 @@ def configure(parser: argparse.ArgumentParser) -> None:
     sizes = for_each(
         lambda k: f"{'x'.join(k.needed).upper()}, default {' '.join(map(str, k.sizes))}"
     )
-    add("--size", nargs="+", help=f"one number serves for all of these ({sizes})")
+    add("--size", nargs="+", help=f"sizes, or a range such as 1e3:1e8, which doubles ({sizes})")
     for name in _dimensions():
         meanings = for_each(lambda kernel, name=name: kernel.dimensions.get(name))
-        add(f"--{name.replace('_', '-')}", type=count, help=f"in place of --size ({meanings})")
+        add(
+            f"--{name.replace('_', '-')}",
+            type=count_or_range,
+            help=f"in place of --size ({meanings})",
+        )
     for name in _switches():
         meanings = for_each(lambda kernel, name=name: kernel.switches.get(name))
         add(f"--{name}", action="store_true", help=meanings)
@@ -57,7 +64,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--blas", metavar="LIBRARY", help="a shared BLAS library (default: SciPy's)")
     add("--layout", choices=("tidy", "classic"), default="tidy", help="of the CSV file")
     add_output(parser, "append rows to this CSV or JSON file", "results.csv")
-    add_plot(parser, "the roofline")
+    add_charts(parser)
     add_json(parser)
 
 
@@ -71,7 +78,9 @@ def run(options: argparse.Namespace) -> int:
     def finished(rows: list[Row]) -> None:
         first, titles = not writer.rows, {name: variant.title for name, variant in variants.items()}
         writer.add(rows)
-        if not options.json:
+        if table:
+            show(table.text(rows))
+        elif not options.json:
             text = cluster_text(rows) if options.mpi else perf_text(rows, titles, first)
             show(text if first else f"\n{text}")
 
@@ -82,13 +91,24 @@ def run(options: argparse.Namespace) -> int:
             ask_for_options(options)
         if options.layout == "classic":
             _check_classic(options)
-        chosen = arguments(options, *_PASSED_ON.split())
+        chosen, table = arguments(options, *_PASSED_ON.split()), _table(options)
         sweep(options.kernel, size=_size(options), **chosen, each=finished, progress=ProgressBar())
         if not speaks:
             return DONE
+        if table:
+            show("\n" + paragraph(f"{table.notes()} One size alone gets the whole analysis."))
         status = writer.close()
         writer.plot()
         return status
+
+
+def _table(options: argparse.Namespace) -> SweepTable | None:
+    """Several sizes or teams are a sweep, and get one table in place of an analysis each."""
+    from ..measure.sweeps import outline
+
+    rows = outline(options.kernel, _size(options), options.matrix, options.dtype, options.threads)
+    swept = len({(size_of(row), team_of(row)) for row in rows}) > 1
+    return SweepTable(rows) if swept and not options.json else None
 
 
 def _dimensions() -> list[str]:

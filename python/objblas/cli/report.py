@@ -3,17 +3,27 @@
 import argparse
 from pathlib import Path
 
+from ..model.notices import warn
+from ..report.charts import draw_panels, panels_for
+from ..report.machine_chart import machine_panel
+from ..report.page import page
 from ..report.style import PLOT_FORMATS
-from ..results.loading import load, without_collection
-from .console import add_json, add_plot, tell
-from .outputs import add_output, check_outputs, print_rows, write_document
+from ..report.sweep_text import sweep_text
+from ..report.sweeps import find_sweeps
+from ..results.loading import load_either, without_collection
+from ..results.roof_files import RoofFile
+from .console import add_json, show, tell
+from .outputs import add_charts, add_output, check_outputs, print_rows, write_page
+
+_MOST_TABLES = 6
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With no option, it writes report.html."
-    parser.add_argument("files", nargs="+", metavar="FILE", help="results, as CSV or JSON")
+    parser.epilog = "With no option, it writes report.html. It prints the table of each sweep."
+    meaning = "results, as CSV or JSON; or roofs from `objblas machine`"
+    parser.add_argument("files", nargs="+", metavar="FILE", help=meaning)
     add_output(parser, "write one self-contained HTML page")
-    add_plot(parser, "the roofline")
+    add_charts(parser)
     add_json(parser)
 
 
@@ -24,18 +34,23 @@ def run(options: argparse.Namespace) -> None:
     if not (options.output or options.plot or options.json):
         options.output = Path("report.html")
     check_outputs(options, options.files, rows=False)
-    rows = [row for file in options.files for row in load(file)]
-    if not rows:
+    files = [load_either(file) for file in options.files]
+    machines = [file for file in files if isinstance(file, RoofFile)]
+    rows = [row for file in files if not isinstance(file, RoofFile) for row in file]
+    if not (rows or machines):
         raise ValueError(f"there are no rows in {', '.join(options.files)}")
     if options.json:
+        if machines:
+            warn("a machine's roofs are no results, and are left out of the JSON")
         print_rows(rows)
-    if options.plot:
-        from ..report.roofline import plot
-
-        plot(rows, options.plot)
-        tell(f"Saved to {options.plot}")
+    elif tables := [sweep_text(sweep.rows) for sweep in find_sweeps(rows)[:_MOST_TABLES]]:
+        show("\n\n".join(tables))
     if options.output:
-        from ..report.page import is_our_page, page
-
-        replace = options.overwrite or is_our_page(options.output)
-        write_document(options.output, page(rows, options.files), replace)
+        write_page(options, page(rows, machines, options.files))
+    if options.plot:
+        roofs = [machine_panel([row for row in file.rows if not row.rank]) for file in machines]
+        panels = list(filter(None, roofs)) if options.chart in ("auto", "roofline") else []
+        if rows or not panels:
+            panels[:0] = panels_for(rows, options.chart)
+        draw_panels(panels, options.plot)
+        tell(f"Saved to {options.plot}")

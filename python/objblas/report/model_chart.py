@@ -2,8 +2,9 @@
 
 from ..model.hardware import LEVELS
 from ..model.roofline import Analysis
-from .roofline_chart import Roof, Series, draw_roofline, rate_text
-from .style import save_figure
+from .panels import figure_of
+from .roofline_chart import Roof, Series, chart_panel
+from .style import rate_text, save_figure
 
 
 def plot_analysis(analysis: Analysis, path: str) -> None:
@@ -29,4 +30,4 @@ def plot_analysis(analysis: Analysis, path: str) -> None:
     if achieved and intensity:
         series.append(Series("achieved", [(1e3 * achieved, {"DRAM": intensity})]))
     title = f"{analysis.title}, on {analysis.roofs.name} (modelled)"
-    save_figure(draw_roofline(title, roofs, series), path)
+    save_figure(figure_of([chart_panel(title, roofs, series)]), path)

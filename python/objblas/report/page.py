@@ -1,108 +1,129 @@
-"""Saved results as one HTML page that needs no other file and runs no script."""
+"""Saved results and roofs as one HTML page."""
 
-import base64
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from html import escape
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
-from pathlib import Path
 
 from ..model.quantities import format_seconds
-from ..model.text import figure, percent, printable
+from ..model.text import figure, percent
+from ..results.roof_files import RoofFile
 from ..results.row import Row, label, own_roof
-from .roofline import drawable, plot
-from .style import rendered
+from ..results.totals import SLOW
+from .charts import moves_on_roofline, outside, sweep_panels
+from .cluster_text import NODE_HEADINGS, main_roofs, node_lines
+from .hover_text import date_text
+from .html import chart, document, element, table
+from .machine_chart import machine_panel
+from .machine_text import host_facts, roof_tables
+from .roofline import drawable, roofline_panel
+from .sweep_text import SweepTable, settings_in
+from .sweeps import Sweep, find_sweeps, grouped
 
-_MOST_CHARTS = 6
+_MOST = 6  # of sweeps, of rooflines and of machines
 _HOST = attrgetter("host", "cpu", "isa", "compiler", "version")
-_HEAD = """<!doctype html>
-<html lang="en"><head><meta name="generator" content="objblas"><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
-  content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>objblas report</title><style>
-body { font: 15px/1.45 system-ui, sans-serif; max-width: 68rem; margin: auto; padding: 1rem; }
-img { max-width: 100%; } div { overflow-x: auto; } p { color: #555; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; width: 100%; }
-th, td { padding: .25rem .6rem; text-align: right; white-space: nowrap; }
-tr { border-bottom: 1px solid #ddd; }
-th:first-child, td:first-child { text-align: left; white-space: normal;
-  overflow-wrap: anywhere; min-width: 12rem; }
-</style></head><body><h1>objblas report</h1>"""
+_HEADINGS = (
+    *("Configuration", "Time", "GFLOPS", "GB/s", "Flop/byte", "Bound", "Of roofline"),
+    *("Of own roof", "Spread", "Host", "Date"),
+)
 
 
-def is_our_page(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    with path.open("rb") as file:
-        return b'name="generator" content="objblas"' in file.read(200)
-
-
-def page(rows: Sequence[Row], sources: Sequence[str]) -> str:
-    parts = [_HEAD, f"<p>{len(rows):,} rows from {_text(', '.join(sources))}</p>"]
-    # Rows of one chart share their roofs.
-    settings = defaultdict(list)
-    for row in drawable(rows):
-        # A program's functions belong together, whatever their types and teams.
-        own = (row.input,) if row.time_share else (row.dtype, row.threads)
-        settings[row.cpu or row.roof_source, *own].append(row)
-    for (place, *_), found in list(settings.items())[:_MOST_CHARTS]:
-        setting = label(found[0], ("input",) if found[0].time_share else ("dtype", "threads"))
-        title = _text(", ".join(filter(None, ("Roofline", place, setting))))
-        picture = base64.b64encode(rendered(plot(found), "svg")).decode()
-        parts.append(
-            f'<h2>{title}</h2><img alt="{title}" src="data:image/svg+xml;base64,{picture}">'
-        )
-    if len(settings) > _MOST_CHARTS:
-        parts.append(f"<p>{len(settings) - _MOST_CHARTS} more settings are in the table only.</p>")
-
-    headings = ("Configuration", "Time", "GFLOPS", "GB/s", "Flop/byte", "Bound", "Of roofline")
-    parts += [
-        "<h2>Measurements</h2>",
-        _table((*headings, "Own roof", "Of that roof", "Spread"), map(_cells, rows)),
+def page(rows: Sequence[Row], machines: Sequence[RoofFile], sources: Sequence[str]) -> str:
+    counts = {"rows": len(rows), "roofs": sum(len(machine.rows) for machine in machines)}
+    held = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
+    hint = " Point at a mark on a chart for its whole name and its figures." * bool(rows)
+    parts = [
+        element("h1", "objblas report"),
+        element("p", f"{held} from {', '.join(sources)}.{hint}"),
     ]
-    hosts = defaultdict(list)
-    for row in rows:
-        if row.host or row.cpu:
-            hosts[_HOST(row)].append(row)
-    if hosts:
-        lines = [
-            (
-                *(fact or "-" for fact in host),
-                ", ".join(sorted({row.blas for row in found if row.blas})),
-                found[-1].timestamp or "-",
-            )
-            for host, found in hosts.items()
-        ]
-        names = ("Host", "CPU", "Path", "Compiler", "objblas", "BLAS", "Last run")
-        parts += ["<h2>Hosts</h2>", _table(names, lines)]
-    return "\n".join([*parts, "</body></html>\n"])
+    sweeps = find_sweeps(rows)
+    for sweep in sweeps[:_MOST]:
+        parts += _sweep(sweep)
+    parts += _left_out(sweeps, "sweeps")
+    stacked = [sweep for sweep in sweeps[:_MOST] if not moves_on_roofline(sweep)]
+    parts += _rooflines(outside(stacked, drawable(rows)))
+    parts += _machines(machines)
+    if rows:
+        parts += [element("h2", "Measurements"), table(_HEADINGS, map(_cells, rows)), *_hosts(rows)]
+    return document("objblas report", parts)
+
+
+def _left_out(things: Sequence[object], what: str) -> list[str]:
+    more = len(things) - _MOST
+    return [element("p", f"{more} more {what} are not drawn.")] if more > 0 else []
+
+
+def _sweep(sweep: Sweep) -> Iterator[str]:
+    maker, first = SweepTable(sweep.rows), sweep.rows[0]
+    lines = [line for rows in settings_in(sweep.rows) for line in maker.lines(rows)]
+    yield element("h2", maker.heading())
+    latest = max(sweep.rows, key=lambda row: row.timestamp or "")
+    if first.host:
+        yield element("p", f"On {first.host}, last run {date_text(latest)}.")
+    yield from map(chart, sweep_panels(sweep))
+    headings = max(map(list, lines), key=lambda names: len(names))
+    yield table(headings, ([line.get(x, "-") for x in headings] for line in lines), named=False)
+    yield element("p", maker.notes(lines))
+
+
+def _rooflines(rows: Sequence[Row]) -> Iterator[str]:
+    """Rows of one chart share their roofs. The parts of a profile belong together anyway."""
+
+    def setting(row: Row) -> str:
+        profiled = row.time_share or row.launch is not None
+        own = label(row, ("input",) if profiled else ("dtype", "threads"))
+        return ", ".join(filter(None, ("Roofline", row.cpu or row.roof_source, own)))
+
+    settings = list(grouped(rows, setting).items())
+    for title, found in settings[:_MOST]:
+        yield element("h2", title)
+        yield chart(roofline_panel(found))
+    yield from _left_out(settings, "settings")
+
+
+def _machines(machines: Sequence[RoofFile]) -> Iterator[str]:
+    roofs = [row for machine in machines for row in machine.rows]
+    if len({row.host for row in roofs}) > 1 or any(row.rank for row in roofs):
+        yield element("h2", "Nodes")
+        yield element("p", f"The slowest first. Those under {SLOW:.0%} of the median are shaded.")
+        for title, ranks in main_roofs(roofs).items():
+            lines, paces = zip(*node_lines(ranks))
+            yield element("h3", title)
+            yield table(NODE_HEADINGS, lines, ["bad" * (pace < SLOW) for pace in paces])
+    for machine in machines[:_MOST]:
+        own = [row for row in machine.rows if row.rank == machine.rows[0].rank]
+        whose = ", ".join(filter(None, (own[0].host, label(own[0], ("rank",)))))
+        yield element("h2", f"The roofs of {whose or 'a machine'}")
+        latest = max(own, key=lambda row: row.timestamp or "")
+        facts = [*host_facts(machine.host, own), ("Measured", date_text(latest))]
+        yield element("p", " ".join(f"{name}: {value}." for name, value in facts))
+        yield from map(chart, filter(None, [machine_panel(own)]))
+        yield from (table(*each) for each in roof_tables(own))
+    yield from _left_out(machines, "machines")
 
 
 def _cells(row: Row) -> tuple[str, ...]:
+    launch = "" if row.launch is None else f", launch {row.launch}"
+    share = row.percent_of_level
     return (
-        label(row) + (f" (doubtful: {row.doubt})" if row.doubt else ""),
+        label(row) + launch + (f" (doubtful: {row.doubt})" if row.doubt else ""),
         "-" if row.seconds is None else format_seconds(row.seconds),
         *map(figure, (row.gflops, row.gbs, row.oi)),
         row.bound or "-",
         percent(row.percent_of_roofline),
-        own_roof(row) or "-",
-        percent(row.percent_of_level),
+        "-" if share is None else f"{percent(share)} {own_roof(row) or ''}",
         percent(None if row.spread is None else 100 * row.spread),
+        row.host or "-",
+        date_text(row),
     )
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    head = "".join(f"<th>{heading}</th>" for heading in headings)
-    body = "\n".join(f"<tr><td>{'</td><td>'.join(_texts(row))}</td></tr>" for row in rows)
-    return f"<div><table><thead><tr>{head}</tr></thead><tbody>\n{body}\n</tbody></table></div>"
-
-
-def _texts(cells: Sequence[str]) -> Iterable[str]:
-    """Few rows need escaping, and one look at the whole row tells."""
-    whole = "".join(cells)
-    return cells if _text(whole) == whole else map(_text, cells)
-
-
-def _text(value: str) -> str:
-    return escape(printable(value))
+def _hosts(rows: Sequence[Row]) -> list[str]:
+    lines = [
+        (
+            *(fact or "-" for fact in host),
+            ", ".join(sorted({row.blas for row in found if row.blas})) or "-",
+            date_text(max(found, key=lambda row: row.timestamp or "")),
+        )
+        for host, found in grouped((row for row in rows if row.host or row.cpu), _HOST).items()
+    ]
+    headings = ("Host", "CPU", "Code path", "Compiler", "objblas", "BLAS", "Last run")
+    return [element("h2", "Hosts"), table(headings, lines)] if lines else []

@@ -1,40 +1,52 @@
 """Result rows on the roofline."""
 
-import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
-from typing import TYPE_CHECKING
 
 from ..model.notices import warn
 from ..results.row import CONFIGURATION, Row, label, shape_of
-from .roofline_chart import Roof, Series, draw_roofline, rate_text
-from .style import check_plot_path, save_figure
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .kernel_names import short_names
+from .panels import Mark, Panel
+from .roofline_chart import Roof, Series, chart_panel
+from .style import rate_text
 
 _MOST_ROOFLINES = 3
-_LEAST_ARITHMETIC = (
-    1e-3  # flops a byte at L1; a stray flop in other code would only stretch the axes
-)
+# Flops a byte at L1. A stray flop in other code would only stretch the axes.
+_LEAST_ARITHMETIC = 1e-3
 
 
-def plot(rows: Row | Iterable[Row], path: str | os.PathLike[str] | None = None) -> "Figure":
-    """Draw rows under their roofs. Returns a matplotlib figure, and saves it if given a path."""
-    if path is not None:
-        check_plot_path(path)
-    shown = drawable([rows] if isinstance(rows, Row) else rows)
+def roofline_panel(rows: Sequence[Row]) -> Panel:
+    shown = drawable(rows)
     if not shown:
-        raise ValueError("there is nothing to draw: no row has both an intensity and a rate")
+        raise ValueError(f"there is nothing to draw: {_lack(rows)}")
     if doubts := [row.doubt for row in shown if row.doubt]:
         warn(f"{len(doubts)} of the rows drawn are doubtful, and marked ~: {doubts[0]}")
     places = dict.fromkeys(row.cpu or row.roof_source for row in shown)
     title = "Roofline" + "".join(f": {place}" for place in places if place and len(places) == 1)
-    figure = draw_roofline(title, _roofs(shown), _series(shown))
-    if path is not None:
-        save_figure(figure, path)
-    return figure
+    settings = _settings(shown)
+    remarks = []
+    if hidden := len(rows) - len(shown):
+        remarks.append(f"not drawn: {hidden:,} row(s) with no flops, bytes or time to place")
+    if settings[_MOST_ROOFLINES:]:
+        remarks.append(f"not drawn: the roofs of {len(settings) - _MOST_ROOFLINES} more setting(s)")
+    panel = chart_panel(
+        title, _roofs(settings[:_MOST_ROOFLINES]), _series(shown), "\n".join(remarks)
+    )
+    return panel._replace(marks=lambda: _marks(shown))
+
+
+def _lack(rows: Sequence[Row]) -> str:
+    if rows and not any(row.flops or row.gflops for row in rows):
+        return "no row has a count of flops" + "; give one with `flops`" * any(
+            row.counts_source == "counters" and row.flops is None for row in rows
+        )
+    return "no row has both an intensity and a rate"
+
+
+def _marks(rows: Sequence[Row]) -> Iterator[Mark]:
+    for row in rows:
+        yield from ((oi, row.gflops or 0, row) for oi in (row.oi, row.oi_llc, row.oi_l1) if oi)
 
 
 def drawable(rows: Iterable[Row]) -> list[Row]:
@@ -49,24 +61,32 @@ def _series(rows: Sequence[Row]) -> list[Series]:
     by_kernel = defaultdict(list)
     for row in rows:
         by_kernel[row.kernel].append(row)
-    # The launches of one profile are parts of one run, as a program's functions are.
-    launched = sum(row.seconds or 0 for row in rows if row.launch is not None)
+    launched = sum(row.seconds or 0 for row in rows if _is_imported(row))
     series: dict[str, Series] = {}
+    short = short_names(by_kernel)
     for found in by_kernel.values():
         differing = [
             name for name in CONFIGURATION[1:-1] if len(found) > 1 and _differ(found, name)
         ]
-        columns = tuple(name for name in CONFIGURATION if name in ("kernel", "variant", *differing))
+        columns = tuple(name for name in CONFIGURATION if name in ("variant", *differing))
+        sized = "shape" not in differing and len({str(shape_of(row)) for row in found}) > 1
         for row in found:
-            name = "~" * bool(row.doubt) + label(row, columns)
-            own = series.get(name) or series.setdefault(name, Series(name))
+            name = f"{short[row.kernel]} {label(row, columns)}".rstrip()
+            own = series.get(name) or series.setdefault(name, Series(name, sized=sized))
+            if row.doubt:
+                own.name = f"~{name}"
             levels = (("DRAM", row.oi), ("LLC", row.oi_llc), ("L1", row.oi_l1))
             own.measurements.append((row.gflops or 0, {level: oi for level, oi in levels if oi}))
-            if row.launch is not None and launched:
+            if _is_imported(row) and launched:
                 own.share = (own.share or 0) + (row.seconds or 0) / launched
             elif row.time_share:
                 own.share = min(1, row.time_share)
     return sorted(series.values(), key=lambda each: -(each.share or 0))
+
+
+def _is_imported(row: Row) -> bool:
+    """Such rows are parts of one run, as a program's functions are."""
+    return row.launch is not None or (row.counts_source in ("counters", "given") and not row.reps)
 
 
 def _differ(rows: Sequence[Row], column: str) -> bool:
@@ -76,13 +96,17 @@ def _differ(rows: Sequence[Row], column: str) -> bool:
     return any(shapes.setdefault(row.oi, shape_of(row)) != shape_of(row) for row in rows)
 
 
-def _roofs(rows: Sequence[Row]) -> list[Roof]:
-    """For each device, dtype and team, its latest peak and each level's highest bandwidth."""
+def _settings(rows: Sequence[Row]) -> list[list[Row]]:
+    """The rows of each device, dtype and team: the most numerous first, and then the fastest."""
     settings: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     for row in rows:
         if row.peak_gflops:
             settings[row.cpu, row.roof_source, row.dtype, row.threads].append(row)
-    kept = sorted(settings.values(), key=len, reverse=True)[:_MOST_ROOFLINES]
+    return sorted(settings.values(), key=lambda own: (len(own), own[-1].peak_gflops), reverse=True)
+
+
+def _roofs(kept: Sequence[list[Row]]) -> list[Roof]:
+    """For each setting, its latest peak and each level's highest bandwidth."""
     teams = sorted({found[0].threads or 0 for found in kept}, reverse=True)
     roofs: dict[str, Roof] = {}
     for found in sorted(kept, key=lambda found: found[-1].peak_gflops or 0):

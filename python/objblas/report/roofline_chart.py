@@ -1,17 +1,16 @@
 """A log-log roofline from roofs and points, whatever they came from. Rates are in GFLOP/s."""
 
-import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import partial
+from typing import Any
 
-from .style import COLOURS, GREY, literal, new_figure, tidy
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+from .panels import Panel
+from .style import COLOURS, GREY, legend_below, literal, rate_text, tidy
 
 MARKERS = {"DRAM": "o", "LLC": "s", "L1": "^"}
 _MOST_NAMED, _MOST_NUMBERED = 8, 50  # series whose names stand beside them; and in a legend
+_LONGEST_NAME, _MOST_LETTERS = 44, 240  # of one name, and of all that stand on the chart
 _MOST_POINTS = 400  # of a series, beyond which they are a cloud
 _STEPS_AN_E_FOLD = 100
 _TEAM_DASHES = ("-", (0, (5, 2)), (0, (1, 1.5)))
@@ -33,47 +32,59 @@ class Series:
     name: str
     measurements: list[tuple[float, Mapping[str, float]]] = field(default_factory=list)
     share: float | None = None  # of the time
+    sized: bool = False  # its measurements are of several sizes, and a line joins them
 
     def anchor(self) -> tuple[float, float]:
         return max((max(levels.values()), rate) for rate, levels in self.measurements)
 
 
-def rate_text(rate: float, unit: str = "FLOP/s") -> str:
-    """From billions a second."""
-    prefixes = (("P", 1e6), ("T", 1e3), ("G", 1.0), ("M", 1e-3), ("k", 1e-6))
-    prefix, size = next((pair for pair in prefixes if rate >= 0.9995 * pair[1]), ("", 1e-9))
-    return f"{rate / size:.3g} {prefix}{unit}"
+def chart_panel(
+    title: str, roofs: Sequence[Roof], series: Sequence[Series], remark: str = ""
+) -> Panel:
+    """`remark` joins the key in the corner."""
+    shown = series[:_MOST_NUMBERED]
+    letters = [len(_caption(each)) for each in shown]
+    numbered = (
+        len(shown) > _MOST_NAMED
+        or sum(letters) > _MOST_LETTERS
+        or any(len(each.name) > _LONGEST_NAME for each in shown)
+    )
+    draw = partial(_draw_chart, roofs, series, numbered, remark)
+    legend_inches = (0.15 + 0.165 * -(-len(shown) // 2)) * numbered
+    return Panel(title, draw, wide=True, legend_inches=legend_inches)
 
 
-def draw_roofline(title: str, roofs: Sequence[Roof], series: Sequence[Series]) -> "Figure":
-    from .labels import Space
-
+def _draw_chart(
+    roofs: Sequence[Roof], series: Sequence[Series], numbered: bool, remark: str, axes: Any
+) -> Callable[[], None]:
     shown, others = series[:_MOST_NUMBERED], series[_MOST_NUMBERED:]
-    numbered = len(shown) > _MOST_NAMED or any(len(each.name) > 44 for each in shown)
-    legend_rows = -(-len(shown) // 2) if numbered else 0
-    figure = new_figure(8.5, 5.4 + 0.165 * legend_rows)
-    axes = figure.subplots()
-    axes.set_title(literal(title, 90), loc="left", fontsize=11)
     left, right = _frame(axes, roofs, series)
     lines = [_draw_roof(axes, roof, roofs, left, right) for roof in roofs]
-    points = [point for index, each in enumerate(shown) for point in _draw(axes, each, index)]
+    most = max((each.share or 0 for each in shown), default=0) or 1
+    points = [x for index, each in enumerate(shown) for x in _draw(axes, each, index, most)]
     if others:
         cloud = _distinct([each.anchor() for each in others])
         axes.plot(*cloud, ".", markersize=3, color="#aaaaaa", zorder=1, rasterized=True)
-    _legends(axes, shown, numbered, len(others))
+    key = _draw_key(axes, shown, len(others), remark)
+    if numbered:
+        keys = [
+            _key(f"{index + 1}  {_caption(each)}", "o", COLOURS[index % len(COLOURS)])
+            for index, each in enumerate(shown)
+        ]
+        legend_below(axes, keys, ncols=2, fontsize=8, labelspacing=0.35, handletextpad=0.1)
 
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        figure.draw_without_rendering()
-        figure.set_layout_engine("none")  # what follows is measured in pixels
-        space = Space(axes, points, lines)
+    def label() -> None:
+        from .labels import Space
+
+        space = Space(axes, points, lines, key)
         for roof, line in zip(roofs, lines):
             space.label_line(line, literal(roof.name), GREY if roof.cache else "black")
         # From the top down, so that labels of points that share an intensity keep their order.
         for index, each in sorted(enumerate(shown), key=lambda pair: -pair[1].anchor()[1]):
             words = str(index + 1) if numbered else _caption(each)
-            space.label_point(each.anchor(), words, COLOURS[index % len(COLOURS)])
-    return figure
+            space.label_point(each.anchor(), words, COLOURS[index % len(COLOURS)], numbered)
+
+    return label
 
 
 def _frame(axes: Any, roofs: Sequence[Roof], series: Sequence[Series]) -> tuple[float, float]:
@@ -106,10 +117,10 @@ def _draw_roof(
     return line
 
 
-def _draw(axes: Any, series: Series, index: int) -> list[tuple[float, float]]:
-    """Returns the points that labels must keep off."""
+def _draw(axes: Any, series: Series, index: int, most: float) -> list[tuple[float, float]]:
+    """`most` is the largest share. Returns the points that labels must keep off."""
     colour, cloud = COLOURS[index % len(COLOURS)], len(series.measurements) > _MOST_POINTS
-    size = 3 if cloud else 6.5 if series.share is None else 4.5 + 8 * series.share**0.5
+    size = 3 if cloud else 6.5 if series.share is None else 4.5 + 7 * (series.share / most) ** 0.5
     style = {"markersize": size, "markeredgewidth": 0.4 * (not cloud), "markeredgecolor": "white"}
     drawn = []
     for level, marker in MARKERS.items():
@@ -123,37 +134,49 @@ def _draw(axes: Any, series: Series, index: int) -> list[tuple[float, float]]:
     ]
     if spans and not cloud:
         axes.hlines(*zip(*spans), color=colour, linewidth=0.8, zorder=2.6)
+    if series.sized and not cloud:
+        path = sorted((max(at.values()), rate) for rate, at in series.measurements)
+        axes.plot(*zip(*path), color=colour, linewidth=0.8, zorder=2.6)
     return drawn
 
 
-def _legends(axes: Any, shown: Sequence[Series], numbered: bool, others: int) -> None:
-    from matplotlib.lines import Line2D
-
-    def key(name: str, marker: str, colour: str) -> Line2D:
-        return Line2D([], [], label=name, marker=marker, color=colour, linestyle="", markersize=6)
+def _draw_key(axes: Any, shown: Sequence[Series], others: int, remark: str) -> Any:
+    """What the markers mean. Returns the legend, if one is needed."""
+    from matplotlib.legend import Legend
 
     levels = {level for each in shown for _, at in each.measurements for level in at}
     keys = [
-        key(f"at {x}", marker, GREY) for x, marker in MARKERS.items() if x in levels != {"DRAM"}
+        _key(f"at {x}", marker, GREY) for x, marker in MARKERS.items() if x in levels != {"DRAM"}
     ]
     if any(each.share is not None for each in shown):
-        keys.append(key("larger: more of the time", "", GREY))
+        keys.append(_key("larger: more of the time", "", GREY))
     if others:
-        keys.append(key(f"{others:,} more", ".", "#aaaaaa"))
-    if keys:
-        axes.legend(handles=keys, loc="lower right", fontsize=8.5, frameon=False, handletextpad=0.2)
-    if numbered:
-        keys = [
-            key(f"{index + 1}  {_caption(each)}", "o", COLOURS[index % len(COLOURS)])
-            for index, each in enumerate(shown)
-        ]
-        style = {"fontsize": 8, "frameon": False, "labelspacing": 0.35, "handletextpad": 0.1}
-        axes.figure.legend(handles=keys, loc="outside lower center", ncols=2, **style)
+        keys.append(_key(f"{others:,} more", ".", "#aaaaaa"))
+    if any(each.name.startswith("~") for each in shown):
+        keys.append(_key("~ in doubt", "", GREY))
+    if remark:
+        keys.append(_key(remark, "", GREY))
+    if not keys:
+        return None
+    style: dict[str, Any] = {"fontsize": 8.5, "frameon": False, "handletextpad": 0.2}
+    names = [str(key.get_label()) for key in keys]
+    return axes.add_artist(Legend(axes, keys, names, loc="lower right", **style))
+
+
+def _key(name: str, marker: str, colour: str) -> Any:
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], label=name, marker=marker, color=colour, linestyle="", markersize=6)
 
 
 def _caption(series: Series) -> str:
-    alone = len(series.measurements) == 1
-    return literal(series.name, 44) + f": {rate_text(series.measurements[0][0])}" * alone
+    """With its rate, or the least and the most of its rates."""
+    rates = [rate for rate, _ in series.measurements]
+    (low, unit), high = rate_text(min(rates)).split(), rate_text(max(rates))
+    start = "" if max(rates) < 1.02 * min(rates) else f"{low} to "
+    if start and not high.endswith(f" {unit}"):
+        start = f"{low} {unit} to "
+    return f"{literal(series.name, _LONGEST_NAME)}: {start}{high}"
 
 
 def _distinct(points: list[tuple[float, float]]) -> Any:

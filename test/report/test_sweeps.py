@@ -1,0 +1,111 @@
+"""Sweeps as tables and charts, from rows whose figures are known."""
+
+from dataclasses import replace
+
+import pytest
+from matplotlib.figure import Figure
+
+import objblas
+from objblas import Row
+from objblas.report.sweep_text import sweep_text
+from objblas.report.sweeps import find_sweeps
+
+ROOFS = {"L1": 240, "L2": 120, "DRAM": 24}  # GB/s; AXPY does a flop for 12 bytes
+
+
+def axpy(n, gflops, threads=1, variant="omp", level="DRAM", **more):
+    return Row(
+        **{"kernel": "axpy", "variant": variant, "dtype": "fp64", "n": n, "threads": threads},
+        **{"flops": 2 * n, "bytes": 24 * n, "working_set": 16 * n, "oi": 1 / 12},
+        **{"seconds": 2e-9 * n / gflops, "gflops": gflops, "gbs": 12 * gflops},
+        **{"level": level, "level_bound": level, "bandwidth_level_gbs": ROOFS[level]},
+        percent_of_level=1200 * gflops / ROOFS[level],
+        capacity_l1=32768,
+        capacity_l2=2**20,
+        **more,
+    )
+
+
+SIZES = [axpy(1024, 10, level="L1"), axpy(16384, 8, level="L2"), axpy(2**20, 1.5)]
+TEAMS = [axpy(2**20, rate, threads) for threads, rate in ((1, 0.5), (2, 0.9), (4, 1.5))]
+
+
+def lines_of(axes):
+    return {line.get_label(): line for line in axes.lines}
+
+
+def table_lines(rows):
+    [sweep] = find_sweeps(rows)
+    return [line.split() for line in sweep_text(sweep.rows).splitlines()]
+
+
+def test_the_table_has_a_line_for_each_size_and_scores_its_fastest_variant():
+    slow = [axpy(row.n, row.gflops / 2, variant="naive", level=row.level) for row in SIZES]
+    lines = table_lines([*SIZES, *slow])
+    assert lines[2] == ["Size", "Data", "omp", "naive", "Roof", "Of", "it"]
+    assert lines[4] == ["1024", "16.4", "kB", "10.0", "5.00", "L1", "20.0", "50%"]
+    assert lines[6] == ["1048576", "16.8", "MB", "1.50", "0.750", "DRAM", "2.00", "75%"]
+
+
+def test_the_table_gives_speed_ups():
+    assert [line[-1] for line in table_lines(TEAMS)[4:7]] == ["1.00x", "1.80x", "3.00x"]
+
+
+def test_many_variants_get_a_line_each_so_that_the_table_fits():
+    rows = [replace(row, variant=f"a-long-name-{index}") for row in SIZES for index in range(6)]
+    lines = table_lines(rows)
+    assert "Variant" in lines[2]
+    assert sum(any(cell.startswith("a-long") for cell in line) for line in lines) == 18
+
+
+def test_rate_against_size_has_the_roofs_and_where_each_cache_fills():
+    [axes] = objblas.plot(SIZES).axes
+    assert list(lines_of(axes)["omp"].get_ydata()) == [10, 8, 1.5]
+    boundaries = [line.get_xdata()[0] for line in axes.lines if line.get_linestyle() == ":"]
+    assert boundaries == pytest.approx([32768 / 16, 2**20 / 16])
+    roofs = [line.get_ydata()[0] for line in axes.lines if line.get_color() == "black"]
+    assert roofs == pytest.approx([20, 10, 2])
+    assert "L2 full: 1 MiB" in {text.get_text().strip() for text in axes.texts}
+
+
+def test_speed_up_has_the_ideal_and_the_bandwidth_limit():
+    [axes] = objblas.plot(TEAMS).axes
+    lines = lines_of(axes)
+    assert list(lines["omp"].get_ydata()) == pytest.approx([1, 1.8, 3])
+    assert list(lines["ideal"].get_ydata()) == [1, 2, 4]
+    [limit] = [x for x in axes.lines if x.get_linestyle() == "--" and len(x.get_xdata())]
+    assert list(limit.get_ydata()) == pytest.approx([4, 4, 4])  # 2 GFLOPS over 0.5
+    assert "DRAM bandwidth limit" in lines
+
+
+def test_the_latest_run_of_a_point_is_the_one_shown():
+    old = [replace(row, timestamp="2026-01-01T00:00:00Z") for row in SIZES]
+    new = axpy(16384, 9, level="L2", timestamp="2026-02-01T00:00:00Z")
+    [axes] = objblas.plot([new, *old]).axes
+    assert list(lines_of(axes)["omp"].get_ydata()) == [10, 9, 1.5]
+
+
+def test_no_line_joins_hosts_or_unlike_shapes():
+    assert find_sweeps(replace(row, host=f"node{row.n}") for row in SIZES) == []
+    shapes = ((64, 64, 64), (128, 4096, 8), (4096, 16, 512))
+    assert find_sweeps(Row(kernel="gemm", m=m, n=n, k=k, gflops=1) for m, n, k in shapes) == []
+
+
+def test_a_title_and_the_callers_axes():
+    figure = Figure()
+    left, right = figure.subplots(1, 2)
+    assert objblas.plot(SIZES, title="Cliffs", axes=left) is figure
+    objblas.plot(SIZES, chart="roofline", axes=right)
+    assert (left.get_title("left"), right.get_title("left")) == ("Cliffs", "Roofline")
+    with pytest.raises(TypeError, match="matplotlib's Axes"):
+        objblas.plot(SIZES, axes=figure)
+    with pytest.raises(ValueError, match="two numbers of threads"):
+        objblas.plot(SIZES, chart="threads")
+
+
+def test_report_shows_a_saved_sweep(cli, tmp_path):
+    objblas.save(SIZES)
+    done = cli("report results.csv --plot sizes.svg --output page.html")
+    assert [line.split() for line in done.out.splitlines()] == table_lines(SIZES)
+    assert "Rate against size" in (tmp_path / "sizes.svg").read_text()
+    assert 'alt="Rate against size: axpy fp64, 1 thread"' in (tmp_path / "page.html").read_text()
