@@ -7,18 +7,22 @@ from collections.abc import Sequence
 
 from ..model.documents import VERSIONS
 from ..model.notices import warn
+from ..report.comparison_page import comparison_page
 from ..report.comparison_text import change_name, comparison_text
-from ..results.comparison import Change, compare
+from ..report.style import PLOT_FORMATS
+from ..results.comparison import Change, compare, timed_rows
+from ..results.gate import Gate
 from ..results.loading import without_collection
 from ..results.own_json import joined
 from .console import DONE, FAILED, add_json, real, show, tell
+from .outputs import add_output, check_outputs, write_page
 
 _MOST_NAMED = 10
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", help="results, as CSV or JSON")
-    parser.add_argument("new", help="later results")
+    parser.add_argument("old", help="results, as CSV or JSON; or roofs from `objblas machine`")
+    parser.add_argument("new", help="later ones")
     parser.add_argument(
         "--fail-slower",
         type=lambda text: 0.0 if text.strip() == "0" else real("%")(text),
@@ -28,15 +32,22 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-missing", action="store_true", help="exit 1 if a configuration or a node is gone"
     )
+    add_output(parser, "write one HTML page: the verdict, each node, and the history")
     add_json(parser)
 
 
 @without_collection()
 def run(options: argparse.Namespace) -> int:
-    found = compare(options.old, options.new)
-    changes = [change for change in found if change.ratio]
-    missing, added = ([c for c in found if c.verdict == word] for word in ("missing", "new"))
-    if not changes and not (options.fail_missing and missing):
+    files = (options.old, options.new)
+    if options.output and options.output.suffix.lower()[1:] in ("csv", "json", *PLOT_FORMATS):
+        raise ValueError(f"--output is an HTML page, which {options.output} does not name")
+    check_outputs(options, files, rows=False)
+    old, new = map(timed_rows, files)
+    gate = Gate(compare(old, new), options.fail_slower, options.fail_missing)
+    changes, missing, added = gate.judged, gate.with_verdict("missing"), gate.with_verdict("new")
+    if options.output:  # whatever the outcome, or last night's page would stand for tonight's
+        write_page(options, comparison_page(gate, old, new, files))
+    if not (changes or gate.faults):
         raise ValueError(f"{options.old} and {options.new} have no configuration in common")
     if options.json:
         _print_json(changes=changes, missing=missing)
@@ -48,21 +59,13 @@ def run(options: argparse.Namespace) -> int:
             f"unmatched configurations: {len(missing)} only in the old file, {len(added)} only in"
             f" the new{'; rows are missing from ' * bool(gone)}{', '.join(gone)}"
         )
-
-    limit, slower = options.fail_slower, []
-    if limit is not None:
-        slower = [c for c in changes if c.verdict == "slower" and (c.ratio or 1) > 1 + limit / 100]
-        _name(
-            f"clearly slower by more than {limit:g}%", sorted(slower, key=lambda c: -(c.ratio or 1))
-        )
-    if options.fail_missing:
-        _name("missing", missing)
-    return FAILED if slower or (options.fail_missing and missing) else DONE
+    for fault, found in gate.faults.items():
+        _name(fault, found)
+    return FAILED if gate.faults else DONE
 
 
 def _name(fault: str, changes: Sequence[Change]) -> None:
-    if changes:
-        tell(f"objblas: {len(changes)} {fault}:")
+    tell(f"objblas: {len(changes)} {fault}:")
     for change in changes[:_MOST_NAMED]:
         tell(
             f"  {change_name(change)}"
