@@ -5,17 +5,17 @@ export PATH := $(BIN):$(PATH)
 
 SOURCES := meson.build meson.options pyproject.toml $(shell find fsrc python -name __pycache__ -prune -o -print)
 # meson keeps the first compiler it sees, so each compiler gets a build directory of its own.
-INSTALL = compilers=$$(sh scripts/find-compilers) && eval "$$compilers" && \
-	$(BIN)/python -m pip install --quiet --no-build-isolation \
-	-Cbuild-dir=build/$(1)-$$(echo "$$compilers" | cksum | cut -d' ' -f1)
+BUILD = compilers=$$(sh scripts/find-compilers) && eval "$$compilers" && \
+	$(BIN)/python -m pip $(1) --quiet --no-build-isolation \
+	-Cbuild-dir=build/$(2)-$$(echo "$$compilers" | cksum | cut -d' ' -f1)
 LISTED = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); print(*$(1), sep="\n")'
 
-.PHONY: run build test lint results clean
+.PHONY: run build test lint wheel test-wheel results clean
 
 run: build  ## measure AXPY and GEMM against this machine's roofs, and draw them
 	$(BIN)/objblas perf axpy --output build/results.csv --overwrite
 	$(BIN)/objblas perf gemm --output build/results.csv
-	$(BIN)/objblas report build/results.csv --plot build/roofline.png
+	$(BIN)/objblas report build/results.csv --chart roofline --plot build/roofline.png
 
 build: .venv/installed  ## compile what changed, and install it in .venv
 
@@ -30,12 +30,21 @@ lint: .venv/installed .venv/test-tools
 	$(BIN)/lint-imports
 	sh scripts/lint-fortran
 
+wheel: .venv/wheel-tools  ## a wheel in dist/ that needs no compiler
+	rm -rf build/wheel dist/objblas-*.whl
+	@echo "Building the wheel"
+	@$(call BUILD,wheel,release) --no-deps --wheel-dir build/wheel .
+	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+test-wheel: wheel .venv/valgrind .venv/test-tools  ## install it elsewhere, and use it without compilers
+	eval "$$(sh scripts/find-compilers)" && $(BIN)/python -m pytest test/wheel -m wheel
+
 results: run  ## make the committed results.csv and the README's picture again
 	cp build/results.csv results.csv
 	cp build/roofline.png docs/images/roofline.png
 
 clean:
-	rm -rf build .venv .toolchain
+	rm -rf build dist .venv .toolchain
 
 .venv/build-tools: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "objblas needs Python 3.11 or later: make PYTHON=...")'
@@ -44,8 +53,8 @@ clean:
 	$(BIN)/python -m pip install --quiet ninja -r $@.txt
 	touch $@
 
-.venv/test-tools: .venv/build-tools
-	$(call LISTED,p["dependency-groups"]["test"]) > $@.txt
+.venv/test-tools .venv/wheel-tools: .venv/%-tools: .venv/build-tools
+	$(call LISTED,p["dependency-groups"]["$*"]) > $@.txt
 	$(BIN)/python -m pip install --quiet -r $@.txt
 	touch $@
 
@@ -55,11 +64,11 @@ clean:
 
 .venv/installed: .venv/build-tools .venv/valgrind $(SOURCES)
 	@echo "Building objblas"
-	@$(call INSTALL,release) .
+	@$(call BUILD,install,release) .
 	@test ! -x .toolchain/bin/gfortran || ln -sf ../../.toolchain/bin/gfortran $(BIN)/gfortran
 	@touch $@
 
 build/checked/installed: .venv/build-tools $(SOURCES)
 	@echo "Building objblas with bounds checks"
-	@$(call INSTALL,checked) -Csetup-args=-Dchecked=true --no-deps --upgrade --target $(@D) .
+	@$(call BUILD,install,checked) -Csetup-args=-Dchecked=true --no-deps --upgrade --target $(@D) .
 	@touch $@

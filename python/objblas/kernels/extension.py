@@ -6,10 +6,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..model.names import choose
 from .topology import usable_cpus
+
+_BUNDLED = Path(__file__).parents[2] / "objblas.libs"  # a wheel's own libgomp
+_first_place: set[int] = set()  # where that runtime would have pinned this thread
 
 
 class Isa(NamedTuple):
@@ -41,6 +45,10 @@ def library() -> Any:
     """Not at import: libgomp fixes its places as it loads, and MPI ranks divide the CPUs first."""
     with unpinned(unless_pinned_anew=True):  # another runtime may have pinned this thread
         loaded = import_module("._extension", __package__)
+        # A runtime that the user loads later takes this thread's CPUs for all that there are.
+        if _BUNDLED.is_dir() and (place := os.sched_getaffinity(0)) != usable_cpus():
+            _first_place.update(place)
+            os.sched_setaffinity(0, usable_cpus())
     # A child forked after a parallel region would wait for threads that it does not have.
     os.register_at_fork(before=loaded.release_threads)
     return loaded
@@ -81,10 +89,25 @@ def unpinned(unless_pinned_anew: bool = False) -> Iterator[None]:
     if not hasattr(os, "sched_getaffinity"):
         yield
         return
-    pinned = os.sched_getaffinity(0)
+    before = os.sched_getaffinity(0)
     os.sched_setaffinity(0, usable_cpus())
     try:
         yield
     finally:
         if not unless_pinned_anew or os.sched_getaffinity(0) == usable_cpus():
-            os.sched_setaffinity(0, pinned)
+            os.sched_setaffinity(0, before)
+
+
+@contextmanager
+def pinned() -> Iterator[None]:
+    """Under OMP_PROC_BIND, a wheel pins the calling thread only while it measures."""
+    library()
+    if not _first_place:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, _first_place)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)

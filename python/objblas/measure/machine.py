@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..kernels.extension import team_size
+from ..kernels.extension import pinned, team_size
 from ..kernels.limits import available_memory
 from ..kernels.probes import PATTERNS, Peak, Stream, stream_arena
 from ..model.documents import VERSIONS
@@ -130,6 +130,7 @@ class Machine:
                 wanted += bandwidth_roofs(level, threads)
         return self.rates(wanted)
 
+    @pinned()
     def curve(self, pattern: str, threads: int, largest: int) -> Curve:
         """Bandwidth against working set, two points an octave."""
         sizes = [size for n in range(64) if (size := int(4096 * threads * 2 ** (n / 2))) <= largest]
@@ -195,6 +196,7 @@ class Machine:
         [timing] = self.timer.measure([Task(Peak("fp64", threads).run)], _SAMPLES)
         return bool(watch.complaint(threads, timing.busy_cpus))
 
+    @pinned()
     def _measure(self, roofs: Sequence[Roof], threads: int) -> None:
         """A roof is the best sample of its probes: noise can only slow one."""
         sizes = self.levels.probe_sizes(threads) if any(roof.level for roof in roofs) else {}

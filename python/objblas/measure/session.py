@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+from ..kernels.extension import pinned
 from ..kernels.request import thread_count
 from ..model.names import dtype_name
 from ..model.notices import warn
@@ -37,7 +38,8 @@ class Session:
     def step(self, name: str) -> Iterator[None]:
         self._step = name
         try:
-            yield
+            with pinned():
+                yield
         finally:
             self._progress(name, 1)
 
