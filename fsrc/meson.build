@@ -44,8 +44,11 @@ folders = [
   'tensor_core',
 ]
 
+# meson starts Python twice for each library, which can cost more than compiling it. So a run of
+# modules that need nothing of their own is one batch, and a batch is one library for each ISA.
 plain_sources = []
-templates = []
+batches = []
+ordinary = []
 routines = []
 foreach folder : folders
   plain = []
@@ -55,12 +58,18 @@ foreach folder : folders
   endforeach
   foreach name, module : modules
     module = {'name': name, 'folder': folder, 'flags': [], 'routines': [], 'includes': [], 'bits': ['64', '32'], 'prefetches': false} + module
-    templates += module
+    if module['flags'] == [] and not module['prefetches']
+      ordinary += module
+    else
+      batches += ordinary == [] ? [[module]] : [ordinary, [module]]
+      ordinary = []
+    endif
     foreach routine : module['routines']
       routines += ':'.join(name, routine, ','.join(module['bits']))
     endforeach
   endforeach
 endforeach
+batches += ordinary == [] ? [] : [ordinary]
 
 fortran = meson.get_compiler('fortran')
 if fortran.get_id() != 'gcc'
@@ -92,7 +101,7 @@ fortran_flags = portable + [
   # All routines have one interface, whatever each needs of it.
   '-Wno-unused-dummy-argument',
 ]
-fortran_flags += checked ? ['-O1', '-g', '-fcheck=bounds,pointer,do'] : ['-O3']
+fortran_flags += checked ? ['-Og', '-fcheck=bounds,pointer,do'] : ['-O3']
 
 # Fortran has no prefetch, so link-time optimisation inlines one from C, a module at a time. gfortran
 # compiles the C too, since both must come from one version of GCC. Failing that, there is none.
@@ -134,37 +143,43 @@ foreach isa : isa_table
   isa_tests += ' && '.join(tests)
   isa_facts += '@0@:@1@:@2@:@3@'.format(isa['name'], sizes['vector_bytes'], sizes['vectors'], sizes['columns'])
 
-  foreach bits : ['64', '32']
-    tag = '@0@_fp@1@'.format(isa['name'], bits)
-    definitions = [f'-Dtag="@tag@"', f'-Dbits=@bits@', '-Dcan_prefetch=@0@'.format(can_prefetch.to_int())]
-    foreach name, size : sizes
-      definitions += f'-D@name@=@size@'
+  definitions = ['-Dcan_prefetch=@0@'.format(can_prefetch.to_int())]
+  foreach name, size : sizes
+    definitions += f'-D@name@=@size@'
+  endforeach
+  earlier = [shared]
+  foreach batch : batches
+    sources = {}
+    foreach module : batch
+      foreach bits : module['bits']
+        tag = '@0@_fp@1@'.format(isa['name'], bits)
+        name = module['name'] + '_' + tag
+        sources += {name: custom_target(
+          input: module['folder'] / module['name'] + '.fypp', output: name + '.f90', depend_files: module['includes'],
+          command: [fypp, definitions, f'-Dtag="@tag@"', f'-Dbits=@bits@', '@INPUT@', '@OUTPUT@'],
+        )}
+      endforeach
     endforeach
-    earlier = [shared]
-    foreach module : templates
-      if bits not in module['bits']
-        continue
-      endif
-      name = module['name']
-      source = custom_target(
-        input: module['folder'] / name + '.fypp', output: f'@name@_@tag@.f90', depend_files: module['includes'],
-        command: [fypp, definitions, '@INPUT@', '@OUTPUT@'],
-      )
-      inlines = module['prefetches'] and can_prefetch
-      library = static_library(
-        f'@name@_@tag@', source,
-        fortran_args: fortran_flags + isa_flags + module['flags'] + (inlines ? ['-flto'] : []),
-        link_with: earlier, dependencies: openmp, pic: true,
-      )
-      if inlines  # linked ahead of the library, which then serves only to order the modules
+    generated = []
+    foreach name, source : sources
+      generated += source
+    endforeach
+    inlines = batch[0]['prefetches'] and can_prefetch
+    library = static_library(
+      batch[0]['name'] + '_' + isa['name'], generated,
+      fortran_args: fortran_flags + isa_flags + batch[0]['flags'] + (inlines ? ['-flto'] : []),
+      link_with: earlier, dependencies: openmp, pic: true,
+    )
+    if inlines  # linked ahead of the library, which then serves only to order the modules
+      foreach name, source : sources
         inlined += custom_target(
-          input: [library.extract_all_objects(recursive: false), prefetch], output: f'@name@_@tag@.o',
+          input: [library.extract_objects(source), prefetch], output: name + '.o',
           command: [inlining, portable, isa_flags, '@INPUT@', '-o', '@OUTPUT@'],
         )
-      endif
-      earlier += library
-      libraries += library
-    endforeach
+      endforeach
+    endif
+    earlier += library
+    libraries += library
   endforeach
 endforeach
 
