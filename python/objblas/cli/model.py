@@ -35,9 +35,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
     attention.add_argument("--causal", action="store_true", help="a query sees no later key")
     attention.add_argument("--unfused", action="store_true", help="scores go through memory")
 
-    tile = kinds.add_parser("tile", help="the L1 screen, for one subgroup")
+    tile = kinds.add_parser("tile", help="can L1 feed this subgroup's tile?")
     _add_tile(tile, required=True)
-    block = kinds.add_parser("block", help="the LLC screen, for one block")
+    block = kinds.add_parser("block", help="can the last-level cache (LLC) feed this block?")
     block.add_argument("--block", required=True, help="the block's tile", **_SHAPE)
     block.add_argument("--resident", metavar="a|b", help="an operand loaded in the first step only")
     block.add_argument("--attn", action="store_true", help="M queries, N keys a step, head size K")

@@ -90,10 +90,13 @@ def _verdict(analysis: Analysis) -> str:
         )
     if "ai_mem_no_reuse" in details:
         lines.append(
-            f"With no reuse between blocks: {details['ai_mem_no_reuse']:.4g} flop/byte at memory."
+            "The worst case at memory, if every block fetches its own operands from DRAM, is"
+            f" {details['ai_mem_no_reuse']:.4g} flop/byte."
         )
     if details.get("depends_on_reuse"):
-        lines.append("The two ends straddle the balance point, so the bound depends on LLC reuse.")
+        lines.append(
+            "That case is memory bound and the best case is not, so the bound depends on LLC reuse."
+        )
     achieved = analysis.achieved_tflops
     if achieved and analysis.seconds:
         share = f", {achieved / attainable:.1%} of the roof" if attainable else ""

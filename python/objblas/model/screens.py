@@ -22,7 +22,10 @@ _READS = {
     "warpgroup": "Four warps share one read of B, so the unit at L1 is the {} x {} warpgroup.",
     "block": "The matrix unit reads {} x {} at a time from shared memory, into tensor memory.",
 }
-_FIRST_LOOK = "A static screen is a first look, not proof."
+_FIRST_LOOK = (
+    "This is a screen: a check of one level from the tile's shape alone. It is a first look, not"
+    " proof."
+)
 
 
 def sizes(name: str, values: Sequence[int], count: int) -> tuple[int, ...]:

@@ -139,7 +139,7 @@ def _explanations(rows: Sequence[Row], lead: Row, title: Title) -> list[str]:
             " cache still holds part of the data."
         )
     found += [
-        f"{title(row)} ran on {row.threads} thread(s), and has that team's roofs."
+        f"{title(row)} ran on {row.threads} thread(s), and has the roofs of that many."
         for row in rows
         if row.threads != lead.threads
     ]

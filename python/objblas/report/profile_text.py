@@ -24,7 +24,7 @@ def profile_text(
         title += f"; {others:.0%} is in functions not shown"
     if 0 < sampled <= 0.95:
         title += f"; for {1 - sampled:.0%} it was starting, or asleep"
-    notes = "Team is the threads that it ran on."
+    notes = "Team is how many threads ran it."
     notes += " L1, L2 and DRAM are flops a byte there."
     notes += "\n* From simulated caches."
     if any(map(_is_rough, rows)):

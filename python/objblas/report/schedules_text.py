@@ -62,8 +62,9 @@ def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
 def recommendations_text(rows: Sequence[Row]) -> str:
     lines = [
         paragraph(
-            "= marks a tie: the samples cannot tell those schedules apart. The cost of a chunk is"
-            " left out where it is lost in the noise. Use:"
+            "= marks a tie: the samples cannot tell those schedules apart. Imbalance is the busiest"
+            " thread's work over the mean. 'A chunk' is the time that a thread takes to be handed"
+            " its next batch of iterations; it is left out where it is lost in the noise. Use:"
         )
     ]
     for row, ties in recommendations(rows):
