@@ -15,53 +15,85 @@ from objblas.results.row import COLUMNS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+RECIPES = ROOT / "docs/recipes.md"
+ANSWERS = {
+    "Profile my program": "react (solver.f90:",
+    "Choose a schedule": "OMP_SCHEDULE=",
+    "Size a model for a GPU": "l40s",
+    "Screen a tile": "Bound: L1",
+    "Gate a cluster's nodes": "3:1",
+    "Judge TCEC on my matrices": "corrected",
+}
 # The rest install, build, benchmark or need a cluster or a GPU.
 RUNNABLE = re.compile(
-    r"(\w+=\S+ )*(\.venv/bin/)?"
-    r"(objblas |python -m objblas|python3 \.github|printf |gfortran )(?!.*cuda)"
+    r"(\w+=\S+ )*(objblas |python -m objblas|python3 \.github|printf |gfortran |for )(?!.*cuda)"
 )
 FOREIGN_FLAG = "" if platform.machine() == "x86_64" else "-march=x86-64-v3"
 
 
-def examples(page):
-    for kind, body in re.findall(
-        r"^```(python|sh)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE
-    ):
+def blocks(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def examples(page, section=""):
+    """A block that repeats a recipe is run there."""
+    for kind, body in blocks(page):
         lines = body.replace("\\\n", "").splitlines()
+        if body not in section if section else (kind, body) in blocks(RECIPES):
+            continue
         if kind == "python":
             yield [sys.executable, "-W", "error", "-c", body]
         else:
             yield from (
-                ["sh", "-c", line.replace(".venv/bin/", "").replace(FOREIGN_FLAG, "")]
+                ["sh", "-c", line.replace(FOREIGN_FLAG, "")]
                 for line in lines
                 if RUNNABLE.match(line)
             )
+
+
+def run(commands):
+    """In a copy of examples/, as the manual does. Returns what they printed."""
+    shutil.copy(ROOT / "results.csv", ".")
+    for source in (*ROOT.glob("examples/*.f90"), ROOT / "examples/config.json"):
+        # Counting is slow. But with fewer steps, a fast CPU might finish between two samples.
+        Path(source.name).write_text(source.read_text().replace("step = 1, 80", "step = 1, 48"))
+    environment = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    }
+    printed = ""
+    for command in commands:
+        done = subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
+        )
+        gated = done.returncode == 1 and "clearly slower by" in done.stderr  # on a noisy machine
+        assert done.returncode == 0 or gated, f"{command[-1]}\n{done.stderr}"
+        printed += done.stdout
+    return printed
 
 
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name
 )
 def test_examples_run(page):
-    shutil.copy(ROOT / "results.csv", ".")
-    shutil.copytree(ROOT / "examples", "examples")
-    if "objblas profile" in page.read_text():
-        # Counting is slow. But with fewer steps, a fast CPU might finish between two samples.
-        solver = Path("examples/solver.f90")
-        solver.write_text(solver.read_text().replace("step = 1, 80", "step = 1, 48"))
-    environment = os.environ | {
-        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    }
-    for command in examples(page):
-        done = subprocess.run(
-            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
+    run(examples(page))
+
+
+@pytest.mark.parametrize("job", ANSWERS)
+def test_each_recipe_gives_its_answer(job):
+    sections = dict(part.split("\n", 1) for part in RECIPES.read_text().split("\n## ")[1:])
+    assert list(sections) == list(ANSWERS)
+    assert ANSWERS[job] in run(examples(RECIPES, sections[job]))
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     targets = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#([^)]+)", page.read_text()):
+        headings = re.findall(
+            r"^#+ (.*)", (page.parent / (target or page)).read_text(), re.MULTILINE
+        )
+        assert anchor in [re.sub(r"[^\w -]", "", x.lower()).replace(" ", "-") for x in headings]
 
 
 def test_every_public_name_and_column_is_documented():
