@@ -9,6 +9,8 @@ BUILD = compilers=$$(sh scripts/find-compilers) && eval "$$compilers" && \
 	$(BIN)/python -m pip $(1) --quiet --no-build-isolation \
 	-Cbuild-dir=build/$(2)-$$(echo "$$compilers" | cksum | cut -d' ' -f1)
 LISTED = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); print(*$(1), sep="\n")'
+PYTEST = eval "$$(sh scripts/find-compilers)" && $(BIN)/python -m pytest
+TOGETHER := --numprocesses 2 --dist worksteal
 
 .PHONY: run build test lint wheel test-wheel results clean
 
@@ -20,8 +22,9 @@ run: build  ## measure AXPY and GEMM against this machine's roofs, and draw them
 build: .venv/installed  ## compile what changed, and install it in .venv
 
 test: .venv/installed .venv/test-tools build/checked/installed  ## all tests, then the kernels' with bounds checks
-	eval "$$(sh scripts/find-compilers)" && $(BIN)/python -m pytest
-	PYTHONPATH=$(CURDIR)/build/checked $(BIN)/python -m pytest test/kernels test/tcec -m 'not release_build'
+	$(PYTEST) -m quiet --cache-clear
+	$(PYTEST) -m 'not quiet and not wheel' $(TOGETHER)
+	export PYTHONPATH=$(CURDIR)/build/checked && $(PYTEST) -m 'not release_build' $(TOGETHER) test/kernels test/tcec
 
 lint: .venv/installed .venv/test-tools
 	$(BIN)/ruff check .
@@ -37,7 +40,7 @@ wheel: .venv/wheel-tools  ## a wheel in dist/ that needs no compiler
 	$(BIN)/auditwheel repair --wheel-dir dist build/wheel/*.whl
 
 test-wheel: wheel .venv/valgrind .venv/test-tools  ## install it elsewhere, and use it without compilers
-	eval "$$(sh scripts/find-compilers)" && $(BIN)/python -m pytest test/wheel -m wheel
+	$(PYTEST) -m wheel test/wheel
 
 results: run  ## make the committed results.csv and the README's picture again
 	cp build/results.csv results.csv

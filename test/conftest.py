@@ -23,9 +23,10 @@ settings.load_profile("seeded")
 
 
 @pytest.fixture(autouse=True, scope="session")
-def private_cache(tmp_path_factory):
+def private_cache(pytestconfig):
+    """The quiet tests fill it. Tests that run side by side would find their roofs in doubt."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(pytestconfig.cache.mkdir("user")))
         patch.delenv("OMP_SCHEDULE", raising=False)
         yield
 

@@ -28,6 +28,7 @@ def test_help(cli, command, capfd):
     assert (left.value.code, capfd.readouterr().out[:14]) == (0, "usage: objblas")
 
 
+@pytest.mark.quiet
 def test_machine_and_its_file_as_a_preset(cli):
     document = cli("machine --threads 1 2 --json --output roofs.json").json
     assert json.loads(Path("roofs.json").read_text()) == document
@@ -64,6 +65,7 @@ def test_schedules(cli):
     assert "--reps must be at most" in cli("schedules --reps 1e12").said
 
 
+@pytest.mark.quiet
 def test_binding_and_waiting_reach_the_runtime_and_have_their_own_roofs(cli, monkeypatch, tmp_path):
     team_size(2)  # this process has read its environment, and will display nothing
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

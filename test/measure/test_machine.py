@@ -26,19 +26,23 @@ from objblas.results.roof import Roof, roof_from
 from objblas.results.row import Row
 from objblas.results.scores import with_rates
 
+pytestmark = pytest.mark.quiet
 QUICK = Timer(batch_seconds=1e-4, settle=lambda: None)
+# A made-up machine is never busy, or a stall of the real one would keep its roofs out of the cache.
+IDLE = replace(QUICK, cpu_clock=lambda: 99 * time.perf_counter())
 
 
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    monkeypatch.setattr("objblas.measure.contention._waits", dict)
     for name in ("OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES"):
         monkeypatch.delenv(name, raising=False)
 
 
 def machine(root, cpus=2, mask=None, **traits):
     return Machine(
-        QUICK, describe_host(made_up(root, cpus, **traits), frozenset(mask or range(cpus)))
+        IDLE, describe_host(made_up(root, cpus, **traits), frozenset(mask or range(cpus)))
     )
 
 
@@ -252,7 +256,7 @@ def test_a_process_that_takes_our_cpu_is_noticed():
 def test_the_age_of_cached_roofs_is_told(tmp_path, caplog):
     host = machine(tmp_path).host
     cache(host, {Roof(1, "fp64"): 7.0}, age=40.5 * 86400)
-    old = Machine(QUICK, host)
+    old = Machine(IDLE, host)
     old.peak("fp64", 1)
     old.tell_of_roofs()
     assert "40 days old" in caplog.text
@@ -281,12 +285,12 @@ def test_no_point_of_a_curve_lies_above_the_tables_roof(monkeypatch):
 def test_roofs_are_cached_for_this_node_alone(tmp_path):
     first = machine(tmp_path)
     rate, host = first.peak("fp64", 1), first.host
-    again = Machine(QUICK, host)
+    again = Machine(IDLE, host)
     assert (again.peak("fp64", 1), again.fresh) == (rate, set())
     other_cpus = replace(host.topology, cpus=frozenset({1}))
     for change in ({"name": "n2"}, {"cpu": "other"}, {"isa": "other"}, {"topology": other_cpus}):
         assert read_cache(replace(host, **change)) == ({}, {}, [])
-    refreshed = Machine(QUICK, host, since=time.time())
+    refreshed = Machine(IDLE, host, since=time.time())
     refreshed.peak("fp64", 1)
     assert refreshed.fresh == {Roof(1, "fp64")}
 
@@ -307,7 +311,7 @@ def test_a_damaged_cache_costs_a_measurement(tmp_path, damage):
     host = machine(tmp_path).host
     cache(host, {Roof(1, "fp64"): 7.0})
     cache_path(host).write_text(damage(cache_path(host).read_text()))
-    rate = Machine(QUICK, host).peak("fp64", 1)
+    rate = Machine(IDLE, host).peak("fp64", 1)
     assert json.loads(cache_path(host).read_text())["roofs"][0]["gflops"] == rate != 7
 
 
@@ -324,7 +328,7 @@ def test_a_row_is_scored_on_its_own_roof_and_never_clamped(tmp_path, caplog):
         Roof(2, "", "DRAM", "update"): 30.0,
     }
     cache(host, roofs)
-    scorer = Scorer(Machine(QUICK, host))
+    scorer = Scorer(Machine(IDLE, host))
     row = with_rates(Row(kernel="axpy", dtype="fp32", threads=2, flops=15e9, bytes=90e9, seconds=1))
     [row] = scorer.score_all([replace(row, working_set=MB)], "update")
     assert (row.level, row.bound, row.roof_source, "passed the cached roof" in caplog.text) == (

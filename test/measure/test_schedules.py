@@ -12,6 +12,8 @@ from objblas.kernels.schedule import parse_schedule
 from objblas.measure.ranking import median_interval, places
 from objblas.measure.schedules import Trial, _prepare, imbalance
 
+pytestmark = pytest.mark.quiet
+
 
 def traced(text, workload="uniform", threads=3):
     shape = {"m": 640, "n": 640, "k": 64} if workload == "gemm" else {"n": 4_000_000}

@@ -12,6 +12,8 @@ from objblas.kernels.request import thread_count
 from objblas.kernels.topology import usable_cpus
 from objblas.measure.timer import Task, Timer, Timing
 
+pytestmark = pytest.mark.quiet
+
 
 class FakeClock:
     def __init__(self):

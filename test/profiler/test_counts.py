@@ -3,12 +3,14 @@
 import sys
 from pathlib import Path
 
+import pytest
 from pytest import approx
 
 import objblas
 from programs import EXAMPLES, LONG, build, by_name, working
 
 
+@pytest.mark.quiet
 def test_flops_and_bytes_of_known_kernels(cli, monkeypatch):
     small = ((2**15, 8, 64), (2**18, 16, 64))  # so that small arrays stream from memory
     monkeypatch.setattr(
@@ -30,6 +32,7 @@ def test_flops_and_bytes_of_known_kernels(cli, monkeypatch):
     assert {row["counts_source"] for row in rows.values() if row["flops"]} == {"simulated"}
 
 
+@pytest.mark.quiet
 def test_the_table_the_advice_and_the_saved_rows(cli):
     program = working('printf("result %g\\n", work(2 * LONG))')
     done = cli("profile --plot p.svg --threads 1 --", program)

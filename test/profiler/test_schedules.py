@@ -33,6 +33,7 @@ def test_every_setting_reaches_the_program_in_turns(cli):
     assert (done.out.splitlines()[-1], Path("s.png").exists()) == ("OMP_PROC_BIND=spread", True)
 
 
+@pytest.mark.quiet
 def test_ranking_by_one_function_leaves_out_the_rest(cli):
     program = looping("runtime", "loop(); usleep(400000)")
     line = "schedules --schedule static --threads 1 --reps 1 --json"

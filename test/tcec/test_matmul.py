@@ -60,6 +60,7 @@ def test_against_exact_integers(every_isa, dtype, arch, op, correction, rounding
         ({"dtype": "tf32"}, (1.4e-7, 4.2e-7, 8.4e-7)),
     ],
 )
+@pytest.mark.release_build
 def test_the_error_table(options, published):
     for k, expected in zip((256, 4096, 16384), published):
         pairs = [(random((16, k), "f", seed), random((k, 16), "f", seed + 8)) for seed in range(8)]
@@ -156,6 +157,7 @@ def test_refusals_give_the_reason(call, error, words):
         call()
 
 
+@pytest.mark.release_build
 def test_the_command_recommends_by_tolerance(cli):
     small = "tcec --m 32 --n 32 --k 512 --json"
     found = cli("tcec --m 2048 --n 2048 --k 1 --json").json
