@@ -230,6 +230,16 @@ def test_operands_used_in_place_are_not_overrun(every_isa, shape, dtype, orders)
     assert (gemm(*map(before_a_guard_page, ones, orders), beta=1.0) == k + 1).all()
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("beta", [0.0, 0.5])
+def test_every_height_of_a_last_tile(every_isa, dtype, beta):
+    """With beta = 0 it moves up over rows that are done, and otherwise it must not."""
+    for m in range(1, 2 * active_isa().register_tile(np.dtype(dtype).itemsize)[0] + 2):
+        check((m, 70, 5), dtype, [("F", 1, 1, 1)] * 3, float, alpha=2.0, beta=beta, threads=1)
+        a, b, c = (before_a_guard_page(np.ones(x, dtype), "F") for x in ((m, 5), (5, 9), (m, 9)))
+        assert (gemm(a, b, c, beta=beta) == 5 + beta).all()
+
+
 SQUARE = np.ones((4, 4))
 
 
