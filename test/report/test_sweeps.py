@@ -109,3 +109,9 @@ def test_report_shows_a_saved_sweep(cli, tmp_path):
     assert [line.split() for line in done.out.splitlines()] == table_lines(SIZES)
     assert "Rate against size" in (tmp_path / "sizes.svg").read_text()
     assert 'alt="Rate against size: axpy fp64, 1 thread"' in (tmp_path / "page.html").read_text()
+
+
+def test_a_very_long_table_is_thinned_and_says_so():
+    lines = table_lines([axpy(n, 1) for n in range(1, 1001)])
+    assert (lines[4][0], lines[203][0], lines[204]) == ("1", "1000", [])
+    assert lines[205][:2] == ["800", "lines"]

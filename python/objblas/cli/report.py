@@ -43,10 +43,11 @@ def run(options: argparse.Namespace) -> None:
         if machines:
             warn("a machine's roofs are no results, and are left out of the JSON")
         print_rows(rows)
-    elif tables := [sweep_text(sweep.rows) for sweep in find_sweeps(rows)[:_MOST_TABLES]]:
-        show("\n\n".join(tables))
+    sweeps = find_sweeps(rows) if options.output or not options.json else []
+    if sweeps and not options.json:
+        show("\n\n".join(sweep_text(sweep.rows) for sweep in sweeps[:_MOST_TABLES]))
     if options.output:
-        write_page(options, page(rows, machines, options.files))
+        write_page(options, page(rows, sweeps, machines, options.files))
     if options.plot:
         roofs = [machine_panel([row for row in file.rows if not row.rank]) for file in machines]
         panels = list(filter(None, roofs)) if options.chart in ("auto", "roofline") else []

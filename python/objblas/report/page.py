@@ -15,8 +15,8 @@ from .html import chart, document, element, table
 from .machine_chart import machine_panel
 from .machine_text import host_facts, roof_tables
 from .roofline import drawable, roofline_panel
-from .sweep_text import SweepTable, settings_in
-from .sweeps import Sweep, find_sweeps, grouped
+from .sweep_text import saved_table
+from .sweeps import Sweep, grouped
 
 _MOST = 6  # of sweeps, of rooflines and of machines
 _HOST = attrgetter("host", "cpu", "isa", "compiler", "version")
@@ -26,7 +26,12 @@ _HEADINGS = (
 )
 
 
-def page(rows: Sequence[Row], machines: Sequence[RoofFile], sources: Sequence[str]) -> str:
+def page(
+    rows: Sequence[Row],
+    sweeps: Sequence[Sweep],
+    machines: Sequence[RoofFile],
+    sources: Sequence[str],
+) -> str:
     counts = {"rows": len(rows), "roofs": sum(len(machine.rows) for machine in machines)}
     held = " and ".join(f"{count:,} {what}" for what, count in counts.items() if count)
     hint = " Point at a mark on a chart for its whole name and its figures." * bool(rows)
@@ -34,7 +39,6 @@ def page(rows: Sequence[Row], machines: Sequence[RoofFile], sources: Sequence[st
         element("h1", "objblas report"),
         element("p", f"{held} from {', '.join(sources)}.{hint}"),
     ]
-    sweeps = find_sweeps(rows)
     for sweep in sweeps[:_MOST]:
         parts += _sweep(sweep)
     parts += _left_out(sweeps, "sweeps")
@@ -52,8 +56,8 @@ def _left_out(things: Sequence[object], what: str) -> list[str]:
 
 
 def _sweep(sweep: Sweep) -> Iterator[str]:
-    maker, first = SweepTable(sweep.rows), sweep.rows[0]
-    lines = [line for rows in settings_in(sweep.rows) for line in maker.lines(rows)]
+    (maker, settings), first = saved_table(sweep.rows), sweep.rows[0]
+    lines = [line for rows in settings for line in maker.lines(rows)]
     yield element("h2", maker.heading())
     latest = max(sweep.rows, key=lambda row: row.timestamp or "")
     if first.host:

@@ -25,6 +25,7 @@ from .sweeps import (
 )
 
 _HALF_STEP = 2**0.5
+_MOST_MARKERS = 400
 _WIDEST_LINEAR = 16  # the most threads over the fewest
 _HIGHEST_LINEAR = 5  # a roof over the best rate. A higher one would flatten the lines
 
@@ -81,6 +82,8 @@ def _draw_lines(axes: Any, sweep: Sweep, marks: Sequence[Mark]) -> dict[Hashable
     for index, (case, name) in enumerate(case_names(sweep.rows).items()):
         if own := [mark for mark in marks if case_of(mark[2]) == case]:
             style = {**series(index), "markersize": 4.5, "linewidth": 1.4, "zorder": 3}
+            if len(own) > _MOST_MARKERS:
+                style |= {"marker": "", "rasterized": True}
             axes.plot(*list(zip(*own))[:2], label=literal(name, 30), **style)
             if doubtful := [(x, y) for x, y, row in own if row.doubt]:
                 axes.plot(*zip(*doubtful), linestyle="", markerfacecolor="white", **style)

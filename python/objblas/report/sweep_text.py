@@ -23,7 +23,7 @@ from .sweeps import (
 
 Line = dict[str, str]  # cells by heading
 
-_LONGEST_NAME = 20
+_LONGEST_NAME, _MOST_LINES = 20, 200
 # Room for what later lines may hold.
 _LEAST_WIDTHS = {"Data": 7, "Roof": 9, "Of it": 5, "Slowest node": 14}
 _RATE_WIDTH = 6
@@ -45,8 +45,8 @@ _NOTES = {
 class SweepTable:
     """`outline` has a row for each size and team to come; their configurations are enough."""
 
-    def __init__(self, outline: Sequence[Row]) -> None:
-        self._outline, self._title = outline, ""
+    def __init__(self, outline: Sequence[Row], left_out: int = 0) -> None:
+        self._outline, self._left_out, self._title = outline, left_out, ""
         self._keys = _key_columns(outline)
         self._least = _LEAST_WIDTHS | {
             heading: max(len(cell(row)) for row in outline) for heading, cell in self._keys.items()
@@ -108,7 +108,8 @@ class SweepTable:
 
     def notes(self, lines: Sequence[Line] = ()) -> str:
         used = self._used.union(*lines) - ({"Roof"} if "given" in self._used else set())
-        return " ".join(note for name, note in _NOTES.items() if name in used)
+        thinned = [f"{self._left_out:,} lines between these are left out."] * bool(self._left_out)
+        return " ".join([*thinned, *(note for name, note in _NOTES.items() if name in used)])
 
     def _name(self, case: Hashable) -> str:
         return shortened(self._names[case].removeprefix("schedule "), _LONGEST_NAME + 8)
@@ -159,14 +160,17 @@ class SweepTable:
         return printable("  ".join(cells))
 
 
-def settings_in(rows: Sequence[Row]) -> list[list[Row]]:
-    """The rows of each line of a table."""
-    return list(grouped(rows, lambda row: (size_of(row), team_of(row))).values())
+def saved_table(rows: Sequence[Row]) -> tuple[SweepTable, list[list[Row]]]:
+    """A table for saved rows, and the rows of each of its lines. A very long one is thinned."""
+    settings = list(grouped(rows, lambda row: (size_of(row), team_of(row))).values())
+    last, count = len(settings) - 1, min(len(settings), _MOST_LINES)
+    shown = [settings[index * last // max(1, count - 1)] for index in range(count)]
+    return SweepTable([row for line in shown for row in line], len(settings) - count), shown
 
 
 def sweep_text(rows: Sequence[Row]) -> str:
-    table = SweepTable(rows)
-    return "\n".join([*map(table.text, settings_in(rows)), "", paragraph(table.notes())])
+    table, lines = saved_table(rows)
+    return "\n".join([*map(table.text, lines), "", paragraph(table.notes())])
 
 
 def _key_columns(outline: Sequence[Row]) -> dict[str, Callable[[Row], str]]:
