@@ -263,3 +263,8 @@ def test_more_threads_than_cpus_puts_the_rows_in_doubt(cli):
     threads = len(os.sched_getaffinity(0)) + 1
     cli(f"perf {QUICK} --size 1000 --variant omp --threads {threads}")
     assert load("results.csv")[0].doubt.startswith("more threads than the")
+
+
+def test_the_default_sizes_get_the_whole_analysis(cli):
+    done = cli(f"perf gemm {QUICK} --variant packed")
+    assert done.out.count("Operational intensity") == len(load("results.csv")) > 1

@@ -65,7 +65,7 @@ def test_rate_against_size_has_the_roofs_and_where_each_cache_fills():
     assert boundaries == pytest.approx([32768 / 16, 2**20 / 16])
     roofs = [line.get_ydata()[0] for line in axes.lines if line.get_color() == "black"]
     assert roofs == pytest.approx([20, 10, 2])
-    assert "L2 full: 1 MiB" in {text.get_text().strip() for text in axes.texts}
+    assert "L2 full 1 MiB" in {" ".join(text.get_text().split()) for text in axes.texts}
 
 
 def test_speed_up_has_the_ideal_and_the_bandwidth_limit():

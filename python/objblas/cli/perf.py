@@ -103,11 +103,12 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _table(options: argparse.Namespace) -> SweepTable | None:
-    """Several sizes or teams are a sweep, and get one table in place of an analysis each."""
+    """Asked for several sizes or teams, it prints one table in place of an analysis each."""
     from ..measure.sweeps import outline
 
     rows = outline(options.kernel, _size(options), options.matrix, options.dtype, options.threads)
-    swept = len({(size_of(row), team_of(row)) for row in rows}) > 1
+    asked = bool(_size(options))
+    swept = len({(asked and size_of(row), team_of(row)) for row in rows}) > 1
     return SweepTable(rows) if swept and not options.json else None
 
 

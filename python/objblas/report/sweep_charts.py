@@ -119,9 +119,9 @@ def _draw_sizes(sweep: Sweep, rows: Sequence[Row], axes: Any) -> Any:
         traffic.yaxis.set_major_formatter(lambda rate, _: rate_text(rate, "B/s") if rate else "0")
     for length, words in _boundaries(sweep, rows):
         axes.axvline(length, color=GREY, linestyle=":", linewidth=1.1)
-        side = "right" if math.log(length / left, right / left) > 0.16 else "left"
+        side = "right" if math.log(length / left, right / left) > 0.09 else "left"
         place = {"transform": axes.get_xaxis_transform(), "ha": side, "va": "top"}
-        axes.text(length, 0.995, f" {words} ", color=GREY, fontsize=8.5, **place)
+        axes.text(length, 0.995, words, color=GREY, fontsize=8.5, **place)
     legend_below(axes)
 
     def label_roofs() -> None:
@@ -199,7 +199,7 @@ def _boundaries(sweep: Sweep, rows: Sequence[Row]) -> Iterator[tuple[float, str]
         if capacity and sizes[0][1] <= capacity <= sizes[-1][1]:
             lengths, data_sizes = np.log(sizes).T
             length = math.exp(np.interp(math.log(capacity), data_sizes, lengths))
-            yield length, f"L{level} full: {format_capacity(capacity)}"
+            yield length, f" L{level} full \n {format_capacity(capacity)} "
 
 
 def _draw_speedups(sweep: Sweep, rows: Sequence[Row], axes: Any) -> None:
