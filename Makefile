@@ -51,15 +51,17 @@ clean:
 
 .venv/build-tools: pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "objblas needs Python 3.11 or later: make PYTHON=...")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(call LISTED,p["build-system"]["requires"]) > $@.txt
-	$(BIN)/python -m pip install --quiet ninja -r $@.txt
-	touch $@
+	@echo "Installing the build tools into .venv"
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(call LISTED,p["build-system"]["requires"]) > $@.txt
+	@$(BIN)/python -m pip install --quiet ninja -r $@.txt
+	@touch $@
 
 .venv/test-tools .venv/wheel-tools: .venv/%-tools: .venv/build-tools
-	$(call LISTED,p["dependency-groups"]["$*"]) > $@.txt
-	$(BIN)/python -m pip install --quiet -r $@.txt
-	touch $@
+	@echo "Installing the $* tools into .venv"
+	@$(call LISTED,p["dependency-groups"]["$*"]) > $@.txt
+	@$(BIN)/python -m pip install --quiet -r $@.txt
+	@touch $@
 
 .venv/valgrind: .venv/build-tools
 	@sh scripts/find-valgrind

@@ -25,11 +25,11 @@ body { font: 15px/1.45 system-ui, sans-serif; max-width: 80rem; margin: auto;
   padding: 1rem 1rem 10rem; color: #111; background: white; }
 p { color: #555; overflow-wrap: anywhere; } h2 { margin-top: 2.2rem; }
 .wide { overflow-x: auto; margin: .8rem 0; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
-th, td { padding: .25rem .55rem; text-align: right; white-space: nowrap; }
+table { border-collapse: collapse; font-size: 14px; font-variant-numeric: tabular-nums; }
+th, td { padding: .25rem .45rem; text-align: right; white-space: nowrap; }
 tr { border-bottom: 1px solid #ddd; }
 .named :is(th, td):first-child { text-align: left; white-space: normal; overflow-wrap: anywhere;
-  min-width: 19rem; }
+  min-width: 16rem; }
 figure { position: relative; width: fit-content; margin: .8rem 0; }
 img { display: block; max-width: 100%; }
 figure b { position: absolute; width: 16px; height: 16px; margin: -8px; border-radius: 50%; }
