@@ -1,4 +1,5 @@
-# Everything made here goes under .venv/, .toolchain/ and build/.
+# Everything made here goes under .venv/, .toolchain/, build/ and dist/.
+# pip gets --no-compile, since little of what it installs is ever imported.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
@@ -54,13 +55,13 @@ clean:
 	@echo "Installing the build tools into .venv"
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(call LISTED,p["build-system"]["requires"]) > $@.txt
-	@$(BIN)/python -m pip install --quiet ninja -r $@.txt
+	@$(BIN)/python -m pip install --quiet --no-compile ninja -r $@.txt
 	@touch $@
 
 .venv/test-tools .venv/wheel-tools: .venv/%-tools: .venv/build-tools
 	@echo "Installing the $* tools into .venv"
 	@$(call LISTED,p["dependency-groups"]["$*"]) > $@.txt
-	@$(BIN)/python -m pip install --quiet -r $@.txt
+	@$(BIN)/python -m pip install --quiet --no-compile -r $@.txt
 	@touch $@
 
 .venv/valgrind: .venv/build-tools
@@ -69,11 +70,11 @@ clean:
 
 .venv/installed: .venv/build-tools .venv/valgrind $(SOURCES)
 	@echo "Building objblas"
-	@$(call BUILD,install,release) .
+	@$(call BUILD,install,release) --no-compile .
 	@test ! -x .toolchain/bin/gfortran || ln -sf ../../.toolchain/bin/gfortran $(BIN)/gfortran
 	@touch $@
 
 build/checked/installed: .venv/build-tools $(SOURCES)
 	@echo "Building objblas with bounds checks"
-	@$(call BUILD,install,checked) -Csetup-args=-Dchecked=true --no-deps --upgrade --target $(@D) .
+	@$(call BUILD,install,checked) -Csetup-args=-Dchecked=true --no-compile --no-deps --upgrade --target $(@D) .
 	@touch $@

@@ -66,6 +66,7 @@ def test_more_ranks_than_cpus_warns():
     assert done.stderr.count("outnumber") == 1
 
 
+@pytest.mark.quiet
 def test_machine_on_two_ranks(cli):
     done = mpiexec("-n", 2, *OBJBLAS, "machine", "--mpi", "--output", "roofs.json")
     assert "DRAM update" in done.stdout, done.stderr
