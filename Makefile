@@ -71,7 +71,7 @@ clean:
 .venv/installed: .venv/build-tools .venv/valgrind $(SOURCES)
 	@echo "Building objblas"
 	@$(call BUILD,install,release) --no-compile .
-	@test ! -x .toolchain/bin/gfortran || ln -sf ../../.toolchain/bin/gfortran $(BIN)/gfortran
+	@test ! -x .toolchain/compilers/bin/gfortran || ln -sf ../../.toolchain/compilers/bin/gfortran $(BIN)/gfortran
 	@touch $@
 
 build/checked/installed: .venv/build-tools $(SOURCES)
