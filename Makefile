@@ -1,8 +1,11 @@
 # Everything made here goes under .venv/, .toolchain/, build/ and dist/.
-# pip gets --no-compile, since little of what it installs is ever imported.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 export PATH := $(BIN):$(PATH)
+# pip gets --no-compile, since little of what it installs is ever imported. But meson and the tests start
+# Python hundreds of times, so what is imported must be compiled once, even where containers switch that off.
+export PYTHONPYCACHEPREFIX := $(CURDIR)/build/bytecode
+unexport PYTHONDONTWRITEBYTECODE
 
 SOURCES := meson.build meson.options pyproject.toml $(shell find fsrc python -name __pycache__ -prune -o -print)
 # meson keeps the first compiler it sees, so each compiler gets a build directory of its own.
