@@ -14,7 +14,8 @@ BUILD = compilers=$$(sh scripts/find-compilers) && eval "$$compilers" && \
 	-Cbuild-dir=build/$(2)-$$(echo "$$compilers" | cksum | cut -d' ' -f1)
 LISTED = $(BIN)/python -c 'import tomllib; p = tomllib.load(open("pyproject.toml", "rb")); print(*$(1), sep="\n")'
 PYTEST = eval "$$(sh scripts/find-compilers)" && $(BIN)/python -m pytest
-TOGETHER := --numprocesses 2 --dist worksteal
+# OpenBLAS's idle threads would spin on the core that the other test needs.
+TWO_AT_A_TIME = export OPENBLAS_THREAD_TIMEOUT=4 && $(PYTEST) --numprocesses 2 --dist worksteal
 
 .PHONY: run build test lint wheel test-wheel results clean
 
@@ -27,8 +28,8 @@ build: .venv/installed  ## compile what changed, and install it in .venv
 
 test: .venv/installed .venv/test-tools build/checked/installed  ## all tests, then the kernels' with bounds checks
 	$(PYTEST) -m quiet --cache-clear
-	$(PYTEST) -m 'not quiet and not wheel' $(TOGETHER)
-	export PYTHONPATH=$(CURDIR)/build/checked && $(PYTEST) -m 'not release_build' $(TOGETHER) test/kernels test/tcec
+	$(TWO_AT_A_TIME) -m 'not quiet and not wheel'
+	export PYTHONPATH=$(CURDIR)/build/checked && $(TWO_AT_A_TIME) -m 'not release_build' test/kernels test/tcec
 
 lint: .venv/installed .venv/test-tools
 	$(BIN)/ruff check .

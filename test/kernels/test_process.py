@@ -19,6 +19,12 @@ from objblas.kernels.limits import default_threads
 from objblas.kernels.topology import usable_cpus
 
 
+@pytest.fixture(autouse=True)
+def spinning_blas(monkeypatch):
+    """`make test` sends OpenBLAS's idle threads to sleep, but users' threads spin."""
+    monkeypatch.delenv("OPENBLAS_THREAD_TIMEOUT", raising=False)
+
+
 def python(code, **environment):
     done = subprocess.run(
         [sys.executable, "-c", code],
