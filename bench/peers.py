@@ -42,12 +42,13 @@ def installed_peers() -> dict[str, Blas]:
 
 
 def _put_blis_on_its_best_kernels() -> None:
-    """On a CPU that it does not know, BLIS runs generic code. It chooses once, so another process
-    asks it. Version 0.9 takes the number of a kernel set, and later ones its name."""
+    """On a CPU that it does not know, BLIS runs generic code, or AVX2 on a Xeon. It chooses once,
+    so another process asks it. Version 0.9 takes a kernel set's number, and later ones its name."""
     ask = f"from objblas.kernels.blas import *; b = load_blas('{BLIS}'); print(b.name, b.kernels)"
     said = subprocess.run([sys.executable, "-c", ask], capture_output=True, text=True).stdout
     best = {"avx512": ("0", "skx"), "avx2": ("3", "haswell")}.get(active_isa().name)
-    if best and ("generic" in said or (_HELD_TO_AVX2 and re.search("skx|zen[4-9]", said))):
+    runs_avx512 = bool(re.search("skx|zen[4-9]", said))
+    if best and ("generic" in said or runs_avx512 != (active_isa().name == "avx512")):
         os.environ["BLIS_ARCH_TYPE"] = best[" 0." not in said]
 
 
