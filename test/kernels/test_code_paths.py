@@ -81,6 +81,17 @@ def test_inner_loops_are_vector_fmas(disassembly, isa, bits):
         assert re.search(fma, "".join(bodies)), routine
 
 
+@pytest.mark.parametrize("module", ["gemm_vector", "matrices"])
+@pytest.mark.parametrize(
+    "isa", [isa for isa in build().isas if isa.name in ("avx512", "avx2")], ids=lambda isa: isa.name
+)
+def test_contiguous_columns_are_stored_as_whole_vectors(disassembly, isa, module):
+    """Through a pointer component, gfortran computes a vector and then stores it lane by lane."""
+    lines = [line for loop in loops(disassembly, f"{module}_{isa.name}_fp32") for line in loop]
+    assert any(re.match(r"vmovups\s+%[yz]mm.*\)", line) for line in lines)
+    assert not [line for line in lines if re.match(r"vextractps.*\)", line)]
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an x86-64 CPU")
 @pytest.mark.parametrize(("cpu", "path"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
 def test_an_older_cpu_gets_its_own_path(cpu, path):
