@@ -20,25 +20,20 @@ python = import('python').find_installation(pure: false)
 subdir('fsrc')
 
 shared_module(
-  'sampler', 'python/objblas/profiler/sampler.c', name_prefix: '', c_args: portable,
+  'sampler', 'python/objblas/profiler/record/sampler.c', name_prefix: '', c_args: portable,
   dependencies: [dependency('threads'), dependency('dl')],
-  install: true, install_dir: python.get_install_dir() / 'objblas/profiler',
+  install: true, install_dir: python.get_install_dir() / 'objblas/profiler/record',
 )
+
+# meson has no patterns, so bytecode that a run left in the sources is found and named.
+bytecode = run_command(
+  python, '-c', 'import glob; print(*glob.glob("**/__pycache__", root_dir="python/objblas", recursive=True))',
+  check: true,
+).stdout().split()
 
 install_subdir(
   'python/objblas',
   install_dir: python.get_install_dir(),
-  exclude_files: ['profiler/sampler.c'],
-  exclude_directories: [
-    '__pycache__',
-    'cli/__pycache__',
-    'importers/__pycache__',
-    'kernels/__pycache__',
-    'measure/__pycache__',
-    'model/__pycache__',
-    'profiler/__pycache__',
-    'report/__pycache__',
-    'results/__pycache__',
-    'tcec/__pycache__',
-  ],
+  exclude_files: ['profiler/record/sampler.c'],
+  exclude_directories: bytecode,
 )

@@ -21,7 +21,7 @@ from objblas.kernels.probes import Stream, stream_arena
 from objblas.kernels.request import thread_count
 from objblas.measure.timer import Task, Timer
 from objblas.model.counts import attention_counts
-from objblas.model.names import dtype_name
+from objblas.model.dtypes import dtype_name
 
 # b, h, h_kv, s, s_kv, d, causal
 PREFILL = [

@@ -15,11 +15,11 @@ import numpy as np
 from scipy.linalg.blas import daxpy
 
 import objblas
+from objblas.base.quantities import parse_count
 from objblas.kernels.axpy import KERNEL
 from objblas.kernels.blas import Blas
 from objblas.kernels.request import Array, thread_count
 from objblas.measure.timer import Timer
-from objblas.model.quantities import parse_count
 
 SIZES = [100_000, 200_000, 500_000, 1_000_000, 3_000_000, 10_000_000, 50_000_000]
 

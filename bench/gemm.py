@@ -17,13 +17,13 @@ from peers import installed_peers, mean_with_interval, python_task
 import numpy as np
 
 import objblas
+from objblas.base.quantities import parse_sizes
 from objblas.kernels.blas import Blas
 from objblas.kernels.gemm import KERNEL
 from objblas.kernels.probes import Peak
 from objblas.kernels.request import Array, thread_count
 from objblas.measure.timer import Task, Timer
-from objblas.model.names import dtype_name
-from objblas.model.quantities import parse_sizes
+from objblas.model.dtypes import dtype_name
 
 # MxNxK, then the memory order of A, B and C. A transposed C-ordered array is an F-ordered one.
 CASES = """
@@ -101,7 +101,7 @@ def summary(races: list[Race]) -> str:
 
 
 def draw(results: dict[str, list[Race]], path: str) -> None:
-    from objblas.report.style import COLOURS, MARKERS, new_figure, save_figure
+    from objblas.report.charts.style import COLOURS, MARKERS, new_figure, save_figure
 
     figure = new_figure(7.5, 10)
     axes = figure.subplots()

@@ -13,9 +13,9 @@ import torch
 import transformers
 from torch.utils.flop_counter import FlopCounterMode
 
-from objblas.model.llm_config import architecture_of
-from objblas.model.llm_families import FAMILIES
-from objblas.model.llm_operators import Deployment
+from objblas.model.llm.config import architecture_of
+from objblas.model.llm.families import FAMILIES
+from objblas.model.llm.operators import Deployment
 
 BATCH, PROMPT = 2, 512
 # Defaults that transformers itself cannot build or run.

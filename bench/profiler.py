@@ -15,8 +15,8 @@ from pathlib import Path
 
 from objblas.measure.timer import Task, Timer
 from objblas.profiler import profiling
-from objblas.profiler.program import Ending, running
-from objblas.profiler.sampling import sample
+from objblas.profiler.launch.program import ExitStatus, running
+from objblas.profiler.record.sampling import sample
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 VECTORS = ["-march=x86-64-v3"] * (platform.machine() == "x86_64")
@@ -28,7 +28,7 @@ print("matmul", 12e9, 0, time.perf_counter() - start)
 """
 
 
-def profiled(*command: str, **options: object) -> tuple[profiling.Profile, list[list[str]]]:
+def profiled(*command: str, **options: object) -> tuple[profiling.ProgramProfile, list[list[str]]]:
     with tempfile.TemporaryFile("w+") as output:
         found = profiling.profile(command, output=output, **options)
         assert found and not found.failure
@@ -45,7 +45,7 @@ def show_ratios(rows: list, name: str, *known: str) -> None:
 def sampling_cost(command: list[str], turns: int = 61) -> str:
     quiet, elapsed = {"output": subprocess.DEVNULL}, [0.0]
 
-    def task(run: Callable[[], Ending]) -> Task:
+    def task(run: Callable[[], ExitStatus]) -> Task:
         return Task(lambda _: elapsed.append(elapsed[-1] + run().seconds))
 
     with running() as runner:

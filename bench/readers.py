@@ -36,7 +36,7 @@ JOBS = {
 
 def write_inputs(folder: Path, count: int) -> None:
     import objblas
-    from objblas.importers.nsight import METRICS
+    from objblas.importers.nsight_counts import METRICS
     from objblas.results.row import changed, shape_columns
     from objblas.results.scores import with_rates, with_roofs
 

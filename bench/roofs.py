@@ -13,7 +13,7 @@ import time
 os.environ.setdefault("OMP_PROC_BIND", "close")
 
 from objblas.kernels.extension import unpinned
-from objblas.measure.machine import Machine
+from objblas.measure.roofs.measured import Machine
 from objblas.results.roof import Roof
 
 KERNELS = {"read": "load", "copy": "copy", "triad": "stream", "update": "daxpy"}

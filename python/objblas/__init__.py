@@ -5,20 +5,20 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from . import model, tcec
+    from .experiments.callables import benchmark
+    from .experiments.schedules.workloads import rank_schedules
+    from .experiments.sweeps import sweep
+    from .experiments.tcec.study import study_tcec
     from .importers.importing import import_rows
     from .kernels.attention import attention
     from .kernels.axpy import axpy
     from .kernels.gemm import gemm
     from .kernels.spmv import spmv
-    from .measure.callables import benchmark
-    from .measure.schedules import rank_schedules
-    from .measure.sweeps import sweep
-    from .measure.tcec_study import study_tcec
-    from .report.charts import plot
-    from .results.comparison import compare
-    from .results.loading import load
+    from .report.charts.plotting import plot
+    from .results.compare.changes import compare
+    from .results.files.loading import load
+    from .results.files.saving import save
     from .results.row import Row
-    from .results.saving import save
 
 __all__ = [
     "Row",
@@ -43,17 +43,17 @@ _HOMES = {
     "Row": ".results.row",
     "attention": ".kernels.attention",
     "axpy": ".kernels.axpy",
-    "benchmark": ".measure.callables",
-    "compare": ".results.comparison",
+    "benchmark": ".experiments.callables",
+    "compare": ".results.compare.changes",
     "gemm": ".kernels.gemm",
     "import_rows": ".importers.importing",
-    "load": ".results.loading",
-    "plot": ".report.charts",
-    "rank_schedules": ".measure.schedules",
-    "save": ".results.saving",
+    "load": ".results.files.loading",
+    "plot": ".report.charts.plotting",
+    "rank_schedules": ".experiments.schedules.workloads",
+    "save": ".results.files.saving",
     "spmv": ".kernels.spmv",
-    "study_tcec": ".measure.tcec_study",
-    "sweep": ".measure.sweeps",
+    "study_tcec": ".experiments.tcec.study",
+    "sweep": ".experiments.sweeps",
 }
 
 

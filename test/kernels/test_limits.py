@@ -1,7 +1,7 @@
 import pytest
 
 from machines import GB, MB, made_up
-from objblas.kernels.limits import available_memory, default_threads
+from objblas.host.limits import available_memory, default_threads
 from objblas.kernels.schedule import Schedule, resolve_schedule
 
 EIGHT = frozenset(range(8))

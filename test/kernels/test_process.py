@@ -13,10 +13,10 @@ import numpy as np
 import pytest
 
 from objblas import axpy, gemm
+from objblas.host.limits import default_threads
+from objblas.host.topology import usable_cpus
 from objblas.kernels.blas import Blas, load_blas
 from objblas.kernels.extension import Isa, library
-from objblas.kernels.limits import default_threads
-from objblas.kernels.topology import usable_cpus
 
 
 @pytest.fixture(autouse=True)
@@ -104,8 +104,8 @@ print(len(os.listdir("/proc/self/task")))
 def test_binding_does_not_starve_the_blas():
     code = """
 from objblas.kernels.blas import load_blas
-from objblas.kernels.limits import allowed_threads
-from objblas.kernels.topology import usable_cpus
+from objblas.host.limits import allowed_threads
+from objblas.host.topology import usable_cpus
 print(len(usable_cpus()), load_blas().pool.get_num_threads())
 """
     bound = python(code, OMP_PROC_BIND="true")
@@ -169,7 +169,7 @@ def test_an_openmp_library_that_bound_first_hides_no_cpu(another_copy, objblas_f
         runtime.write_bytes(renamed)
     code = f"""
 import ctypes, os
-{"import objblas.kernels.topology" * objblas_first}
+{"import objblas.host.topology" * objblas_first}
 ctypes.CDLL("{runtime}")
 pinned = len(os.sched_getaffinity(0))
 from objblas.kernels.extension import library, team_size

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import objblas
-from objblas.kernels.topology import usable_cpus
-from objblas.measure.cluster import share_cpus
-from objblas.report.cluster_text import cluster_text
+from objblas.host.mpi import share_cpus
+from objblas.host.topology import usable_cpus
+from objblas.report.text.cluster import cluster_text
 from objblas.results.row import Row
 from objblas.results.scores import with_rates
 from objblas.results.totals import by_node, total

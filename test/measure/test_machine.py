@@ -11,16 +11,17 @@ import pytest
 
 import objblas
 from machines import GB, KB, MB, made_up
+from objblas.experiments.machine import measure_roofs
+from objblas.host.contention import ContentionWatch
+from objblas.host.topology import usable_cpus
 from objblas.kernels.extension import active_isa
 from objblas.kernels.probes import PATTERNS, Peak, Stream, stream_arena
-from objblas.kernels.topology import usable_cpus
-from objblas.measure.contention import Watch, contradictions
 from objblas.measure.host import describe_host
-from objblas.measure.levels import find_steps
-from objblas.measure.machine import Machine
-from objblas.measure.roof_cache import Cached, cache_path, read_cache, write_cache
-from objblas.measure.roofs import measure_roofs
-from objblas.measure.scoring import Scorer
+from objblas.measure.roofs.cache import Cached, cache_path, read_cache, write_cache
+from objblas.measure.roofs.capacities import find_steps
+from objblas.measure.roofs.contradictions import contradictions
+from objblas.measure.roofs.measured import Machine
+from objblas.measure.scorer import Scorer
 from objblas.measure.timer import Task, Timer
 from objblas.results.roof import Roof, roof_from
 from objblas.results.row import Row
@@ -35,7 +36,7 @@ IDLE = replace(QUICK, cpu_clock=lambda: 99 * time.perf_counter())
 @pytest.fixture(autouse=True)
 def own_cache(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.setattr("objblas.measure.contention._waits", dict)
+    monkeypatch.setattr("objblas.host.contention._waits", dict)
     for name in ("OMP_NUM_THREADS", "OMP_PROC_BIND", "OMP_PLACES"):
         monkeypatch.delenv(name, raising=False)
 
@@ -216,7 +217,7 @@ def test_a_disturbed_measurement_is_made_again(tmp_path):
 def test_doubtful_roofs_are_not_cached_and_are_told_of_wherever_they_go(
     tmp_path, caplog, cli, monkeypatch
 ):
-    monkeypatch.setattr("objblas.measure.machine._PAUSE_SECONDS", 0)
+    monkeypatch.setattr("objblas.measure.roofs.measured._PAUSE_SECONDS", 0)
     busy = Machine(starved_for(99), machine(tmp_path).host)
     row = with_rates(Row(kernel="k", threads=1, flops=2, bytes=24, seconds=1))
     [row] = Scorer(busy).score_all([row], "update")
@@ -243,7 +244,7 @@ def test_a_process_that_takes_our_cpu_is_noticed():
         rival.stdout.readline()
         os.sched_setaffinity(0, cpu)
         try:
-            watch, end = Watch(), time.perf_counter() + 0.3
+            watch, end = ContentionWatch(), time.perf_counter() + 0.3
             [timing] = QUICK.measure([Task(lambda calls: sum(range(10**6 * calls)))], 10)
             while time.perf_counter() < end:
                 pass

@@ -6,11 +6,11 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from objblas.experiments.schedules.workloads import Trial, _prepare, imbalance
 from objblas.kernels.axpy import KERNEL
-from objblas.kernels.description import Input
+from objblas.kernels.description import KernelInput
 from objblas.kernels.schedule import parse_schedule
 from objblas.measure.ranking import median_interval, places
-from objblas.measure.schedules import Trial, _prepare, imbalance
 
 pytestmark = pytest.mark.quiet
 
@@ -18,7 +18,7 @@ pytestmark = pytest.mark.quiet
 def traced(text, workload="uniform", threads=3):
     shape = {"m": 640, "n": 640, "k": 64} if workload == "gemm" else {"n": 4_000_000}
     cases, [loop], iterations = _prepare(
-        Trial(workload, Input(shape), "fp32", threads, [parse_schedule(text)], 1)
+        Trial(workload, KernelInput(shape), "fp32", threads, [parse_schedule(text)], 1)
     )
     assert cases[0].check()[1] <= cases[0].tolerance
     while True:

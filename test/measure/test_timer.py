@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 
 import objblas
+from objblas.host.topology import usable_cpus
 from objblas.kernels.request import thread_count
-from objblas.kernels.topology import usable_cpus
 from objblas.measure.timer import Task, Timer, Timing
 
 pytestmark = pytest.mark.quiet

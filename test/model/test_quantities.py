@@ -1,14 +1,8 @@
 import pytest
 
-from objblas.model.quantities import (
-    format_bytes,
-    format_seconds,
-    parse_count,
-    parse_range,
-    parse_real,
-    parse_sizes,
-)
-from objblas.model.text import table
+from objblas.base.formatting import format_bytes, format_seconds
+from objblas.base.quantities import parse_count, parse_range, parse_real, parse_sizes
+from objblas.base.text import table
 
 MILLION = ["1e6", "1_000_000", "1.0d6", "1M", "1 M", "1000k", "1,000,000", "1.000.000", "1 000 000"]
 MILLION += ["1'000'000", "10^6", "\ufeff 1000000\r\n", "+1E+06", "1000000.0", "1\u00a0000\u00a0000"]

@@ -14,7 +14,7 @@ from programs import EXAMPLES, LONG, build, by_name, working
 def test_flops_and_bytes_of_known_kernels(cli, monkeypatch):
     small = ((2**15, 8, 64), (2**18, 16, 64))  # so that small arrays stream from memory
     monkeypatch.setattr(
-        "objblas.profiler.valgrind._geometry", lambda _, ways, line: small[ways > 12]
+        "objblas.profiler.record.valgrind._geometry", lambda _, ways, line: small[ways > 12]
     )
     program = build("known", EXAMPLES / "known_counts.c", "-O3", "-fopenmp")
     done = cli("profile --json --threads 2 --top 40", program)

@@ -7,21 +7,21 @@ import pytest
 from pytest import approx
 
 from machines import MB, made_up
+from objblas.host.topology import read_topology
 from objblas.kernels.extension import active_isa
 from objblas.kernels.probes import PATTERNS, Peak
-from objblas.kernels.topology import read_topology
 from objblas.measure.host import describe_host
-from objblas.measure.machine import Machine
-from objblas.profiler.advice import findings, program_gain
-from objblas.profiler.counting import Counts
-from objblas.profiler.functions import WAITING, Function, source_name
-from objblas.profiler.instructions import work_of
-from objblas.profiler.matching import _row
-from objblas.profiler.program import Ending
-from objblas.profiler.roofs import ProgramRoofs
-from objblas.profiler.sampling import _SAMPLE, Samples
-from objblas.profiler.timeline import Times, function_times
-from objblas.profiler.valgrind import simulated_caches
+from objblas.measure.roofs.measured import Machine
+from objblas.profiler.analyse.advice import findings, program_gain
+from objblas.profiler.analyse.matching import _row
+from objblas.profiler.analyse.roofs import ProgramRoofs
+from objblas.profiler.analyse.timeline import Times, function_times
+from objblas.profiler.binary.functions import WAITING, Function, source_name
+from objblas.profiler.binary.instructions import work_of
+from objblas.profiler.launch.program import ExitStatus
+from objblas.profiler.record.callgrind import FunctionCounts
+from objblas.profiler.record.sampling import _SAMPLE, Samples
+from objblas.profiler.record.valgrind import simulated_caches
 from objblas.results.roof import Roof
 
 X86 = """
@@ -117,7 +117,7 @@ def timed(*threads):
     ticks = [(t, n, x) for t, text in enumerate(threads) for n, x in enumerate(text) if x != "."]
     table = np.array([(0, 4_000_000 * n + 900 * t, 4000, t) for t, n, _ in ticks], _SAMPLE)
     owners = np.array(["wfg".index(letter) for *_, letter in ticks])
-    ending = Ending(0, 0.004 * len(threads[0]), 0, 0)
+    ending = ExitStatus(0, 0.004 * len(threads[0]), 0, 0)
     found = function_times(Samples(ending, functions, {}, owners, table))
     return {
         f.name: (round(t.seconds / 0.004), t.threads, round(t.imbalance, 1))
@@ -179,7 +179,7 @@ def advised(
     """A function that runs for a second. Other counts are in billions too."""
     lanes, flops = active_isa().vector_bytes // 8 if vector else 1, int(gflops * 1e9)
     instructions = flops // lanes // (1 + fused)
-    counts = Counts(
+    counts = FunctionCounts(
         Counter({64: flops}),
         vector_flops=flops * vector,
         vector_bits=Counter({64 * lanes: flops}),

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 import objblas
-from objblas.measure.roof_cache import cache_folder
+from objblas.measure.roofs.cache import cache_folder
 from programs import LONG, by_name, working
 
 PROFILE = [sys.executable, "-m", "objblas", "profile"]

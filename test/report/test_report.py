@@ -10,7 +10,7 @@ import pytest
 from matplotlib.text import Text
 
 import objblas
-from objblas.report import schedules_chart
+from objblas.report.charts import schedules
 from objblas.results.row import Row
 from objblas.results.scores import with_rates, with_roofs
 
@@ -130,10 +130,10 @@ def test_roofs_of_different_teams_look_different():
 
 def test_one_error_bar_does_not_flatten_a_panel(monkeypatch):
     figures = []
-    monkeypatch.setattr(schedules_chart, "save_figure", lambda figure, _: figures.append(figure))
+    monkeypatch.setattr(schedules, "save_figure", lambda figure, _: figures.append(figure))
     rows = [
         Row(kernel="loop", schedule=f"dynamic,{chunk}", threads=2, seconds=1, seconds_high=high)
         for chunk, high in ((1, 1.1), (8, 400))
     ]
-    schedules_chart.plot_schedules([(row, np.array([[0, 0, 1.0]])) for row in rows], "chart.png")
+    schedules.plot_schedules([(row, np.array([[0, 0, 1.0]])) for row in rows], "chart.png")
     assert figures[0].axes[1].get_ylim()[1] < 1.5

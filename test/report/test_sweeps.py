@@ -7,8 +7,8 @@ from matplotlib.figure import Figure
 
 import objblas
 from objblas import Row
-from objblas.report.sweep_text import sweep_text
 from objblas.report.sweeps import find_sweeps
+from objblas.report.text.sweeps import sweep_text
 
 ROOFS = {"L1": 240, "L2": 120, "DRAM": 24}  # GB/s; AXPY does a flop for 12 bytes
 

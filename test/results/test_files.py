@@ -16,7 +16,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from objblas import Row, load, save
-from objblas.model.documents import LARGEST_FILE
+from objblas.base.documents import LARGEST_FILE
 from objblas.results.row import COLUMNS
 
 ROWS = [
@@ -284,7 +284,7 @@ def test_a_file_system_without_locks(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(save, [ROWS] * 12, ["results.json"] * 12))
     assert (load("results.json"), len(list(Path().iterdir()))) == (ROWS * 12, 1)
-    monkeypatch.setattr("objblas.results.files._PATIENCE_SECONDS", 0.05)
+    monkeypatch.setattr("objblas.base.files._PATIENCE_SECONDS", 0.05)
     Path(".results.csv.lock").mkdir()  # left by a job that was killed
     save(ROWS)
     assert load(PATH) == ROWS

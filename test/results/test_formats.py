@@ -12,7 +12,7 @@ from shutil import copy
 import pytest
 
 from objblas import Row, load, model, save
-from objblas.results import loading, own_csv, own_json
+from objblas.results.files import csv_rows, json_rows, loading
 from objblas.results.row import COLUMNS
 
 HERE = Path(__file__).parent
@@ -94,8 +94,8 @@ def test_files_of_both_formats_joined_by_cat():
 
 @pytest.mark.parametrize("name", NAMES)
 def test_our_own_files_take_the_quick_path_which_reads_as_the_other_does(name, monkeypatch):
-    monkeypatch.setattr(own_csv, "_BLOCK_BYTES", 900)
-    monkeypatch.setattr(own_json, "_BLOCK_BYTES", 900)
+    monkeypatch.setattr(csv_rows, "_BLOCK_BYTES", 900)
+    monkeypatch.setattr(json_rows, "_BLOCK_BYTES", 900)
     rows, path = sample(name)
     for _ in range(2):
         assert loading._untouched(path)[0] == loading._touched(path)[0] == rows

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from objblas.profiler.valgrind import find_valgrind
+from objblas.profiler.record.valgrind import find_valgrind
 
 pytestmark = pytest.mark.wheel
 ROOT = Path(__file__).parents[2]

@@ -5,15 +5,15 @@ import json
 import sys
 from collections.abc import Sequence
 
-from ..model.documents import VERSIONS
-from ..model.notices import warn
-from ..report.comparison_page import comparison_page
-from ..report.comparison_text import change_name, comparison_text
-from ..report.style import PLOT_FORMATS
-from ..results.comparison import Change, compare, timed_rows
-from ..results.gate import Gate
-from ..results.loading import without_collection
-from ..results.own_json import joined
+from ..base.documents import VERSIONS
+from ..base.notices import warn
+from ..report.charts.style import PLOT_FORMATS
+from ..report.pages.comparison import comparison_page
+from ..report.text.comparison import change_name, comparison_text
+from ..results.compare.changes import Change, compare, timed_rows
+from ..results.compare.gate import Gate
+from ..results.files.json_rows import joined
+from ..results.files.loading import without_collection
 from .console import DONE, FAILED, add_json, real, show, tell
 from .outputs import add_output, check_outputs, write_page
 

@@ -13,9 +13,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any, NoReturn, TextIO, TypeVar
 
-from ..model.notices import logger
-from ..model.quantities import parse_count, parse_range, parse_real
-from ..model.text import paragraph, printable
+from ..base.notices import logger
+from ..base.quantities import parse_count, parse_range, parse_real
+from ..base.text import paragraph, printable
 
 Value = TypeVar("Value")
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130

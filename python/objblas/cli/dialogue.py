@@ -5,8 +5,8 @@ import sys
 from collections.abc import Callable
 from typing import TypeVar
 
-from ..model.documents import decode
-from ..model.quantities import parse_count, parse_real
+from ..base.documents import decode
+from ..base.quantities import parse_count, parse_real
 from .console import tell
 
 Answer = TypeVar("Answer")
@@ -14,11 +14,11 @@ Answer = TypeVar("Answer")
 
 def ask_for_options(options: argparse.Namespace) -> None:
     from ..kernels.axpy import KERNEL
-    from ..kernels.description import Input
+    from ..kernels.description import KernelInput
     from ..measure.problems import require_room
 
     def parse_size(text: str) -> list[str]:
-        require_room(KERNEL, Input(KERNEL.shapes_from(text)[-1]), "fp64")
+        require_room(KERNEL, KernelInput(KERNEL.shapes_from(text)[-1]), "fp64")
         return [text]
 
     usual = f"n = {KERNEL.sizes[0]} and {KERNEL.reps} repetitions"

@@ -5,9 +5,9 @@ from functools import partial
 
 from ..importers.formats import FORMATS
 from ..importers.importing import import_rows
-from ..model.names import dtype_name
-from ..report.rows_text import launches_text
-from ..results.loading import without_collection
+from ..model.dtypes import dtype_name
+from ..report.text.launches import launches_text
+from ..results.files.loading import without_collection
 from .console import add_json, add_plot, count, option, real, show, tell
 from .model import add_roof_options, find_preset, roof_overrides
 from .outputs import RowWriter, add_output, check_outputs

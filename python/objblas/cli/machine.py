@@ -4,8 +4,8 @@ import argparse
 import json
 
 from ..model.presets import Preset
-from ..report.cluster_text import cluster_roofs_text
-from ..report.machine_text import machine_text
+from ..report.text.cluster import cluster_roofs_text
+from ..report.text.machine import machine_text
 from .console import add_json, add_plot, print_json, show
 from .measuring import ProgressBar, add_team_options, arguments, measuring
 from .outputs import add_output, check_outputs, write_document
@@ -19,7 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
-    from ..measure.roofs import Curves, measure_roofs
+    from ..experiments.machine import Curves, measure_roofs
 
     with measuring(options.mpi) as speaks:
         if options.mpi and options.plot:
@@ -41,14 +41,14 @@ def run(options: argparse.Namespace) -> None:
             else:
                 show(cluster_roofs_text(document) if options.mpi else machine_text(document))
         if curves:
-            from ..report.bandwidth_chart import plot_bandwidth
+            from ..report.charts.bandwidth import plot_bandwidth
 
             plot_bandwidth(curves, document, options.plot)
 
 
 def measured_preset(threads: int | None) -> Preset:
     """The roofs behind `--preset host`."""
-    from ..measure.roofs import host_preset
+    from ..experiments.machine import host_preset
 
     with measuring():
         return host_preset(threads, ProgressBar())

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from ..model.names import dtype_name
+from ..host.mpi import join_ranks
+from ..model.dtypes import dtype_name
 from .console import count_or_range, option, report_failure
 
 _GRACE_SECONDS = 2
@@ -79,9 +80,8 @@ class ProgressBar:
 @contextmanager
 def measuring(mpi: bool = False) -> Iterator[bool]:
     """Yields whether this is the rank that speaks. One that fails ends the job with its message."""
-    from ..measure.cluster import joined
 
-    ranks = joined(mpi)
+    ranks = join_ranks(mpi)
     try:
         with _prompt_interrupt():
             yield ranks.rank == 0

@@ -7,11 +7,11 @@ from importlib import import_module
 from typing import Any
 
 from .. import model
-from ..model.analysis_text import analysis_text
-from ..model.llm import study
-from ..model.llm_text import llm_text
-from ..model.notices import warn
+from ..base.notices import warn
+from ..model.llm.study import study
 from ..model.presets import Preset, load_preset
+from ..report.text.analysis import analysis_text
+from ..report.text.llm import llm_text
 from .console import Parser, add_json, add_plot, count, print_json, real, run_command, show
 
 _KNOWN = ("block", "group", "tile", "subgroups", "time_ms", "bytes_mem", "bytes_llc", "bytes_l1")
@@ -109,7 +109,7 @@ def run(options: argparse.Namespace) -> None:
     for warning in analysis.warnings:
         warn(warning)
     if options.plot:
-        import_module("..report.model_chart", __package__).plot_analysis(analysis, options.plot)
+        import_module("..report.charts.analysis", __package__).plot_analysis(analysis, options.plot)
 
 
 def _roofs(preset: str | None, options: argparse.Namespace) -> model.Roofs:
@@ -125,7 +125,7 @@ def _run_language_model(options: argparse.Namespace) -> None:
     else:
         show(llm_text(found.as_dict()))
     if options.plot:
-        import_module("..report.llm_chart", __package__).plot_study(found, options.plot)
+        import_module("..report.charts.llm", __package__).plot_study(found, options.plot)
 
 
 def standalone(words: list[str]) -> int:

@@ -8,13 +8,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ..report.charts import CHARTS, plot
-from ..report.html import is_our_page
-from ..report.style import check_plot_path
-from ..results import own_json
-from ..results.files import check_writable, is_stream, move_aside, replace_file
+from ..base.files import check_writable, is_stream, move_aside, replace_file
+from ..report.charts.plotting import CHARTS, plot
+from ..report.charts.style import check_plot_path
+from ..report.pages.html import is_our_page
+from ..results.files import json_rows
+from ..results.files.saving import entry_of, refuse_newer, save
 from ..results.row import Row
-from ..results.saving import entry_of, refuse_newer, save
 from .console import DONE, add_plot, report_failure, tell
 
 
@@ -82,7 +82,7 @@ class RowWriter:
             self._spare = spare
         except (OSError, ValueError):
             tell(f"Could not save to {self._path}, nor anywhere else. The rows are:")
-            sys.stderr.writelines(map(bytes.decode, own_json.document(map(Row.as_dict, rows))))
+            sys.stderr.writelines(map(bytes.decode, json_rows.document(map(Row.as_dict, rows))))
 
     def close(self, **more: object) -> int:
         """Returns the exit status. `more` are further keys for the JSON."""
@@ -99,7 +99,7 @@ class RowWriter:
 
 
 def print_rows(rows: Sequence[Row], **more: object) -> None:
-    sys.stdout.writelines(map(bytes.decode, own_json.document(map(entry_of, rows), more)))
+    sys.stdout.writelines(map(bytes.decode, json_rows.document(map(entry_of, rows), more)))
 
 
 def write_page(options: argparse.Namespace, page: str) -> None:

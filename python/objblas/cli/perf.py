@@ -3,14 +3,14 @@
 import argparse
 from typing import Any
 
-from ..model.text import paragraph
-from ..report.cluster_text import cluster_text
-from ..report.perf_text import perf_text
-from ..report.sweep_text import SweepTable
+from ..base.text import paragraph
 from ..report.sweeps import size_of, team_of
-from ..results.cells import CLASSIC
+from ..report.text.cluster import cluster_text
+from ..report.text.perf import perf_text
+from ..report.text.sweeps import SweepTable
+from ..results.files.cells import CLASSIC
+from ..results.files.saving import save, save_classic
 from ..results.row import Row
-from ..results.saving import save, save_classic
 from .console import DONE, add_json, count, count_or_range, real, show
 from .dialogue import ask_for_options
 from .measuring import ProgressBar, add_dtype, add_matrix, add_team_options, arguments, measuring
@@ -69,8 +69,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
+    from ..experiments.sweeps import sweep
     from ..kernels.catalog import KERNELS
-    from ..measure.sweeps import sweep
 
     variants = KERNELS[options.kernel].variants
     writer = RowWriter(options, save_classic if options.layout == "classic" else save)
@@ -104,7 +104,7 @@ def run(options: argparse.Namespace) -> int:
 
 def _table(options: argparse.Namespace) -> SweepTable | None:
     """Asked for several sizes or teams, it prints one table in place of an analysis each."""
-    from ..measure.sweeps import outline
+    from ..experiments.sweeps import outline
 
     rows = outline(options.kernel, _size(options), options.matrix, options.dtype, options.threads)
     asked = bool(_size(options))

@@ -3,9 +3,9 @@
 import argparse
 from dataclasses import asdict
 
-from ..model.documents import VERSIONS
+from ..base.documents import VERSIONS
+from ..base.text import facts, paragraph, table
 from ..model.presets import UNITS, Preset, load_preset, shipped_documents
-from ..model.text import facts, paragraph, table
 from .console import add_json, print_json
 from .model import find_preset
 

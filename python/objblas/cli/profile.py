@@ -3,7 +3,7 @@
 import argparse
 import sys
 
-from ..report.profile_text import profile_text
+from ..report.text.profile import profile_text
 from .console import DONE, FAILED, add_json, add_plot, count, report_failure, show
 from .measuring import ProgressBar, add_program, arguments, program_of
 from .outputs import RowWriter, add_output, check_outputs
@@ -29,8 +29,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..profiler.advice import program_gain
-    from ..profiler.launcher import rank
+    from ..host.launchers import rank
+    from ..profiler.analyse.advice import program_gain
     from ..profiler.profiling import profile
 
     command = program_of(options)

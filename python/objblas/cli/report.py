@@ -3,15 +3,15 @@
 import argparse
 from pathlib import Path
 
-from ..model.notices import warn
-from ..report.charts import draw_panels, panels_for
-from ..report.machine_chart import machine_panel
-from ..report.page import page
-from ..report.style import PLOT_FORMATS
-from ..report.sweep_text import sweep_text
+from ..base.notices import warn
+from ..report.charts.machine import machine_panel
+from ..report.charts.plotting import draw_panels, panels_for
+from ..report.charts.style import PLOT_FORMATS
+from ..report.pages.results import page
 from ..report.sweeps import find_sweeps
-from ..results.loading import load_either, without_collection
-from ..results.roof_files import RoofFile
+from ..report.text.sweeps import sweep_text
+from ..results.files.loading import load_either, without_collection
+from ..results.files.roof_files import RoofFile
 from .console import add_json, show, tell
 from .outputs import add_charts, add_output, check_outputs, print_rows, write_page
 

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from ..report.program_schedules import plot_ranking, ranking_text
-from ..report.schedules_text import (
+from ..report.charts.program_schedules import plot_ranking, ranking_text
+from ..report.text.schedules import (
     earliest_winner,
     recommendations,
     recommendations_text,
@@ -28,8 +28,8 @@ _PASSED_ON = "workload schedule size matrix dtype threads bind wait reps refresh
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
-    from ..measure.schedules import BINDINGS, REPS, WAIT_POLICIES, WORKLOADS
-    from ..profiler.schedules import REPS as RUNS
+    from ..experiments.schedules.program import RUNS
+    from ..experiments.schedules.workloads import BINDINGS, REPS, WAIT_POLICIES, WORKLOADS
 
     sizes = (f"{name} {kernel.workloads[name].size}" for name, kernel in WORKLOADS.items())
     parser.epilog = "After --, give a program whose loops have schedule(runtime), to rank on those."
@@ -56,7 +56,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..measure.schedules import rank_schedules
+    from ..experiments.schedules.workloads import rank_schedules
 
     if program_of(options):
         return _run_on_program(options)
@@ -79,7 +79,7 @@ def run(options: argparse.Namespace) -> int:
         )
         status = writer.close(recommended=[row.as_dict() for row, _ in recommendations(rows)])
         if options.plot:
-            from ..report.schedules_chart import plot_schedules
+            from ..report.charts.schedules import plot_schedules
 
             plot_schedules(timelines, options.plot)
         if not options.json:
@@ -88,7 +88,7 @@ def run(options: argparse.Namespace) -> int:
 
 
 def _run_on_program(options: argparse.Namespace) -> int:
-    from ..profiler.schedules import rank_program
+    from ..experiments.schedules.program import rank_program
 
     if options.workload or options.size or options.matrix or options.dtype != ["fp64"]:
         raise ValueError(

@@ -6,15 +6,19 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
-from ..model.notices import warn
+from ..base.files import replace_file
+from ..base.notices import warn
 from ..model.presets import shipped_documents
-from ..results.files import replace_file
 
 _FOLDER = Path(".github/skills/roofline-gemm-attn")
-_MANIFEST = (
-    ".installed.json"  # what we wrote, which tells a user's edit from an older release's file
-)
+# Digests of what we wrote, which tell a user's edit from an older release's file.
+_MANIFEST = ".installed.json"
 _PACKAGE = Path(__file__).parents[1]
+_CARRIED = (
+    *("base/*.py", "model/**/*.py", "cli/__init__.py", "cli/console.py", "cli/model.py"),
+    *("report/__init__.py", "report/text/__init__.py"),
+    *("report/text/analysis.py", "report/text/llm.py"),
+)
 _LAUNCHER = '''#!/usr/bin/env python3
 """Which level binds a GEMM or attention kernel. Written by `objblas skill install`."""
 
@@ -43,7 +47,13 @@ def run(options: argparse.Namespace) -> None:
     folder, written = options.directory / _FOLDER, {}
     with suppress(OSError, ValueError, TypeError):
         written = dict(json.loads((folder / _MANIFEST).read_bytes()))
-    for name, content in _files().items():
+    files = _files()
+    for path in list(folder.rglob("*")):  # what an older release wrote, and this one has moved
+        name = str(path.relative_to(folder))
+        if name not in files and name in written and _digest(path.read_bytes()) == written[name]:
+            path.unlink()
+            del written[name]
+    for name, content in files.items():
         path = folder / name
         untouched = (_digest(content), written.get(name))
         if path.exists() and not options.overwrite and _digest(path.read_bytes()) not in untouched:
@@ -61,13 +71,8 @@ def _files() -> dict[str, bytes]:
     files = {str(page.relative_to(pages)): page.read_bytes() for page in pages.rglob("*.md")}
     files["references/hardware_presets.json"] = json.dumps(shipped_documents(), indent=1).encode()
     files["scripts/roofline.py"] = _LAUNCHER.encode()
-    files["scripts/roofline_model/__init__.py"] = files[
-        "scripts/roofline_model/cli/__init__.py"
-    ] = b""
-    for source in (
-        *_PACKAGE.glob("model/*.py"),
-        *(_PACKAGE / f"cli/{n}.py" for n in ("model", "console")),
-    ):
+    files["scripts/roofline_model/__init__.py"] = b""
+    for source in (source for pattern in _CARRIED for source in _PACKAGE.glob(pattern)):
         files[f"scripts/roofline_model/{source.relative_to(_PACKAGE)}"] = source.read_bytes()
     return files
 

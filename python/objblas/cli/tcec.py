@@ -2,7 +2,7 @@
 
 import argparse
 
-from ..report.tcec_text import tcec_text
+from ..report.text.tcec import tcec_text
 from .console import add_json, add_plot, count, real, show
 from .measuring import arguments, measuring
 from .model import find_preset
@@ -39,8 +39,8 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 
 def run(options: argparse.Namespace) -> int:
-    from ..measure.tcec_operands import operands_from, random_operands
-    from ..measure.tcec_study import error_curves, modelled_architecture, study_tcec
+    from ..experiments.tcec.operands import operands_from, random_operands
+    from ..experiments.tcec.study import error_curves, modelled_architecture, study_tcec
 
     check_outputs(options, options.files)
     given = {size: getattr(options, size) for size in _SHAPE if getattr(options, size)}
@@ -61,7 +61,7 @@ def run(options: argparse.Namespace) -> int:
         best = next((row.variant for row in rows if row.place == 1), None)
         status = writer.close(tolerance=tolerance, recommended=best)
         if options.plot:
-            from ..report.error_chart import plot_errors
+            from ..report.charts.tcec import plot_errors
 
             arch = modelled_architecture(rows[0].isa or "")
             plot_errors(error_curves(a, b, arch, options.scale), arch, options.plot)

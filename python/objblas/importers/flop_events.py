@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from ..model.notices import warn
+from ..base.notices import warn
 
 Flops = dict[str | None, float]  # by dtype; None where an event does not state one
 Counts = Mapping[str, float | None]

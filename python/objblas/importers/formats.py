@@ -5,9 +5,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from ..model.documents import read_document
+from ..base.documents import read_document
 from . import likwid, nsight, perf_stat, plain, rocprof
-from .profile import Format, Profile
+from .launches import Format, Profile
 
 FORMATS = (
     Format("a table with the columns name, flops, bytes, seconds", plain.read, plain.finish),

@@ -10,15 +10,15 @@ from operator import attrgetter
 from typing import Any
 
 from .. import model
-from ..model.names import dtype_name
-from ..model.notices import warn
+from ..base.notices import warn
+from ..base.quantities import positive, whole
+from ..model.dtypes import dtype_name
 from ..model.presets import Preset, load_preset
-from ..model.quantities import positive, whole
-from ..results.loading import without_collection
+from ..results.files.loading import without_collection
 from ..results.row import Row, frozen
 from ..results.scores import fill_rates, fill_scores
 from .formats import read_profile
-from .profile import Profile
+from .launches import Profile
 from .selection import select, sum_by_kernel
 
 Presets = Callable[[int | None], Preset | None]  # a device's roofs, for a row's threads

@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..model.notices import note, warn
+from ..base.notices import note, warn
 from ..results.row import Draft
 from .flop_events import Flops, count_flops
+from .launches import Profile, give_flops, warn_about_missing_counters
 from .likwid_tables import Figure, Line, Section, sections
-from .profile import Profile, give_flops, tell_of_missing
 
 _COMMAND = "likwid-perfctr -C 0-7 -g MEM_DP ./your-program  (or the groups FLOPS_DP, MEM, L3, L2)"
 _LINE_BYTES = 64
@@ -75,7 +75,7 @@ def finish(found: list[Section], sve_bits: int | None) -> Profile:
     drafts = [_joined(region, repeat, groups) for (region, repeat), groups in runs.items()]
     wanted = {"flops": "flops", "bytes": "DRAM traffic", "seconds": "the runtime"}
     missing = (name for d in drafts for key, name in wanted.items() if getattr(d, key) is None)
-    tell_of_missing(missing, _COMMAND)
+    warn_about_missing_counters(missing, _COMMAND)
     return Profile(drafts, {id(draft): "vector" for draft in drafts})
 
 

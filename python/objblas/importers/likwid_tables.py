@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import NamedTuple
 
-from ..results.sheet import split_line
+from ..base.sheets import split_line
 
 _TITLE = re.compile(r"(?:Region <?(?P<region>.*?)>?, )?Group \d+: (?P<group>\S+)")
 _CSV_TITLE = re.compile(r"Group \d+ Raw", re.IGNORECASE)

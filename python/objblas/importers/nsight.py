@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from itertools import repeat
 from typing import Any
 
-from ..model.notices import warn
-from ..results.cells import unguard
+from ..base.notices import warn
+from ..base.sheets import Sheet, find_sheet
+from ..results.files.cells import unguard
 from ..results.row import Draft
-from ..results.sheet import Sheet, find_sheet
+from .launches import Profile, give_flops, warn_about_missing_counters
 from .nsight_counts import BYTES, DURATION, METRICS, SCALAR_METRICS, TENSOR, meaning, totals, work
-from .profile import Profile, give_flops, tell_of_missing
 
 _NUMBER = re.compile(r"[\d.,]+")
 _COMMAND = f"ncu --csv --metrics {','.join(METRICS)} ./your-program"
@@ -56,7 +56,7 @@ def finish(launches: list[_Launch], sve_bits: int | None) -> Profile:
     for doubt in dict.fromkeys(draft.doubt for draft in profile.drafts if draft.doubt):
         numbers = [str(draft.launch) for draft in profile.drafts if draft.doubt == doubt]
         warn(f"launch {', '.join(numbers[:10])}: {doubt}")
-    tell_of_missing(missing, _COMMAND)
+    warn_about_missing_counters(missing, _COMMAND)
     return profile
 
 

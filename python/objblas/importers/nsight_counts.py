@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..model.names import ELEMENT_BYTES
+from ..model.dtypes import ELEMENT_BYTES
 from .flop_events import Flops
 
 DURATION = "gpu__time_duration.sum"
@@ -117,13 +117,13 @@ def totals(readings: Mapping[str, float]) -> dict[str, float]:
     return found
 
 
-class Work(NamedTuple):
+class LaunchFlops(NamedTuple):
     flops: Flops  # empty if unknown
     unit: str | None
     doubt: str | None = None
 
 
-def work(counts: Mapping[str, float], kernel: str, capability: str) -> Work:
+def work(counts: Mapping[str, float], kernel: str, capability: str) -> LaunchFlops:
     scalar = {op: counts[name] for op, name in _SCALAR.items() if name in counts}
     tensor, issued = _tensor_flops(counts), counts.get(TENSOR)
     warps = -(-scalar.get("hfma", 0) // 32)
@@ -141,17 +141,17 @@ def work(counts: Mapping[str, float], kernel: str, capability: str) -> Work:
         unit = "matrix" if sum(tensor.values()) >= sum((flops or {}).values()) else "vector"
         for dtype, count in (flops or {}).items():
             tensor[dtype] = tensor.get(dtype, 0) + count
-        return Work(tensor, unit)
+        return LaunchFlops(tensor, unit)
     busy = counts.get(_TENSOR_BUSY)
     if issued or (
         issued is None
         and not tensor
         and (_TENSOR_NAME.search(kernel) if busy is None else busy >= 1)
     ):
-        return Work({}, "matrix")
+        return LaunchFlops({}, "matrix")
     if issued is None and not tensor and busy != 0:
         doubt = "tensor work was not counted, so the flops may be far too few"
-    return Work(flops or {}, "vector", doubt if flops else None)
+    return LaunchFlops(flops or {}, "vector", doubt if flops else None)
 
 
 def _scalar_flops(scalar: Mapping[str, float], counts: Mapping[str, float]) -> Flops | None:

@@ -35,7 +35,7 @@ class Reading(NamedTuple):
 
 
 @dataclass
-class Run:
+class PerfRun:
     path: object
     command: str | None = None
     seconds: float | None = None
@@ -43,20 +43,20 @@ class Run:
     readings: list[Reading] = field(default_factory=list)
 
 
-def runs(text: str, path: object) -> list[Run]:
-    found = [Run(path)]
+def runs(text: str, path: object) -> list[PerfRun]:
+    found = [PerfRun(path)]
     for line in map(str.strip, text.splitlines()):
         if header := _HEADER.search(line.replace("\u00a0", " ")):
-            found.append(Run(path, header[1] or ""))
+            found.append(PerfRun(path, header[1] or ""))
         elif line.startswith("# started on"):
-            found.append(Run(path))
+            found.append(PerfRun(path))
         elif elapsed := _ELAPSED.match(line):
             found[-1].seconds = _decimal(elapsed[1])
-            found.append(Run(path))
+            found.append(PerfRun(path))
         elif (fields := _fields(line)) and fields["time"] != "summary":
             end, last = fields["time"] and _decimal(fields["time"]), found[-1].end or 0
             if end and end != last:
-                found.append(Run(path, seconds=end - last if end > last else end, end=end))
+                found.append(PerfRun(path, seconds=end - last if end > last else end, end=end))
             if end or not last:  # between intervals, only a program writes lines with no time
                 found[-1].readings.append(_reading(fields))
     return [own for run in found if run.readings for own in _repeats(run)]
@@ -90,11 +90,11 @@ def _decimal(text: str) -> float:
     return float(text.replace(",", "."))
 
 
-def _repeats(run: Run) -> list[Run]:
+def _repeats(run: PerfRun) -> list[PerfRun]:
     """Only text has a header. Elsewhere, the same events all over again are another run."""
     keys = [reading[:2] for reading in run.readings]
     period = keys.index(keys[0], 1) if keys.count(keys[0]) > 1 else len(keys)
     if run.seconds or keys != keys[:period] * (len(keys) // period):
         return [run]
     starts = range(0, len(keys), period)
-    return [Run(run.path, run.command, readings=run.readings[i : i + period]) for i in starts]
+    return [PerfRun(run.path, run.command, readings=run.readings[i : i + period]) for i in starts]

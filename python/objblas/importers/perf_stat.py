@@ -7,11 +7,11 @@ from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..model.notices import note, warn
+from ..base.notices import note, warn
 from ..results.row import Draft
 from .flop_events import AMD_EVENTS, ARM_EVENTS, INTEL_EVENTS, count_flops, is_flop_event
-from .perf_lines import Reading, Run, runs
-from .profile import Profile, give_flops, tell_of_missing
+from .launches import Profile, give_flops, warn_about_missing_counters
+from .perf_lines import PerfRun, Reading, runs
 
 _MEMORY_EVENTS = "uncore_imc/cas_count_read/,uncore_imc/cas_count_write/"
 _UNIT_BYTES = {"": 64, "MiB": 2**20, "MB": 10**6, "Bytes": 1}  # a bare count is of cache lines
@@ -32,7 +32,7 @@ _USUAL_EVENTS = {"task-clock", "cpu-clock", "cycles", "instructions", "duration_
 _ZEN_CHANNELS = 8
 
 
-def read(text: str, path: object) -> list[Run] | None:
+def read(text: str, path: object) -> list[PerfRun] | None:
     found = [
         run for run in runs(text, path) if run.command is not None or run.end or _is_perfs(run)
     ]
@@ -43,7 +43,7 @@ def read(text: str, path: object) -> list[Run] | None:
     return intervals or found or ([] if "Performance counter stats for" in text else None)
 
 
-def _is_perfs(run: Run) -> bool:
+def _is_perfs(run: PerfRun) -> bool:
     """Many a program prints a number and a word."""
     return any(_name(reading) in _USUAL_EVENTS or _matters(reading) for reading in run.readings)
 
@@ -59,7 +59,7 @@ def _name(reading: Reading) -> str:
     return parts[len(parts) > 1].partition(":")[0]
 
 
-def finish(found: list[Run], sve_bits: int | None) -> Profile:
+def finish(found: list[PerfRun], sve_bits: int | None) -> Profile:
     drafts, missing = [], list[str]()
     repeats: Counter[object] = Counter()
     for run in found:
@@ -78,7 +78,7 @@ def finish(found: list[Run], sve_bits: int | None) -> Profile:
             " Their counts are scaled estimates; ask for fewer events a run"
         )
     names = {_name(reading) for run in found for reading in run.readings}
-    tell_of_missing(missing, _command(names))
+    warn_about_missing_counters(missing, _command(names))
     if any(draft.bytes is None for draft in drafts):
         note(
             "Memory controllers need -a, and differ by CPU. If you know the traffic, give `bytes`."
@@ -86,7 +86,7 @@ def finish(found: list[Run], sve_bits: int | None) -> Profile:
     return Profile(drafts, {id(draft): "vector" for draft in drafts})
 
 
-def _draft(run: Run, sve_bits: int | None, missing: list[str]) -> Any:
+def _draft(run: PerfRun, sve_bits: int | None, missing: list[str]) -> Any:
     counts = _totals(run)
     draft = Draft(kernel=_program(run), counts_source="counters", location=Path(str(run.path)).name)
     elapsed = next((r.value for r in run.readings if _name(r) == "duration_time" and r.value), None)
@@ -104,7 +104,7 @@ def _draft(run: Run, sve_bits: int | None, missing: list[str]) -> Any:
     return draft
 
 
-def _totals(run: Run) -> dict[str, float | None]:
+def _totals(run: PerfRun) -> dict[str, float | None]:
     """Each event summed over CPUs and units; a memory controller's in bytes. A metric may have one
     event counted twice, and a hybrid CPU does not count it on the kind of core that never ran."""
     parts: dict[str, dict[object, float]] = defaultdict(dict)
@@ -134,7 +134,7 @@ def _dram_bytes(counts: dict[str, float | None]) -> int | None:
     return None
 
 
-def _program(run: Run) -> str:
+def _program(run: PerfRun) -> str:
     with suppress(ValueError, IndexError):
         if run.command != "system wide":
             return PurePosixPath(shlex.split(run.command or "")[0]).name

@@ -3,13 +3,13 @@
 import math
 from typing import Any
 
-from ..model.names import dtype_name
-from ..model.notices import warn
-from ..results.cells import unguard
-from ..results.losses import is_total
+from ..base.notices import warn
+from ..base.sheets import Sheet, find_sheet
+from ..model.dtypes import dtype_name
+from ..results.files.cells import unguard
+from ..results.files.omissions import is_total
 from ..results.row import Draft
-from ..results.sheet import Sheet, find_sheet
-from .profile import Profile
+from .launches import Profile
 
 _NEEDED = ("flops", "bytes", "seconds")
 _FIGURES = (*_NEEDED, "bytes_llc", "bytes_l1", "threads")

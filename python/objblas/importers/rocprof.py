@@ -8,12 +8,12 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..model.notices import note, warn
-from ..results.cells import unguard
+from ..base.notices import note, warn
+from ..base.sheets import Sheet, find_sheet
+from ..results.files.cells import unguard
 from ..results.row import Draft
-from ..results.sheet import Sheet, find_sheet
 from .flop_events import Flops
-from .profile import Profile, give_flops, tell_of_missing
+from .launches import Profile, give_flops, warn_about_missing_counters
 
 _NAMES, _NUMBERS = ("kernel_name", "kernelname"), ("dispatch_id", "index")
 _SPANS = (("start_timestamp", "end_timestamp"), ("beginns", "endns"))
@@ -139,7 +139,7 @@ def finish(found: list[_Dispatch], sve_bits: int | None) -> Profile:
             setattr(draft, column, None if lacking else max(0, round(_weighed(own, formula))))
         missing += _count_flops(own, draft, profile)
         profile.drafts.append(draft)
-    tell_of_missing(missing, _COMMAND)
+    warn_about_missing_counters(missing, _COMMAND)
     if any(draft.flops for draft in profile.drafts):
         note("The flops follow AMD's formula, which is not yet confirmed on a real file.")
     return profile

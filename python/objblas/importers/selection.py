@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any
 
 from ..results.row import Draft
-from .profile import Profile
+from .launches import Profile
 
 _ADDED = (
     "seconds",

@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from ..host.limits import require_memory
 from ..model.counts import attention_counts
 from .checks import check_operands, check_output, real_scalar
 from .description import Kernel, Reference, Shape, Variant
-from .limits import require_memory
 from .request import Array, Tiles, run
 
 _REFERENCE_SCORES = 2**22  # at a time

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
+from ..base.names import choose
+from ..base.quantities import parse_range, parse_sizes, split_sizes, whole
 from ..model.counts import Counts
-from ..model.names import choose
-from ..model.quantities import parse_range, parse_sizes, split_sizes, whole
 from .blas import LARGEST_INDEX, Blas
 from .extension import library
 from .request import Array, Request, Tiles, make_request, thread_count
@@ -16,7 +16,7 @@ from .schedule import Schedule
 Shape = dict[str, int]  # each dimension's size, and 1 for each switch that is on
 
 
-class Input(NamedTuple):
+class KernelInput(NamedTuple):
     """What a kernel is timed on. Its operands are random, but for the `arrays` before them."""
 
     shape: Shape
@@ -70,8 +70,8 @@ class Kernel:
     switches: Mapping[str, str] = field(default_factory=dict)  # and what each means; flags too
     operands: Mapping[str, tuple[str, ...]]  # and their dimensions; the output is last
     # For a kernel that works on a matrix: those that it can make at any size, and a file's.
-    generators: Mapping[str, Callable[[Shape], Input]] = field(default_factory=dict)
-    read: Callable[[Any, str], Input] | None = None  # of the matrix and its name
+    generators: Mapping[str, Callable[[Shape], KernelInput]] = field(default_factory=dict)
+    read: Callable[[Any, str], KernelInput] | None = None  # of the matrix and its name
     scalars: Callable[[Shape], tuple[float, ...]] = lambda shape: ()  # those that it is timed with
     reads_output: bool = False
     elementwise: bool = False  # so the answer repeats where the operands do

@@ -9,8 +9,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..model.names import choose
-from .topology import usable_cpus
+from ..base.names import choose
+from ..host.topology import usable_cpus
 
 _BUNDLED = Path(__file__).parents[2] / "objblas.libs"  # a wheel's own libgomp
 _first_place: set[int] = set()  # where that runtime would have pinned this thread

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..model.quantities import whole
+from ..base.quantities import whole
+from ..host.limits import MOST_THREADS, default_threads
+from ..host.topology import read_topology
 from .extension import active_isa, build, library
-from .limits import MOST_THREADS, default_threads
 from .schedule import Schedule
-from .topology import read_topology
 
 Array = NDArray[Any]
 Request = NDArray[np.int64]

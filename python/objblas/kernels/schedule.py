@@ -56,3 +56,12 @@ def resolve_schedule(text: str | None) -> Schedule:
     if text is not None:
         return parse_schedule(text)
     return parse_schedule(os.environ.get("OMP_SCHEDULE") or "static", "OMP_SCHEDULE")
+
+
+def ambient_schedule() -> str | None:
+    """OMP_SCHEDULE in our spelling, or as it stands where another runtime has words of its own."""
+    text = os.environ.get("OMP_SCHEDULE", "").strip()
+    try:
+        return str(parse_schedule(text))
+    except ValueError:
+        return text or None

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .limits import require_memory
+from ..host.limits import require_memory
 
 _BYTES_AN_ENTRY = 40  # while a matrix is being built
 _MEAN_ROW = 16

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from ..host.limits import require_memory
 from ..model.counts import spmv_counts
 from .checks import check_operands, check_output
-from .description import Input, Kernel, Reference, Variant, Workload
-from .limits import require_memory
+from .description import Kernel, KernelInput, Reference, Variant, Workload
 from .request import Array, run
 from .schedule import resolve_schedule
 from .sparse_matrices import power_law, stencil
@@ -81,7 +81,7 @@ def _fault(starts: Array, indices: Array, columns: int) -> str | None:
     return None
 
 
-def _input(matrix: Any, name: str) -> Input:
+def _input(matrix: Any, name: str) -> KernelInput:
     from scipy.sparse import csr_array, issparse
 
     if not issparse(matrix):
@@ -102,7 +102,7 @@ def _input(matrix: Any, name: str) -> Input:
     values = values[: a.nnz] / (np.abs(values[: a.nnz].astype(np.float64)).max() or 1.0)
     shape = {"m": a.shape[0], "n": a.shape[1], "nnz": a.nnz}
     wide = {"index_bytes": 8} if indices.itemsize == 8 else {}
-    return Input(shape | wide, name, (starts, indices[: a.nnz], values))
+    return KernelInput(shape | wide, name, (starts, indices[: a.nnz], values))
 
 
 def _reference(starts: Array, indices: Array, values: Array, x: Array, y: Array) -> Reference:

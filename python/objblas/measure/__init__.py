@@ -1,1 +1,1 @@
-"""Host facts, the timer, roofs and experiments."""
+"""The timer, the runner that checks and times kernels, the roofs, and the scorer."""

@@ -11,8 +11,8 @@ from collections.abc import Callable
 from logging.handlers import BufferingHandler
 from typing import Any, TypeVar
 
+from ..base.notices import logger
 from ..kernels.extension import unpinned
-from ..model.notices import logger
 
 Result = TypeVar("Result")
 

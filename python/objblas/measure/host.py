@@ -13,9 +13,9 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from ..host.limits import allowed_threads, default_threads
+from ..host.topology import Topology, read_text, read_topology
 from ..kernels.extension import active_isa, build
-from ..kernels.limits import allowed_threads, default_threads
-from ..kernels.topology import Topology, read_text, read_topology
 
 
 @dataclass(frozen=True)

@@ -4,23 +4,23 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..kernels.description import Input, Kernel, Shape, Workload
+from ..base.lists import joined_lists
+from ..kernels.description import Kernel, KernelInput, Shape, Workload
 from .matrix_files import read_matrices
-from .session import joined_lists
 
 
 def inputs_of(
     kernel: Kernel, size: Any, matrix: Any = None, workload: Workload | None = None
-) -> list[Input]:
+) -> list[KernelInput]:
     """`matrix` is a generator's name, a path or a sparse matrix, or a list of them."""
     shapes = shapes_of(kernel, size, workload)
     if not kernel.read:
         if matrix is not None:
             raise ValueError(f"{kernel.name} takes no `matrix`")
-        return [Input(shape) for shape in shapes]
+        return [KernelInput(shape) for shape in shapes]
     if matrix is None:
         matrix = workload.source if workload else list(kernel.generators)
-    found: list[Input] = []
+    found: list[KernelInput] = []
     for source in matrix if isinstance(matrix, (list, tuple)) else [matrix]:
         if isinstance(source, str) and source in kernel.generators:
             found += map(kernel.generators[source], shapes)

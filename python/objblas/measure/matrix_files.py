@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ..kernels.limits import require_memory
+from ..host.limits import require_memory
 
 
 def read_matrices(path: str | os.PathLike[str]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from ..kernels.description import Kernel, Traffic
 from ..model.roofline import lowest_roof
 from ..results.row import Row, changed
-from .machine import Machine
+from .roofs.measured import Machine
 
 
 def with_prediction(row: Row, traffic: Traffic, machine: Machine) -> Row:

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from ..host.limits import require_memory
 from ..kernels.blas import Blas
-from ..kernels.description import Input, Kernel, Shape
+from ..kernels.description import Kernel, KernelInput, Shape
 from ..kernels.extension import active_isa, team_size
-from ..kernels.limits import require_memory
 from ..kernels.probes import placed
 from ..kernels.request import Array, Loop, Operands, Tiles, is_pooled
 from ..kernels.schedule import Schedule
-from ..model.names import ELEMENT_BYTES
+from ..model.dtypes import ELEMENT_BYTES
 from ..results.row import Row, changed, shape_columns, shape_text
 from .runner import Case
 from .timer import Task
@@ -25,7 +25,12 @@ _PERIOD = 65521  # prime, so that no slip by a chunk or a vector lands on the sa
 
 class Problem:
     def __init__(
-        self, kernel: Kernel, given: Input, dtype: str, threads: int, copies: int | None = None
+        self,
+        kernel: Kernel,
+        given: KernelInput,
+        dtype: str,
+        threads: int,
+        copies: int | None = None,
     ) -> None:
         """With `copies`, successive calls take successive ones, and so come from cold memory."""
         self.kernel, self.threads, kind = kernel, threads, _NUMPY_TYPES[dtype]
@@ -127,14 +132,14 @@ class Problem:
         return float(np.max(errors))
 
 
-def copy_bytes(kernel: Kernel, given: Input, dtype: str) -> int:
+def copy_bytes(kernel: Kernel, given: KernelInput, dtype: str) -> int:
     """One copy of the operands, each padded to whole cache lines."""
     return sum(-(-size // 64) * 64 for size in _operand_bytes(kernel, given, dtype))
 
 
 def require_room(
     kernel: Kernel,
-    given: Input,
+    given: KernelInput,
     dtype: str,
     copies: int = 1,
     ranks: int = 1,
@@ -154,7 +159,7 @@ def _kind_for(array: Array, dtype: str) -> Any:
     return _NUMPY_TYPES[dtype] if array.dtype.kind == "f" else array.dtype
 
 
-def _operand_bytes(kernel: Kernel, given: Input, dtype: str) -> list[int]:
+def _operand_bytes(kernel: Kernel, given: KernelInput, dtype: str) -> list[int]:
     own = [array.size * np.dtype(_kind_for(array, dtype)).itemsize for array in given.arrays]
     return own + [count * ELEMENT_BYTES[dtype] for count in kernel.elements(given.shape)]
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from ..model.notices import warn
+from ..base.notices import warn
+from ..host.contention import ContentionWatch
 from ..results.row import NOISY_SPREAD, Row, changed, label
 from ..results.scores import with_rates
-from .contention import Watch
 from .host import Host
 from .timer import Task, Timer, Timing
 
@@ -41,7 +41,7 @@ def run_cases(
         if (threads or 1) > host.allowed_threads:
             doubt = f"more threads than the {host.allowed_threads} CPU(s) allowed"
         checked.append(changed(case.row, threads=threads, error=error, doubt=doubt))
-    watch = Watch()
+    watch = ContentionWatch()
     timings = timer.measure([case.task for case in cases], samples)
     stamp = {"reps": samples, **host.stamp()}
     # A team that outnumbers the CPUs waits for itself.

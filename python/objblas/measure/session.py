@@ -1,18 +1,19 @@
 """What every experiment starts from: the machine, the ranks, and whoever watches its progress."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..base.lists import joined_lists, several
+from ..base.notices import warn
+from ..base.quantities import parse_range
+from ..host.mpi import join_ranks
 from ..kernels.extension import pinned
 from ..kernels.request import thread_count
-from ..model.names import dtype_name
-from ..model.notices import warn
-from ..model.quantities import parse_range
+from ..model.dtypes import dtype_name
 from ..results.row import Row
-from .cluster import joined
-from .machine import PEAK_DTYPES, Machine
+from .roofs.measured import PEAK_DTYPES, Machine
 from .timer import Timer
 
 Progress = Callable[[str, float], object]  # takes a step's name and how much of it is done
@@ -24,7 +25,7 @@ class Session:
     def __init__(
         self, refresh: bool = False, mpi: bool = False, progress: Progress | None = None
     ) -> None:
-        self.ranks, self._step = joined(bool(mpi)), ""
+        self.ranks, self._step = join_ranks(bool(mpi)), ""
         self._progress = progress if progress and not self.ranks.rank else lambda *_: None
         timer = Timer(
             before_sample=self.ranks.meet, progress=lambda done: self._progress(self._step, done)
@@ -50,20 +51,6 @@ class Session:
         if self.ranks.rank == 0:
             for caution in (*self.ranks.cautions, *self.machine.cautions(teams)):
                 warn(caution)
-
-
-def several(values: Any, convert: Callable[[Any], Any]) -> list[Any]:
-    """An argument that takes one value or several, without repeats."""
-    return joined_lists(values, lambda value: [convert(value)])
-
-
-def joined_lists(values: Any, expand: Callable[[Any], Iterable[Any]]) -> list[Any]:
-    """As `several`, where one value may stand for many, as a range does."""
-    if values is None:
-        return []
-    lone = isinstance(values, (str, Mapping)) or not isinstance(values, Iterable)
-    found = [each for value in ([values] if lone else values) for each in expand(value)]
-    return [value for index, value in enumerate(found) if value not in found[:index]]
 
 
 def teams_of(threads: Any) -> list[int]:

@@ -1,9 +1,9 @@
 """The analytical roofline model. It needs the standard library alone."""
 
+from .analysis import Analysis
 from .counts import Counts, attention_counts, axpy_counts, gemm_counts
 from .hardware import Roofs, roofs
 from .operators import attention, gemm
-from .roofline import Analysis
 from .screens import block, tile
 
 __all__ = [

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from .analysis import Advice
 from .hardware import Roofs
-from .roofline import Advice
 
 _CONTROL = {"L1": "subgroup tile", "LLC": "block tile", "memory": "operator and schedule"}
 _COST = {

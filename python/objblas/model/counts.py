@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from .names import ELEMENT_BYTES, dtype_name
-from .quantities import whole
+from ..base.quantities import whole
+from .dtypes import ELEMENT_BYTES, dtype_name
 
 
 class Counts(NamedTuple):

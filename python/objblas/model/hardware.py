@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from .names import STORED_BYTES, choose, dtype_name
+from ..base.names import choose
+from ..base.quantities import positive
+from .dtypes import STORED_BYTES, dtype_name
 from .presets import UNITS, Preset, Units, load_preset
-from .quantities import positive
 
 LEVELS = {"L1": "`bw_l1_gbs`", "LLC": "`bw_llc_gbs`", "memory": "`bw_mem_gbs`"}
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+from ..base.quantities import positive
 from . import screens
 from .advice import advise
+from .analysis import Advice, Analysis
 from .counts import Counts, attention_counts, gemm_counts
 from .hardware import LEVELS, Roofs
-from .quantities import positive
 from .resources import launch
-from .roofline import Advice, Analysis, crosses, least_that
+from .roofline import crosses, least_that
 
 _WIDEST_GROUP = 4096
 _OF_THE_TILE = ("m_sg", "n_sg", "mma_atom", "reading_unit")

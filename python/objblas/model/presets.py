@@ -10,11 +10,12 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from .documents import check_version, parse_object, read_document
+from ..base.documents import check_version, parse_object, read_document
+from ..base.names import choose
+from ..base.notices import warn
+from ..base.quantities import parse_real, positive, whole
+from .dtypes import ELEMENT_BYTES, STORED_BYTES, dtype_name
 from .foreign_roofs import from_ert, from_rocprof
-from .names import ELEMENT_BYTES, STORED_BYTES, choose, dtype_name
-from .notices import warn
-from .quantities import parse_real, positive, whole
 
 UNITS = ("matrix", "vector")
 _KEYS = (

@@ -9,9 +9,9 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from ..base.formatting import format_capacity
 from .counts import element_bytes
 from .hardware import Roofs
-from .quantities import format_capacity
 from .roofline import crosses
 
 _WORD = 4  # bytes of a register

@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ..base.names import choose
+from ..base.quantities import whole
 from .advice import advise, llc_fallbacks
+from .analysis import Analysis
 from .counts import element_bytes
 from .hardware import Roofs
-from .names import choose
-from .quantities import whole
 from .resources import in_clusters, needs, reading_unit
-from .roofline import Analysis, crosses
+from .roofline import crosses
 
 _MOST_OFFERS = 4
 _DOUBLINGS = 24

@@ -6,25 +6,27 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from ..base.formatting import format_seconds
+from ..base.notices import note, warn
+from ..base.quantities import whole
+from ..host import launchers
 from ..kernels.request import thread_count
-from ..measure.callables import ambient_schedule
-from ..measure.roof_cache import cache_folder
+from ..kernels.schedule import ambient_schedule
+from ..measure.roofs.cache import cache_folder
 from ..measure.session import Progress, Session
-from ..model.notices import note, warn
-from ..model.quantities import format_seconds, whole
 from ..results.row import Row, changed
-from . import launcher, two_launches
-from .advice import Finding, findings
-from .binaries import Binary, binary_at
-from .counting import Counts, Executed
-from .doubts import doubt_of_counts, tell_of_gaps
-from .functions import WAITING
-from .matching import matched_rows
-from .program import Ending, find_program, running, team_settings
-from .roofs import ProgramRoofs
-from .sampling import sample
-from .timeline import function_times
-from .valgrind import (
+from .analyse.advice import Finding, findings
+from .analyse.gaps import doubt_of_counts, warn_about_missing_samples
+from .analyse.matching import matched_rows
+from .analyse.roofs import ProgramRoofs
+from .analyse.timeline import function_times
+from .binary.elf import Binary, binary_at
+from .binary.functions import WAITING
+from .launch.program import ExitStatus, find_program, running, team_settings
+from .record import two_launches
+from .record.callgrind import CallgrindOutput, FunctionCounts
+from .record.sampling import sample
+from .record.valgrind import (
     INSTALL,
     CountingError,
     Valgrind,
@@ -40,8 +42,8 @@ _LONG_SECONDS = 30
 
 
 @dataclass
-class Profile:
-    ending: Ending
+class ProgramProfile:
+    ending: ExitStatus
     sampled_share: float = 0  # of the run, in which some thread was on a CPU
     rows: list[Row] = field(default_factory=list)
     advice: dict[str, list[Finding]] = field(default_factory=dict)  # by a row's kernel
@@ -57,7 +59,7 @@ def profile(
     refresh: bool = False,
     output: Any = None,
     progress: Progress | None = None,
-) -> Profile | None:
+) -> ProgramProfile | None:
     """Runs the program twice. `output` is where the first run's standard output goes.
     None means that the second run needs a launch of its own."""
     program, top = find_program(command[0]).resolve(), whole("`top`", top)
@@ -67,9 +69,9 @@ def profile(
     cpus = thread_count(threads) if threads else session.threads
     settings, roofs = (
         team_settings(threads),
-        ProgramRoofs(session.machine, launcher.ranks_on_node()),
+        ProgramRoofs(session.machine, launchers.ranks_on_node()),
     )
-    if launcher.rank() is not None:  # later, other ranks would be in the way
+    if launchers.rank() is not None:  # later, other ranks would be in the way
         _measure_in_turn(session, roofs, cpus)
 
     def home(binary: Binary) -> str:
@@ -89,7 +91,7 @@ def profile(
                 _note("launch the same command again for the counts.")
                 return None
         times = function_times(samples)
-        result = Profile(samples.ending, sum(each.share for each in times.values()))
+        result = ProgramProfile(samples.ending, sum(each.share for each in times.values()))
         executed = doubt = None
         team = max((each.threads for each in times.values()), default=1)
         caches = simulated_caches(session.machine.levels.topology, team)
@@ -99,13 +101,13 @@ def profile(
             with session.step("Counting"):
                 waiting = _announce(valgrind, samples.ending, progress)
                 ending, files = run_callgrind(valgrind, runner, counted, settings, caches, waiting)
-            executed = Executed(files, home, line_bytes=caches.first[2])
+            executed = CallgrindOutput(files, home, line_bytes=caches.first[2])
             doubt = doubt_of_counts(samples.ending, ending)
         except (CountingError, ChildProcessError, KeyboardInterrupt) as failure:
             result.failure = failure
-    tell_of_gaps(samples, times, binary_at(str(program)))
+    warn_about_missing_samples(samples, times, binary_at(str(program)))
 
-    common = {"input": Path(command[0]).name, "threads_asked": cpus, "rank": launcher.rank()}
+    common = {"input": Path(command[0]).name, "threads_asked": cpus, "rank": launchers.rank()}
     common |= {"schedule": ambient_schedule(), **session.machine.host.stamp(), "compiler": None}
     for row, counts in matched_rows(samples, times, executed, top):
         if counts and count_with:
@@ -120,18 +122,18 @@ def profile(
 
 
 def _note(message: str) -> None:
-    if not launcher.rank():
+    if not launchers.rank():
         note(message)
 
 
 def _measure_in_turn(session: Session, roofs: ProgramRoofs, cpus: int) -> None:
     """The first rank measures, and the others find its roofs in the cache."""
-    with launcher.taking_turns(cache_folder()), session.step("Measuring roofs"):
+    with launchers.taking_turns(cache_folder()), session.step("Measuring roofs"):
         session.machine.reread_cache()
         for team in {1, min(cpus, session.machine.host.allowed_threads)}:
             roofs.prepare(team)
             roofs.outer_cache(team)
-    if roofs.ranks > 1 and not launcher.rank():
+    if roofs.ranks > 1 and not launchers.rank():
         warn(
             f"each rank is scored as if alone, but {roofs.ranks} share this node's memory, so"
             f" {1 / roofs.ranks:.0%} of a rank's DRAM roof may be all that it can get"
@@ -139,7 +141,7 @@ def _measure_in_turn(session: Session, roofs: ProgramRoofs, cpus: int) -> None:
 
 
 def _announce(
-    valgrind: Valgrind, native: Ending, progress: Progress | None
+    valgrind: Valgrind, native: ExitStatus, progress: Progress | None
 ) -> Callable[[float], None]:
     expected, told = valgrind.expected_seconds(native.cpu_seconds), [0.0]
     _note(
@@ -166,7 +168,7 @@ def _rounded(seconds: float) -> str:
 
 
 def _judged(
-    row: Row, counts: Counts | None, roofs: ProgramRoofs, cpus: int, result: Profile
+    row: Row, counts: FunctionCounts | None, roofs: ProgramRoofs, cpus: int, result: ProgramProfile
 ) -> Row:
     if counts and row.seconds:
         roofs.prepare(min(row.threads or 1, roofs.machine.host.allowed_threads))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
-from ..model.text import threads_text
+from ..base.formatting import threads_text
 from ..results.row import Row, label, own_roof, shape_of
 
 Size = tuple[tuple[str, float], ...]

@@ -4,9 +4,9 @@ from dataclasses import dataclass, field, fields, make_dataclass
 from operator import attrgetter
 from typing import Any, get_args, get_origin
 
-from ..model.documents import VERSIONS
-from ..model.quantities import format_figure, format_seconds
-from ..model.text import printable
+from ..base.documents import VERSIONS
+from ..base.formatting import format_figure, format_seconds
+from ..base.text import printable
 
 CONFIGURATION = (
     *("kernel", "input", "variant", "dtype", "shape", "threads", "schedule", "tiles", "cold"),

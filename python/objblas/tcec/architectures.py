@@ -7,7 +7,7 @@ from ..kernels.tensor import TensorUnit
 _NO_FLOOR = -400  # below any product's exponent
 
 
-class Architecture(NamedTuple):
+class TensorCore(NamedTuple):
     capability: int  # 80 is sm_80
     half_block: int  # products summed at once, for fp16 and bf16
     tf32_blocks: dict[str, int]  # the same for tf32, by op
@@ -18,11 +18,11 @@ class Architecture(NamedTuple):
 
 _AMPERE_TF32, _HOPPER_TF32 = {"wmma": 4, "mma": 4}, {"wmma": 4, "mma": 8}
 ARCHITECTURES = {
-    "v100": Architecture(70, 4, {}, 23, _NO_FLOOR, "v100"),
-    "a100": Architecture(80, 8, _AMPERE_TF32, 24, -132, "a100-40"),
-    "ada": Architecture(89, 8, _AMPERE_TF32, 24, -132, "rtx4090"),
-    "h100": Architecture(90, 16, _HOPPER_TF32, 25, -133, "h100"),
-    "b200": Architecture(100, 16, _HOPPER_TF32, 25, -133, None),
+    "v100": TensorCore(70, 4, {}, 23, _NO_FLOOR, "v100"),
+    "a100": TensorCore(80, 8, _AMPERE_TF32, 24, -132, "a100-40"),
+    "ada": TensorCore(89, 8, _AMPERE_TF32, 24, -132, "rtx4090"),
+    "h100": TensorCore(90, 16, _HOPPER_TF32, 25, -133, "h100"),
+    "b200": TensorCore(100, 16, _HOPPER_TF32, 25, -133, None),
 }
 
 

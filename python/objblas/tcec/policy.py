@@ -4,9 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..base.names import choose
 from ..kernels.request import Array
 from ..kernels.tensor import fused_product, tensor_product
-from ..model.names import choose, dtype_name
+from ..model.dtypes import dtype_name
 from .architectures import ARCHITECTURES, tensor_unit
 from .formats import join, split
 

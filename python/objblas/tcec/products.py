@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ..base.names import choose
 from ..kernels.checks import check_shapes
 from ..kernels.request import Array
 from ..kernels.tensor import tensor_product
-from ..model.names import choose, dtype_name
+from ..model.dtypes import dtype_name
 from .architectures import ARCHITECTURES, tensor_unit
 from .cuda import current_device
 from .formats import to_hardware

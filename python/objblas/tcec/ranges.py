@@ -1,4 +1,4 @@
-"""Input that a type's range would spoil: refusing it, warning of it, or scaling it to fit."""
+"""KernelInput that a type's range would spoil: refusing it, warning of it, or scaling it to fit."""
 
 import sys
 import warnings

@@ -1,0 +1,1 @@
+"""One function for each measuring command. Each returns its results, and prints nothing."""

@@ -1,0 +1,1 @@
+"""Ranking OpenMP schedules, on our own workloads or on the user's program."""

@@ -1,0 +1,171 @@
+"""OpenMP's settings, ranked on the user's own program."""
+
+import re
+import subprocess
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from ...base.formatting import format_seconds
+from ...base.lists import several
+from ...base.names import choose
+from ...base.notices import note, warn
+from ...base.quantities import whole
+from ...host.topology import read_text
+from ...kernels.schedule import parse_schedule
+from ...measure.ranking import places, range_columns
+from ...measure.runner import warn_of_noise
+from ...measure.session import MOST_REPS, Progress, Session
+from ...measure.timer import Task
+from ...profiler.analyse.matching import ROUGH_TICKS, source_names
+from ...profiler.analyse.timeline import Times, function_times
+from ...profiler.binary.elf import binary_at
+from ...profiler.launch.program import ExitStatus, Runner, find_program, running
+from ...profiler.record.sampling import sample
+from ...results.row import Row, changed, label, settings_of
+from .workloads import BINDINGS, LEAST_REPS, SCHEDULES, WAIT_POLICIES
+
+RUNS = 9
+# LLVM's and Intel's runtimes have one entry for all schedules that are not static.
+_READS_SCHEDULE = re.compile(
+    r"GOMP_\w*loop\w*_runtime\w*|GOMP_loop(_ull)?_start|__kmpc_dispatch_init\w*"
+)
+_BINDING = re.compile(r"binding file (?!\S*lib[gi]?omp[^/ ]* ).* symbol `(\w+)'")
+
+
+def rank_program(
+    command: Sequence[str],
+    *,
+    function: str | None = None,
+    schedule: Any = None,
+    threads: Any = None,
+    bind: Any = None,
+    wait: Any = None,
+    reps: int | None = None,
+    progress: Progress | None = None,
+) -> list[Row]:
+    """Every combination runs in turn, and all are ranked together, by wall time or `function`'s."""
+    program, session = find_program(command[0]), Session(progress=progress)
+    reps = whole("`reps`", reps or RUNS, MOST_REPS)
+    teams = sorted(session.teams(threads, [session.threads]))
+    entrants = [
+        Row(
+            kernel=function or program.name,
+            input=program.name,
+            schedule=str(kind),
+            bind=binding,
+            wait=waiting,
+            threads=team,
+            threads_asked=team,
+        )
+        for team, binding, waiting, kind in product(
+            teams,
+            several(bind, lambda name: choose("binding", name, BINDINGS)) or [None],
+            several(wait, lambda name: choose("wait policy", name, WAIT_POLICIES)) or [None],
+            several(schedule or SCHEDULES, parse_schedule),
+        )
+    ]
+    for caution in session.machine.host.cautions(max(teams)):
+        warn(caution)
+    if reps < LEAST_REPS:
+        warn(f"with fewer than {LEAST_REPS} samples, every comparison is a tie")
+
+    with running() as runner:
+        once = _check(runner, command, entrants[-1], program)
+        runs = (len(entrants) + 1) * reps
+        note(
+            f"{command[0]} will run {runs} more times: about {format_seconds(runs * once.seconds)}."
+        )
+        elapsed = [0.0]  # the timer's clock advances by what each run measured
+
+        def run(entrant: Row, calls: int) -> None:
+            elapsed[0] += _seconds(runner, command, entrant, function)
+
+        timer = replace(
+            session.machine.timer,
+            clock=lambda: elapsed[0],
+            batch_seconds=0,
+            rounds=reps,
+            shuffled=True,
+        )
+        # The first also races itself, which shows how far apart equals land.
+        tasks = [Task(partial(run, entrant)) for entrant in (*entrants, entrants[0])]
+        with session.step(f"Timing {program.name}"):
+            *timings, twin = timer.measure(tasks, reps)
+
+    rows, stamp = [], session.machine.host.stamp() | {"compiler": None, "isa": None, "reps": reps}
+    for row, timing, place in zip(
+        entrants, timings, places([t.samples for t in timings], twin.samples)
+    ):
+        figures = {"seconds": timing.median, "spread": timing.spread, "place": place}
+        rows.append(changed(row, **figures, **range_columns(timing.samples), **stamp))
+    warn_of_noise(rows, ("kernel",))
+    return rows
+
+
+def _check(runner: Runner, command: Sequence[str], entrant: Row, program: Path) -> ExitStatus:
+    """The dynamic linker reports each routine as it is first called, through any wrapper."""
+    watching = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(runner.folder / "bindings")}
+    ending = _quietly(
+        runner, command, entrant, partial(runner.run, command, settings_of(entrant) | watching)
+    )
+    called = {
+        name
+        for log in runner.folder.glob("bindings.*")
+        for name in _BINDING.findall(read_text(log))
+    }
+    binary = binary_at(str(program.resolve()))
+    # With the runtime inside it, the linker sees no call. A stripped file may hide that it has one.
+    if binary and (binary.names(b"gomp_team_start") or (binary.is_static and binary.is_stripped)):
+        warn(f"OpenMP is linked into {program.name}, so whether it reads the schedule is unknown")
+    elif not any(map(_READS_SCHEDULE.fullmatch, called)):
+        raise ValueError(
+            f"{command[0]} ran no loop that reads OMP_SCHEDULE, so there is nothing to rank. Put"
+            " schedule(runtime) on its parallel loops, and build it with -fopenmp"
+        )
+    if called & {"omp_set_schedule", "omp_set_schedule_"}:
+        warn(f"{program.name} calls omp_set_schedule, which overrides the schedules that are tried")
+    return ending
+
+
+def _seconds(runner: Runner, command: Sequence[str], entrant: Row, function: str | None) -> float:
+    if function is None:
+        return _quietly(
+            runner, command, entrant, partial(runner.run, command, settings_of(entrant))
+        ).seconds
+    times: dict[str, Times] = {}
+
+    def sampled(**streams: Any) -> ExitStatus:
+        samples = sample(
+            runner, command, settings_of(entrant), lambda binary: binary.name, **streams
+        )
+        found = function_times(samples)
+        times.update(zip(source_names(list(found), samples), found.values()))
+        return samples.ending
+
+    _quietly(runner, command, entrant, sampled)
+    hottest = sorted(times, key=lambda name: -times[name].seconds)[:10]
+    name = next((name for name in (function, function.lower()) if name in times), None)
+    if name is None:
+        raise ValueError(
+            f"no sample fell in {function}: it may be inlined, or too short. The most fell in"
+            f" {', '.join(hottest) or 'nothing'}"
+        )
+    if times[name].ticks < ROUGH_TICKS:
+        warn(f"{name} gets few samples in a run, so small differences will not show")
+    return times[name].seconds
+
+
+def _quietly(
+    runner: Runner, command: Sequence[str], entrant: Row, run: Callable[..., ExitStatus]
+) -> ExitStatus:
+    with (runner.folder / "errors").open("wb") as errors:
+        ending = run(output=subprocess.DEVNULL, errors=errors)
+    if ending.status:
+        said = " ".join(read_text(runner.folder / "errors").splitlines()[-3:])[-300:]
+        setting = label(entrant, ("schedule", "threads", "bind", "wait"))
+        raise ChildProcessError(f"with {setting}, {command[0]} {ending}{': ' * bool(said)}{said}")
+    return ending

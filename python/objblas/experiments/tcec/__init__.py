@@ -1,0 +1,1 @@
+"""The study of tensor-core methods on two matrices."""

@@ -1,0 +1,1 @@
+"""This machine's facts: its CPUs and caches, its limits, other work on it, and MPI launchers."""

@@ -1,0 +1,49 @@
+"""What an MPI launcher says of this process, without starting MPI."""
+
+import fcntl
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+_RANK = ("PMI_RANK", "OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PALS_RANKID")
+_NODE_RANKS = ("MPI_LOCALNRANKS", "OMPI_COMM_WORLD_LOCAL_SIZE", "PALS_LOCAL_SIZE")
+
+
+def rank() -> int | None:
+    # A batch script has SLURM_PROCID too, but only a step has a number of tasks.
+    in_step = ("SLURM_PROCID",) if int(os.environ.get("SLURM_STEP_NUM_TASKS") or 1) > 1 else ()
+    return number_in_environment((*_RANK, *in_step))
+
+
+def ranks_on_node() -> int:
+    return number_in_environment((*_NODE_RANKS, "SLURM_NTASKS_PER_NODE")) or 1
+
+
+def can_be_relayed() -> bool:
+    """Slurm's PMI-2 has such a connection too, but another goodbye."""
+    return "PMI_FD" in os.environ and "MPI_LOCALNRANKS" in os.environ
+
+
+def number_in_environment(names: tuple[str, ...]) -> int | None:
+    return next((int(text) for name in names if (text := os.getenv(name, "")).isdecimal()), None)
+
+
+@contextmanager
+def taking_turns(folder: Path) -> Iterator[None]:
+    """One of this node's ranks at a time, where locks can be had. All leave together."""
+    with ExitStack() as stack:
+        files = []
+        with suppress(OSError):
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, kind in (("waiting", fcntl.LOCK_SH), ("turn", fcntl.LOCK_EX)):
+                files.append(
+                    stack.enter_context((folder / f".{socket.gethostname()}-{name}").open("a+"))
+                )
+                fcntl.flock(files[-1], kind)
+        yield
+        with suppress(OSError, IndexError):
+            fcntl.flock(files[1], fcntl.LOCK_UN)
+            fcntl.flock(files[0], fcntl.LOCK_UN)
+            fcntl.flock(files[0], fcntl.LOCK_EX)

@@ -1,0 +1,1 @@
+"""This machine's roofs: probing them, checking them and caching them."""

@@ -1,0 +1,118 @@
+"""What binds one kernel: each level's ceiling, the lowest of them, and the advice."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from ..base.documents import VERSIONS
+from .hardware import LEVELS, Roofs
+from .roofline import Limit, lowest_roof
+
+
+@dataclass(frozen=True)
+class LevelCeiling:
+    name: str
+    bytes: float | None
+    intensity: float | None
+    bandwidth_gbs: float | None
+    ceiling_tflops: float | None  # None: not judged
+    balance: float | None
+
+
+@dataclass(frozen=True)
+class Advice:
+    level: str
+    control: str
+    change: str
+    cost: str
+    counter: str
+    # The arguments that make the change. Empty if no change of them can lift this level.
+    arguments: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What binds a kernel. Everything but `achieved_tflops` is modelled."""
+
+    title: str
+    roofs: Roofs
+    flops: float
+    traffic: dict[str, float]  # bytes, by level
+    seconds: float | None = None
+    assumptions: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    advice: tuple[Advice, ...] = ()
+    details: dict[str, Any] = field(default_factory=dict)  # the further keys of `as_dict`
+    remarks: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        figures = {
+            "the achieved rate": self.achieved_tflops,
+            "the peak": 1e3 * self.roofs.peak_tflops,
+        }
+        figures["the share of the roof"] = self._limit().percent(self.seconds)
+        for level in map(self.level, LEVELS):
+            figures[f"the intensity at {level.name}"] = level.intensity
+            figures[f"the ceiling of {level.name}"] = level.ceiling_tflops
+            figures[f"the balance point of {level.name}"] = level.balance
+        for name, figure in figures.items():
+            if figure is not None and not 0 < figure < math.inf:
+                raise ValueError(f"{name} comes out as {figure}; check the units of what was given")
+
+    def level(self, name: str) -> LevelCeiling:
+        moved, bandwidth = self.traffic.get(name), self.roofs.bandwidth_gbs.get(name)
+        intensity = moved and self.flops / moved
+        ceiling = intensity and bandwidth and intensity * bandwidth / 1e3
+        return LevelCeiling(name, moved, intensity, bandwidth, ceiling, self.roofs.balance(name))
+
+    @property
+    def bound(self) -> str | None:
+        """compute, L1, LLC or memory; None if no level could be judged."""
+        return self._limit().bound
+
+    @property
+    def attainable_tflops(self) -> float | None:
+        bound, gflops, _ = self._limit()
+        return self.roofs.peak_tflops if bound == "compute" else gflops and gflops / 1e3
+
+    @property
+    def predicted_seconds(self) -> float | None:
+        """The least time that the roofs allow."""
+        return self._limit().seconds or None
+
+    @property
+    def achieved_tflops(self) -> float | None:
+        return self.seconds and self.flops / self.seconds / 1e12
+
+    def as_dict(self) -> dict[str, Any]:
+        return {
+            "format_version": VERSIONS["model"],
+            "flops": self.flops,
+            "bytes_mem": self.traffic.get("memory"),
+            "ai_mem": self.level("memory").intensity,
+            "ai_llc": self.level("LLC").intensity,
+            "ai_l1": self.level("L1").intensity,
+            "peak_tflops": self.roofs.peak_tflops,
+            "attainable_tflops": self.attainable_tflops,
+            "predicted_seconds": self.predicted_seconds,
+            "achieved_tflops": self.achieved_tflops,
+            "percent_of_roof": self._limit().percent(self.seconds) or None,
+            "bound": self.bound,
+            **self.details,
+            "levels": [asdict(self.level(name)) for name in LEVELS],
+            "roof_sources": self.roofs.sources,
+            "remarks": list(self.remarks),
+            "assumptions": list(self.assumptions),
+            "warnings": [
+                *self.warnings,
+                *filter(None, [self.roofs.doubt]),
+            ],
+            "advice": [asdict(advice) for advice in self.advice],
+        }
+
+    def _limit(self) -> Limit:
+        traffic = {name: self.traffic.get(name) for name in LEVELS}
+        peak, bandwidths = 1e3 * self.roofs.peak_tflops, self.roofs.bandwidth_gbs
+        return lowest_roof(self.flops, peak, traffic, bandwidths) or Limit(None, None, 0)

@@ -1,0 +1,1 @@
+"""From what was recorded to rows and advice."""

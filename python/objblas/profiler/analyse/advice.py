@@ -1,0 +1,145 @@
+"""What is in a function's way, and the most that mending it could gain."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...base.formatting import format_figure
+from ...kernels.extension import active_isa
+from ...results.row import Row
+from ..record.callgrind import FunctionCounts
+from .roofs import ProgramRoofs
+
+_AT_ROOF, _FAR_UNDER = 0.65, 0.35
+_WORTH_SAYING = 1.15
+_LEAST_ARITHMETIC = 0.01  # of its instructions, for a function to count as numerical
+_SLOTS_A_DIVISION = 26  # multiply-adds that could start while one is awaited: a guess
+_LESS_TRAFFIC = "only less traffic helps: fuse loops, block for the cache, or use a narrower type."
+
+
+class Finding(NamedTuple):
+    obstacle: str
+    gain: float  # times faster, at most; infinite where no roof limits it
+    text: str
+
+
+def findings(
+    row: Row, counts: FunctionCounts | None, roofs: ProgramRoofs, cpus: int
+) -> list[Finding]:
+    """The likeliest obstacle first."""
+    if not (counts and row.percent_of_level):
+        return list(_in_the_team(row, roofs, cpus))
+    # Idle threads are the team's matter. But they leave the memory to those that work.
+    near = row.percent_of_level / 100 * (1 if row.level_bound == "DRAM" else row.imbalance or 1)
+    if at_roof := _at_a_roof(row, counts, roofs, near):
+        return [at_roof, *_in_the_team(row, roofs, cpus)]
+    if counts.fused + counts.unfused < _LEAST_ARITHMETIC * counts.instructions:
+        text = "It does next to no floating-point work, and no roof holds it back."
+        return [Finding("no arithmetic", math.inf, text)]
+    found = [*_under_the_roofs(row, counts, roofs, near), *_in_the_team(row, roofs, cpus)]
+    # Where threads wait for much of the time, the rest is judged on little.
+    return sorted(found, key=lambda each: each.obstacle != "imbalance" or each.gain < 1 / near)
+
+
+def program_gain(share: float, gain: float) -> float:
+    """Amdahl's law."""
+    return 1 / max(1e-3, 1 - share + share / gain)
+
+
+def _at_a_roof(
+    row: Row, counts: FunctionCounts, roofs: ProgramRoofs, near: float
+) -> Finding | None:
+    threads, seconds, room = row.threads or 1, row.seconds or 0, max(1, 1 / near)
+    # Reading alone is slower than the mix of reads and writes that sets DRAM's roof.
+    reading = counts.bytes_fetched / seconds / 1e9 / (roofs.memory_reads(threads) or math.inf)
+    if max(near, reading) < _AT_ROOF:
+        return None
+    level = row.level_bound if near >= _AT_ROOF else "DRAM"
+    if level == "compute":
+        return Finding(
+            "compute", room, "It is at the compute roof: tuning has little left to give."
+        )
+    following = roofs.limit(row, threads, without=level)
+    gain = max(room, seconds / following.seconds) if following else room
+    if near < _AT_ROOF:
+        text = f"It mostly reads, at {reading:.0%} of DRAM's roof for reads, so {_LESS_TRAFFIC}"
+        return Finding("memory", gain, text)
+    if level == "DRAM":
+        return Finding("memory", gain, f"It is at the DRAM roof, so {_LESS_TRAFFIC}")
+    how = "keep values in registers" if level == "L1" else "block for L1"
+    return Finding("cache", gain, f"It is at the {level} roof, so only less traffic helps: {how}.")
+
+
+def _under_the_roofs(
+    row: Row, counts: FunctionCounts, roofs: ProgramRoofs, near: float
+) -> Iterator[Finding]:
+    threads, seconds, room = row.threads or 1, row.seconds or 0, 1 / near
+    issuing = roofs.issue_seconds(counts, threads) * (row.imbalance or 1) / seconds
+    slots = FunctionCounts(fused=_SLOTS_A_DIVISION * counts.divisions)
+    dividing = roofs.issue_seconds(slots, threads) / seconds
+    # Of a build with wider vectors than the counted one, only scalar code is still known.
+    narrow = issuing > _WORTH_SAYING * near and (counts.as_timed or (row.vector_share or 0) < 0.5)
+    if dividing >= _FAR_UNDER:
+        text = (
+            "It has divisions or square roots enough to take much of its time. Multiply by a"
+            " reciprocal where you can."
+        )
+        yield Finding("division", room, text)
+    elif narrow and issuing >= _FAR_UNDER:
+        pass
+    elif (row.bytes_llc or 0) / seconds / 1e9 >= _AT_ROOF * (
+        roofs.outer_cache(threads) or math.inf
+    ):
+        text = (
+            "Its L1 misses come about as fast as L3 can serve them. If its data overflow L2, which"
+            " the simulation cannot tell, block it to fit there."
+        )
+        yield Finding("cache", room, text)
+    else:
+        text = (
+            f"It is {'far ' * (near < _FAR_UNDER)}under every roof, so suspect latency: a chain of"
+            " dependent operations such as one running sum, strided or indirect loads, branches, or"
+            " the first touch of fresh memory."
+        )
+        yield Finding("latency", room, text)
+    if narrow:
+        yield _narrow(row, counts, issuing, room)
+
+
+def _narrow(row: Row, counts: FunctionCounts, issuing: float, room: float) -> Finding:
+    """Its own mix of instructions has a ceiling under the roofline."""
+    ceiling = f"caps it at {format_figure((row.gflops or 0) / issuing, 3)} GFLOPS"
+    usual, widest = counts.vector_bits.most_common(1)[0][0], 8 * active_isa().vector_bytes
+    if (row.vector_share or 0) < 0.5:
+        text = (
+            f"{1 - (row.vector_share or 0):.0%} of its flops are scalar, which {ceiling}. Let the"
+            " compiler vectorise it: -O3 and a -march for this CPU, unit strides, and"
+            " `omp simd` on sums."
+        )
+        return Finding("scalar", room, text)
+    if usual < widest:
+        text = (
+            f"It uses {usual}-bit vectors of this CPU's {widest}, which {ceiling}."
+            " Build with a -march for this CPU."
+        )
+        return Finding("narrow vectors", room, text)
+    text = (
+        f"Only {row.fused_share or 0:.0%} of its flops are fused multiply-adds, and its mix of"
+        f" instructions {ceiling}. Allow FMA, and write sums of products."
+    )
+    return Finding("unfused", room, text)
+
+
+def _in_the_team(row: Row, roofs: ProgramRoofs, cpus: int) -> Iterator[Finding]:
+    threads = row.threads or 1
+    whole = roofs.limit(row, cpus) if row.bytes is not None else None
+    most = (row.seconds or 0) / whole.seconds if whole else math.inf
+    if (gain := min(cpus / threads, most)) >= _WORTH_SAYING:
+        ran = "is serial" if threads == 1 else f"runs on {threads} threads"
+        yield Finding("serial", gain, f"It {ran}, and {cpus} CPUs are there for it.")
+    if (gain := min(row.imbalance or 1, most)) >= _WORTH_SAYING:
+        text = (
+            f"It is imbalanced: its threads wait {1 - 1 / (row.imbalance or 1):.0%} of the time."
+            " With schedule(runtime), `objblas schedules` finds a better schedule."
+        )
+        yield Finding("imbalance", gain, text)

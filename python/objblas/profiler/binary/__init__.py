@@ -1,0 +1,1 @@
+"""Reading a program's files: symbols, source lines and machine instructions."""

@@ -1,0 +1,81 @@
+"""From a symbol to the function that the user wrote, by which the two runs are matched."""
+
+import ctypes
+import re
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from .elf import Binary
+
+# What OpenMP bodies, clones, cold halves, nested procedures and symbol versions add to a name.
+_SUFFIX = re.compile(r"(?<=.)[.@].*")
+_INTEL_REGION = re.compile(r"L_(.+)_\d+__par_(?:region|loop)\w*")
+_MODULE_PROCEDURES = (
+    r"__(\w+?)_MOD_(\w+)",
+    r"_QM([a-z0-9_]+)(?:F[a-z0-9_]+)?P(\w+)",
+    r"(\w+)_mp_(\w+)_",
+)
+_RUNTIME = re.compile(r"lib[gi]?omp")
+_WAITS = re.compile(
+    r"(__)?sched_yield|blas_thread_server|exec_blas_async_wait|gomp_.*wait.*|__kmp_.*"
+)
+
+
+class Function(NamedTuple):
+    home: str  # the name of its file
+    name: str = ""  # empty for all that has no symbol there, or for a whole library
+    qualified: str = ""  # with what tells it from a namesake: its module, or its parameters
+
+
+WAITING = Function("", "(threads waiting)")
+MADE_AT_RUN_TIME = Function("", "(code made at run time)")
+
+
+def function_of(binary: Binary, symbol: str | None, home: str) -> Function:
+    spins = "openblas" in binary.name and symbol == "inner_thread"
+    if spins or _RUNTIME.match(binary.name) or _WAITS.fullmatch(symbol or ""):
+        return WAITING
+    return Function(home, *source_name(symbol, binary.is_fortran)) if symbol else Function(home)
+
+
+@cache
+def source_name(symbol: str, is_fortran: bool) -> tuple[str, str]:
+    """Its plain name, and its qualified one."""
+    region = _INTEL_REGION.fullmatch(symbol)
+    symbol = region[1] if region else _SUFFIX.sub("", symbol)
+    if symbol.startswith("_Z"):
+        whole = _demangled(symbol)
+        return _without_signature(whole), whole
+    for form in _MODULE_PROCEDURES:
+        if found := re.fullmatch(form, symbol):
+            return found[2], f"{found[1]}::{found[2]}"
+    external = is_fortran and re.fullmatch(r"[a-z][a-z0-9_]*_", symbol)
+    return (symbol[:-1] if external else symbol), symbol
+
+
+def _demangled(symbol: str) -> str:
+    with suppress(OSError):
+        library = ctypes.CDLL("libstdc++.so.6")
+        demangle = library["__cxa_demangle"]
+        demangle.restype = ctypes.c_void_p
+        if text := demangle(symbol.encode(), None, None, None):
+            name = ctypes.string_at(text).decode(errors="replace")
+            library.free(ctypes.c_void_p(text))
+            return name
+    return symbol
+
+
+def _without_signature(name: str) -> str:
+    """Drops the parameters, and the return type that a template's name starts with."""
+    name = re.sub(r"\(anonymous namespace\)::|\[abi:\w+\]", "", name)
+    # Blank what only looks like a bracket or a space.
+    masked = re.sub(r"operator(\(\)|[<>=-]+ ?| )", lambda found: "_" * len(found[0]), name)
+    depth, start, end = 0, 0, len(name)
+    for index, letter in enumerate(masked):
+        if depth == 0 and letter == "(":
+            end = index
+        elif depth == 0 and letter == " " and end == len(name):
+            start = index + 1
+        depth += (letter in "(<{[") - (letter in ")>}]")
+    return name[start:end]

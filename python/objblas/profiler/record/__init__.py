@@ -1,0 +1,1 @@
+"""Watching a program run: the sampler for its times, and a counter for its work."""

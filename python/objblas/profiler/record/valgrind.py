@@ -1,0 +1,137 @@
+"""The counting run: finding Valgrind, running callgrind, and telling why it failed."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ...host.topology import Topology, read_text
+from ..launch.program import ExitStatus, Runner
+
+_RECENT = (3, 23)  # from which fused multiply-adds are not emulated
+_SLOWDOWN = {True: 100, False: 200}  # on a recent one, and on an older
+_START_SECONDS = 1.5
+# Valgrind runs one thread at a time, so a thread that spins only keeps the others waiting.
+_NO_SPINNING = {"OMP_WAIT_POLICY": "passive", "GOMP_SPINCOUNT": "0", "KMP_BLOCKTIME": "0"}
+_NO_SPINNING |= {"OPENBLAS_THREAD_TIMEOUT": "4"}
+_OPTIONS = (
+    *("--tool=callgrind", "--dump-instr=yes", "--cache-sim=yes", "--simulate-wb=yes"),
+    *("--compress-pos=no", "--compress-strings=no", "--demangle=no", "--trace-children=yes"),
+    *("--fair-sched=try", "--vgdb=no", "--max-threads=2000", "--command-line-only=yes"),
+    # A child starts with a copy of its parent's counts, so they are written out just before.
+    *(f"--dump-before={name}" for name in ("fork", "vfork", "posix_spawn*")),
+)
+INSTALL = (
+    "install it with `conda install -c conda-forge valgrind` (no root needed),"
+    " `sudo apt-get install valgrind` or `sudo dnf install valgrind`"
+)
+
+
+class Valgrind(NamedTuple):
+    path: str
+    version: tuple[int, ...]
+
+    @property
+    def is_recent(self) -> bool:
+        return self.version >= _RECENT
+
+    def expected_seconds(self, cpu_seconds: float) -> float:
+        return _START_SECONDS + _SLOWDOWN[self.is_recent] * cpu_seconds
+
+
+class Caches(NamedTuple):
+    """What is simulated: one L1 and one last level, each as size, ways and line."""
+
+    first: tuple[int, int, int]
+    last: tuple[int, int, int]
+
+
+def find_valgrind() -> Valgrind:
+    """OBJBLAS_VALGRIND; else the newer of that beside this Python and that on the path."""
+    named = os.environ.get("OBJBLAS_VALGRIND")
+    found = []
+    for name in [named] if named else [str(Path(sys.executable).with_name("valgrind")), "valgrind"]:
+        if path := shutil.which(name):
+            said = subprocess.run([path, "--version"], capture_output=True, text=True, check=False)
+            if version := re.search(r"valgrind-(\d+)\.(\d+)", said.stdout):
+                found.append(Valgrind(path, (int(version[1]), int(version[2]))))
+    if not found:
+        where = f"OBJBLAS_VALGRIND names {named}, which is not" if named else "there is no"
+        raise ValueError(f"counting needs Valgrind, and {where} valgrind; {INSTALL}")
+    return max(found, key=lambda valgrind: valgrind.version)
+
+
+def simulated_caches(topology: Topology, threads: int) -> Caches:
+    """The last level is all of it that the team can reach, since the threads share one here."""
+    index = Path(f"/sys/devices/system/cpu/cpu{min(topology.cpus)}/cache/index0")
+    line = int(read_text(index / "coherency_line_size") or 0) or 64
+    ways = int(read_text(index / "ways_of_associativity") or 0) or 8
+    last = max(cache.level for cache in topology.caches) if topology.caches else 0
+    return Caches(
+        _geometry(min(topology.sizes(1), default=2**15), ways, line),
+        _geometry(sum(topology.sizes(last)[:threads]) if last > 1 else 2**23, 16, line),
+    )
+
+
+def _geometry(size: int, ways: int, line: int) -> tuple[int, int, int]:
+    """Valgrind wants a power of two of sets, so the ways make up the rest."""
+    sets = 1 << max(1, size // (ways * line)).bit_length() - 1
+    ways = round(size / (sets * line))
+    return sets * ways * line, ways, line
+
+
+def run_callgrind(
+    valgrind: Valgrind,
+    runner: Runner,
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    caches: Caches,
+    waiting: Callable[[float], object],
+) -> tuple[ExitStatus, list[Path]]:
+    """Raises CountingError, with the cause and a remedy."""
+    folder, (first, last) = runner.folder, (",".join(map(str, cache)) for cache in caches)
+    prefix = str(folder).replace("%", "%%")
+    options = (f"--D1={first}", f"--I1={first}", f"--LL={last}", f"--log-file={prefix}/log.%p")
+    words = [valgrind.path, *_OPTIONS, *options, f"--callgrind-out-file={prefix}/counts.%p"]
+    # A BLAS that is held to AVX-512 would not see that Valgrind lacks it.
+    held = re.search("skylakex|cooperlake|sapphire", os.getenv("OPENBLAS_CORETYPE", "").lower())
+    settings = {**environment, **_NO_SPINNING, **({"OPENBLAS_CORETYPE": "Haswell"} if held else {})}
+    with (folder / "errors").open("wb") as errors:
+        ending = runner.run([*words, *command], settings, subprocess.DEVNULL, errors, waiting)
+    logs = "".join(map(read_text, folder.glob("log.*")))
+    # A wrapper script may hide its child's death. Arm's libraries probe by surviving SIGILL.
+    unknown = re.search(r"unhandled instruction (bytes: (0x\w+ )+|0x\w+)", logs)
+    if unknown and (ending.status or "bytes" in unknown[0] or "signal 4" in logs):
+        raise CountingError(_unknown_instruction(unknown[0]))
+    files = [path for path in folder.glob("counts.*") if path.stat().st_size]
+    if ending.status or not files:
+        said = read_text(folder / "errors").splitlines() or re.findall(r"valgrind: .*", logs)
+        raise CountingError(
+            f"under Valgrind the program {ending}{': ' * bool(said)}{' '.join(said[-3:])[-300:]}."
+            " It must be able to run twice, and slowly"
+        )
+    return ending, files
+
+
+class CountingError(Exception):
+    """The times stand, but there are no counts."""
+
+
+def _unknown_instruction(report: str) -> str:
+    if platform.machine() == "aarch64":
+        # Bits 25 to 28 of an instruction name its group.
+        kind = "SVE" if int(report.split()[-1], 16) >> 25 & 15 == 2 else "newer Arm"
+        flag = "-march=armv8.2-a"
+    else:
+        # 0x62 starts an EVEX instruction; those on its mask registers start as AVX's do.
+        evex = re.search(r"bytes: (0x62|0xC5 0x\w+ 0x(9[0-389]|4[1-7])) ", report)
+        kind, flag = "AVX-512" if evex else "newer x86", "-march=x86-64-v3 (or -mno-avx512f)"
+    return (
+        f"the program runs {kind} instructions, which Valgrind does not know. Build it a second"
+        f" time with {flag}, and give that build as `count_with`"
+    )

@@ -1,0 +1,1 @@
+"""Charts, each made of panels."""

@@ -1,0 +1,1 @@
+"""HTML pages, each filled in from a template."""

@@ -1,0 +1,113 @@
+"""A language model's study as text, from its JSON form."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...base.formatting import figure, format_bytes, format_seconds, percent
+from ...base.text import facts, paragraph, table
+
+
+def llm_text(study: dict[str, Any]) -> str:
+    first, *others = study["results"]
+    more = "`json` has the operators of the other devices and batches." * bool(others)
+    sections = [
+        _verdict(study, first),
+        _model(study),
+        _totals(study["results"]),
+        *(_operators(first, phase) for phase in ("prefill", "decode")),
+        more,
+        _turns(study["compute_bound_from_batch"]),
+        "\n".join(["Assumptions", *(paragraph(text, "  - ") for text in study["assumptions"])]),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def _verdict(study: dict[str, Any], first: dict[str, Any]) -> str:
+    needed = format_bytes(first["weight_bytes"] + first["kv_bytes"])
+    room = f"{needed} of {format_bytes(first['capacity_bytes'] or 0)}"
+    memory = {
+        True: f"It fits: {room}.",
+        False: f"It does NOT fit: {room}.",
+        None: f"It needs {needed}.",
+    }
+    text = (
+        f"On {first['preset']} at batch {first['batch']}, decoding is {first['decode']['bound']}"
+        f" bound, at no more than {figure(first['tokens_per_second'], 3)} tokens/s. Prefill is"
+        f" {first['prefill']['bound']} bound, and the first token takes at least"
+        f" {format_seconds(first['first_token_seconds'])}. {memory[first['fits']]}"
+        " All is modelled, and real runs are slower."
+    )
+    left_out = f" Left out: {'; '.join(study['left_out'])}." * bool(study["left_out"])
+    return paragraph(text + left_out)
+
+
+def _model(study: dict[str, Any]) -> str:
+    first, active = study["results"][0], study["active_parameters"]
+    pairs = [
+        (
+            "Parameters",
+            f"{study['parameters']:,}" + f"; {active:,} active" * (active != study["parameters"]),
+        ),
+        ("Types", "{weight_dtype} weights, {kv_dtype} cache, {dtype} activations".format(**study)),
+        ("KV cache", f"{format_bytes(study['kv_bytes_per_token'])} a token"),
+        ("Tokens", f"{study['prompt']:,} in a prompt; decoding over {study['context']:,}"),
+    ]
+    if study["tp"] > 1:
+        sent = (format_bytes(first[phase]["exchanged_bytes"]) for phase in ("prefill", "decode"))
+        pairs.append(
+            ("Devices", "{}; each sends {} in prefill, and {} a step".format(study["tp"], *sent))
+        )
+    return f"Model: {study['model_type']}\n{facts(pairs)}"
+
+
+def _totals(results: list[dict[str, Any]]) -> str:
+    rows = [
+        (
+            own["preset"],
+            own["batch"],
+            format_seconds(own["first_token_seconds"]),
+            figure(own["tokens_per_second"], 3),
+            own["decode"]["bound"],
+            format_bytes(own["weight_bytes"]),
+            format_bytes(own["kv_bytes"]),
+            {True: "yes", False: "NO", None: "?"}[own["fits"]],
+        )
+        for own in results
+    ]
+    return table(
+        ("Device", "Batch", "1st token", "Tokens/s", "Decoding", "Weights", "KV cache", "Fits"),
+        rows,
+    )
+
+
+def _operators(result: dict[str, Any], phase: str) -> str:
+    rows = [
+        (
+            own["name"],
+            f"{own['flops']:.3g}",
+            format_bytes(own["bytes"]),
+            figure(own["flops"] / own["bytes"], 3),
+            own["bound"],
+            format_seconds(own["predicted_seconds"]),
+            percent(100 * own["share"]),
+        )
+        for own in result[phase]["operators"]
+    ]
+    name = "Prefill" if phase == "prefill" else "One step of decoding"
+    title = paragraph(f"{name}, on {result['preset']} at batch {result['batch']}, over all layers")
+    return f"{title}\n" + table(
+        ("Operator", "Flops", "Bytes", "Flop/byte", "Bound", "Time", "Share"), rows
+    )
+
+
+def _turns(by_device: dict[str, dict[str, int | None]]) -> str:
+    devices, tables = list(by_device), []
+    for start in range(0, len(devices), 5):  # as many as fit a line
+        some = devices[start : start + 5]
+        rows = [
+            (name, *(by_device[own][name] or "never" for own in some))
+            for name in by_device[some[0]]
+        ]
+        tables.append(table(("GEMM", *(own[:10] for own in some)), rows))
+    return "The batch from which a GEMM is compute bound in decoding\n" + "\n\n".join(tables)

@@ -1,0 +1,1 @@
+"""Reading, saving and migrating the files that hold rows."""
