@@ -17,7 +17,7 @@ PYTEST = eval "$$(sh scripts/find-compilers)" && $(BIN)/python -m pytest
 # OpenBLAS's idle threads would spin on the core that the other test needs.
 TWO_AT_A_TIME = export OPENBLAS_THREAD_TIMEOUT=4 && $(PYTEST) --numprocesses 2 --dist worksteal
 
-.PHONY: run build test lint wheel test-wheel results clean
+.PHONY: run build test test-all lint wheel test-wheel results clean
 
 run: build  ## measure AXPY and GEMM against this machine's roofs, and draw them
 	$(BIN)/objblas perf axpy --output build/results.csv --overwrite
@@ -26,10 +26,13 @@ run: build  ## measure AXPY and GEMM against this machine's roofs, and draw them
 
 build: .venv/installed  ## compile what changed, and install it in .venv
 
-test: .venv/installed .venv/test-tools build/checked/installed  ## all tests, then the kernels' with bounds checks
+test: .venv/installed .venv/test-tools .venv/python3.8  ## the everyday tests
 	$(PYTEST) -m quiet --cache-clear
-	$(TWO_AT_A_TIME) -m 'not quiet and not wheel'
-	export PYTHONPATH=$(CURDIR)/build/checked && $(TWO_AT_A_TIME) -m 'not release_build' test/kernels test/tcec
+	$(TWO_AT_A_TIME) -m 'not quiet and not thorough and not wheel'
+
+test-all: test build/checked/installed  ## those; then the manual's examples, emulated CPUs and bounds checks
+	$(TWO_AT_A_TIME) -m thorough
+	export PYTHONPATH=$(CURDIR)/build/checked && $(TWO_AT_A_TIME) -m 'not release_build and not thorough' test/kernels test/tcec
 
 lint: .venv/installed .venv/test-tools
 	$(BIN)/ruff check .
@@ -70,6 +73,10 @@ clean:
 
 .venv/valgrind: .venv/build-tools
 	@sh scripts/find-valgrind
+	@touch $@
+
+.venv/python3.8: .venv/build-tools
+	@sh scripts/find-python3.8
 	@touch $@
 
 .venv/installed: .venv/build-tools .venv/valgrind $(SOURCES)

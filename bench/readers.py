@@ -12,6 +12,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 RUNS = 3
@@ -37,18 +38,17 @@ JOBS = {
 def write_inputs(folder: Path, count: int) -> None:
     import objblas
     from objblas.importers.nsight_counts import METRICS
-    from objblas.results.row import changed, shape_columns
-    from objblas.results.scores import with_rates, with_roofs
 
     model, chance = objblas.load(Path(__file__).parents[1] / "results.csv")[0], random.random
     for name in ("old", "new"):
         rows = []
         for n in range(1, count + 1):
-            figures = {"seconds": 1e-3 + chance() / 1e4, "spread": chance() / 9, "error": chance()}
-            sizes = {"flops": 2 * n, "bytes": 24 * n, "working_set": 16 * n}
-            row = changed(model, **shape_columns({"n": n}), **sizes, **figures)
-            row = with_roofs(with_rates(row), "measured", 101.5, {"memory": 48.25})
-            rows.append(changed(row, percent_of_level=100 * chance()))
+            seconds = 1e-3 + chance() / 1e4
+            figures = {"seconds": seconds, "spread": chance() / 9, "error": chance()}
+            figures |= {"gflops": 2e-9 * n / seconds, "gbs": 24e-9 * n / seconds}
+            figures |= {"percent_of_roofline": 100 * chance(), "percent_of_level": 100 * chance()}
+            sizes = {"n": n, "flops": 2 * n, "bytes": 24 * n, "working_set": 16 * n}
+            rows.append(replace(model, shape={"n": n}, **sizes, **figures))
         for kind in ("csv", "json"):
             objblas.save(rows, folder / f"{name}.{kind}")
     shutil.copy(folder / "old.json", folder / "copy.json")

@@ -8,26 +8,31 @@ import argparse
 import os
 import re
 import subprocess
-import time
+
+from objblas.experiments.machine import measure_roofs
+from objblas.measure.roofs.roof import roof_from
+from objblas.measure.session import Session
 
 os.environ.setdefault("OMP_PROC_BIND", "close")
 
 from objblas.kernels.extension import unpinned
-from objblas.measure.roofs.measured import Machine
-from objblas.results.roof import Roof
+from objblas.measure.roofs.roof import Roof
 
 KERNELS = {"read": "load", "copy": "copy", "triad": "stream", "update": "daxpy"}
 SUFFIXES = {"avx512": "_avx512", "avx2": "_avx", "baseline": "_sse", "neon": ""}
 SECONDS = 0.1  # for one run of likwid-bench
 
 
-def likwid_rate(roof: Roof, machine: Machine, ours: float) -> float:
+def likwid_rate(roof: Roof, machine: Session, ours: float) -> float:
     suffix = SUFFIXES[machine.host.isa]
     fused = "_fma" if "avx" in suffix and roof.pattern not in ("read", "copy") else ""
     if roof.dtype:
         test, size = f"peakflops{'_sp' * (roof.dtype == 'fp32')}", 16_000 * roof.threads
     else:
-        test, size = KERNELS[roof.pattern], machine.levels.probe_sizes(roof.threads)[roof.level][-1]
+        test, size = (
+            KERNELS[roof.pattern],
+            machine.roofs.capacities.probe_sizes(roof.threads)[roof.level][-1],
+        )
     passes = max(3, int(SECONDS * ours * 1e9 / size / (4 if roof.dtype else 1)))
     command = ["likwid-bench", "-t", test + suffix + fused, "-i", str(passes)]
     with unpinned():
@@ -44,15 +49,15 @@ def main() -> None:
     ours: dict[Roof, float] = {}
     theirs: dict[Roof, float] = {}
     for _ in range(parser.parse_args().runs):
-        machine = Machine(since=time.time())
-        for roof, rate in machine.every_roof(sorted({1, machine.host.threads})).items():
+        machine = Session()
+        for roof, rate in map(roof_from, measure_roofs(refresh=True)["roofs"]):
             ours[roof] = max(ours.get(roof, 0), rate)
         machine.timer.settle()
         for roof, rate in ours.items():
             theirs[roof] = max(theirs.get(roof, 0), likwid_rate(roof, machine, rate))
     print(f"{machine.host.cpu}\n{'roof':24} objblas   likwid  ratio")
     for roof, rate in ours.items():
-        name = f"{roof.dtype or f'{roof.level} {roof.pattern}'}, {roof.threads} thread(s)"
+        name = f"{roof.dtype or f'{roof.level.cpu_name} {roof.pattern}'} on {roof.threads}"
         print(f"{name:24}{rate:8.1f} {theirs[roof]:8.1f} {rate / theirs[roof]:6.2f}")
     ratios = sorted(ours[roof] / theirs[roof] for roof in ours)
     print(f"least {ratios[0]:.2f}, median {ratios[len(ratios) // 2]:.2f}, most {ratios[-1]:.2f}")

@@ -4,8 +4,10 @@ import os
 import platform
 import re
 import shutil
+import statistics
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -24,6 +26,7 @@ ANSWERS = {
     "Gate a cluster's nodes": "3:1",
     "Judge TCEC on my matrices": "corrected",
 }
+GATE = "Gate a cluster's nodes"
 # The rest install, build, benchmark or need a cluster or a GPU.
 RUNNABLE = re.compile(
     r"(\w+=\S+ )*(objblas |python -m objblas|python3 \.github|printf |gfortran |for )(?!.*cuda)"
@@ -65,12 +68,12 @@ def run(commands):
         done = subprocess.run(
             command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, text=True
         )
-        gated = done.returncode == 1 and "clearly slower by" in done.stderr  # on a noisy machine
-        assert done.returncode == 0 or gated, f"{command[-1]}\n{done.stderr}"
+        assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
         printed += done.stdout
     return printed
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if any(examples(page))], ids=lambda page: page.name
 )
@@ -78,11 +81,32 @@ def test_examples_run(page):
     run(examples(page))
 
 
-@pytest.mark.parametrize("job", ANSWERS)
-def test_each_recipe_gives_its_answer(job):
+def recipe(job):
     sections = dict(part.split("\n", 1) for part in RECIPES.read_text().split("\n## ")[1:])
     assert list(sections) == list(ANSWERS)
-    assert ANSWERS[job] in run(examples(RECIPES, sections[job]))
+    return list(examples(RECIPES, sections[job]))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("job", [job for job in ANSWERS if job != GATE])
+def test_each_recipe_gives_its_answer(job):
+    assert ANSWERS[job] in run(recipe(job))
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(("slowdown", "status"), [(1.0, 0), (3.0, 1)])
+def test_the_gate_passes_a_healthy_night_and_fails_a_slow_one(cli, slowdown, status):
+    """The recipe measures, but tonight's time is then set, so that noise cannot decide."""
+    *measuring, gate = recipe(GATE)
+    run(measuring)
+    healthy, [tonight] = objblas.load("healthy.csv"), objblas.load("tonight.csv")
+    usual = statistics.geometric_mean(row.seconds for row in healthy)
+    slowest = max(row.seconds for row in healthy)
+    seconds = usual if slowdown == 1 else slowdown * slowest
+    objblas.save(replace(tonight, seconds=seconds), "tonight.csv", overwrite=True)
+    done = cli(gate[-1].removeprefix("objblas "))
+    assert done.status == status, done.err
+    assert ANSWERS[GATE] in done.out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -2,6 +2,7 @@ import json
 import os
 import re
 import select
+import shutil
 import subprocess
 import sys
 import time
@@ -19,13 +20,50 @@ CUBE = "gemm --m 4096 --n 4096 --k 4096"
 SKILL = Path(".github/skills/roofline-gemm-attn")
 
 
-@pytest.mark.parametrize(
-    "command", ["", *COMMANDS, "model gemm", "model attn", "model tile", "model block"]
-)
-def test_help(cli, command, capfd):
+KINDS = [f"model {kind}" for kind in ("gemm", "attn", "tile", "block", "llm")]
+
+
+@pytest.mark.parametrize("command", [*COMMANDS, *KINDS])
+def test_each_help_page_has_an_example_that_its_command_accepts(cli, command, capfd, monkeypatch):
     with pytest.raises(SystemExit) as left:
         cli(f"{command} --help")
-    assert (left.value.code, capfd.readouterr().out[:14]) == (0, "usage: objblas")
+    page = capfd.readouterr().out
+    assert left.value.code == 0
+    assert page.startswith(f"usage: objblas {command} [options]")
+    [example] = re.findall(r"^example:\n  objblas (.*)", page, re.MULTILINE)
+    module = command.split()[0].replace("import", "import_profile")
+    monkeypatch.setattr(f"objblas.cli.{module}.run", lambda _: 7)
+    assert cli(example).status == 7
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("--peak-tflops 100 --bw-mem-gbs 456", "--peak 100T --bandwidth 456"),
+        ("--peak-tflops 100 --bw-mem-gbs 456", "--peak 100000 --bandwidth 456"),
+        (
+            "--preset h100 --bw-llc-gbs 9 --bw-l1-gbs 8",
+            "--preset h100 --bandwidth-llc 9 --bandwidth-l1 8",
+        ),
+        ("--preset h100 --bytes-mem 1e9", "--preset h100 --bytes 1e9"),
+        (
+            "--preset h100 --block 64 32 16 --group 2 4",
+            "--preset h100 --block 64x32x16 --group 2x4",
+        ),
+    ],
+)
+def test_an_old_spelling_gives_the_same_answer(cli, old, new):
+    assert (
+        cli(f"model {CUBE} {old} --json").json == cli(f"model gemm --size 4096 {new} --json").json
+    )
+
+
+@pytest.mark.parametrize("flag", ["--page", "--output"])
+def test_a_page_has_two_spellings(cli, flag):
+    objblas.save(objblas.Row(kernel="a", seconds=1))
+    assert cli(f"report results.csv {flag} a.html").status == 0
+    assert cli(f"compare results.csv results.csv {flag} b.html").status == 0
+    assert sorted(path.name for path in Path().glob("*.html")) == ["a.html", "b.html"]
 
 
 @pytest.mark.quiet
@@ -108,7 +146,7 @@ def test_the_model_report(cli):
     ):
         assert words in done.said
     assert "above the peak" in cli(f"model {CUBE} --preset bmg580 --time-ms 0.5").said
-    assert "Give --bw-llc-gbs" in cli("model block --block 8 8 8 --preset b200").said
+    assert "Give --bandwidth-llc" in cli("model block --block 8 8 8 --preset b200").said
     assert "not confirmed" in cli("presets BMG580").said
     assert len(cli("presets --json").json["presets"]) == 15
 
@@ -122,8 +160,11 @@ def test_the_model_report(cli):
         (f"{CUBE} --preset bmg58", "Did you mean bmg580"),
         (f"{CUBE} --preset a100", "a100-40 or a100-80"),
         (f"{CUBE} --preset h100 --dtype bf61", "Did you mean bf16"),
-        (f"{CUBE} --preset v100", "--peak-tflops"),
-        (f"{CUBE} --preset h100 --unit vector", "--peak-tflops"),
+        (f"{CUBE} --preset v100", "--peak"),
+        ("gemm --m 4 --preset h100", "--size MxNxK"),
+        (f"{CUBE} --size 4 --preset h100", "not both"),
+        (f"{CUBE} --preset h100 --block 8 8", "MxNxK"),
+        (f"{CUBE} --preset h100 --unit vector", "--peak"),
         (f"{CUBE} --preset h100 --group 2 2", "--block"),
         (f"{CUBE} --preset h100 --time-ms 1e-320 --json", "achieved rate comes out as inf"),
         (f"{CUBE} --preset h100 --bytes-mem 1e-320", "intensity at memory"),
@@ -140,7 +181,16 @@ def test_bad_model_input(cli, line, words):
     assert (done.status, words in done.err, done.out) == (2, True, "")
 
 
-def test_the_skill_runs_anywhere_on_a_bare_python(cli):
+@pytest.fixture(params=["this", "3.8"])
+def bare_python(request):
+    """`make test` finds or installs the oldest Python that the skill promises."""
+    if request.param == "this":
+        return sys.executable
+    found = shutil.which("python3.8", path=Path(sys.executable).parent)
+    return found or pytest.skip("there is no Python 3.8")
+
+
+def test_the_skill_runs_anywhere_on_a_bare_python(cli, bare_python):
     assert cli("skill install repository").status == 0
     script = copytree("repository" / SKILL, "elsewhere") + "/scripts/roofline.py"
     lines = [
@@ -157,12 +207,15 @@ def test_the_skill_runs_anywhere_on_a_bare_python(cli):
     for line in lines:
         words = [*line.split()[2:], "--json"]
         bare = subprocess.run(
-            [sys.executable, "-S", "-I", script, *words], capture_output=True, check=True
+            [bare_python, "-S", "-I", script, *words], capture_output=True, check=True
         )
         assert json.loads(bare.stdout) == cli(" ".join(["model", *words])).json
+        text = subprocess.check_output([bare_python, "-S", "-I", script, *words[:-1]], text=True)
+        assert text == cli(" ".join(["model", *words[:-1]])).out
+    subprocess.run([bare_python, "-m", "compileall", "-q", "elsewhere"], check=True)
     for option in ("--preset host", "--preset h100 --plot x.png"):
         refused = subprocess.run(
-            [sys.executable, "-S", script, *CUBE.split(), *option.split()], capture_output=True
+            [bare_python, "-S", script, *CUBE.split(), *option.split()], capture_output=True
         )
         assert (refused.returncode, refused.stderr.count(b"\n")) == (2, 1)
 
@@ -178,6 +231,15 @@ def test_the_skill_keeps_edits_and_updates_the_rest(cli, monkeypatch):
     )
     cli("skill install --overwrite")
     assert (SKILL / "SKILL.md").read_text().startswith("---\nname: roofline-gemm-attn")
+
+
+def test_the_skill_removes_what_an_older_release_wrote(cli, monkeypatch):
+    with monkeypatch.context() as older:
+        older.setattr("objblas.cli.skill._files", lambda: {"moved.py": b"1", "edited.py": b"2"})
+        cli("skill install")
+    (SKILL / "edited.py").write_text("mine")
+    cli("skill install")
+    assert [path.name for path in SKILL.glob("*.py")] == ["edited.py"]
 
 
 def test_noisy_rows_are_named(caplog):

@@ -89,7 +89,7 @@ def test_a_fall_to_one_thread_is_still_compared(cli, asked_before):
     runs("old", [1], variant="auto", threads_asked=asked_before)
     runs("new", [10], variant="auto", threads=1, threads_asked=2)
     done = cli("compare old.csv new.csv --fail-slower 10")
-    assert (done.status, "1T of 2 asked (was 2T)" in done.said) == (1, True)
+    assert (done.status, "1 thread of 2 asked for (was 2)" in done.said) == (1, True)
 
 
 def test_a_serial_auto_of_format_1_still_finds_its_match(cli):

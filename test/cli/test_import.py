@@ -5,7 +5,8 @@ import pytest
 from pytest import approx
 
 from objblas import load
-from objblas.results.roof import Roof
+from objblas.measure.roofs.roof import Roof
+from objblas.model.levels import Level
 
 SCALAR = "sm__sass_thread_inst_executed_op_{}_pred_on.sum"
 COUNTERS = {
@@ -129,7 +130,7 @@ def test_a_plain_tables_fp64_gets_the_vector_peak(cli):
 
 def test_a_row_is_scored_on_the_roofs_of_its_own_threads(cli):
     roofs = [Roof(n, "fp64").as_dict(10 * n) for n in (1, 8)]
-    roofs += [Roof(n, "", "DRAM", "read").as_dict(5 * n) for n in (1, 8)]
+    roofs += [Roof(n, "", Level.DRAM, "read").as_dict(5 * n) for n in (1, 8)]
     Path("node.json").write_text(json.dumps({"roofs": roofs}))
     table(*(f"a,1,1,1,{n}" for n in (1, 8, "", 4)), header="name,flops,bytes,seconds,threads")
     rows = cli("import t.csv --preset node.json --json").json["rows"]
@@ -297,10 +298,23 @@ def test_kernels_are_picked_and_summed(cli):
 def test_one_table_of_short_names_and_no_empty_column(cli):
     name = '"void at::native::reduce_kernel<(int)512, at::Op<{}, {}>>(Params)",,8,1'
     table(name.format("float", 1), name.format("float", 2), name.format("half", 1))
-    head, _, *lines = cli("import t.csv").out.splitlines()
+    _, head, _, *lines = cli("import t.csv").out.splitlines()
     assert head.split() == ["Kernel", "Time", "GB/s"]
     names = [line.split()[0] for line in lines[:3]]
     assert names == [f"reduce_kernel<{words}>" for words in ("float,1", "float,2", "half")]
+
+
+def test_l2_is_scored_wherever_its_bytes_are_known(cli):
+    rates = dict(zip(Level, (400, 100, 50, 20)))
+    roofs = [Roof(1, "", level, "read").as_dict(rate) for level, rate in rates.items()]
+    Path("node.json").write_text(json.dumps({"roofs": [Roof(1, "fp64").as_dict(50), *roofs]}))
+    table("a,1e9,1e9,1,8e9,2e9", header="name,flops,bytes,seconds,bytes_l2,bytes_llc")
+    [row] = cli("import t.csv --preset node.json --json").json["rows"]
+    assert row["bound"] == "L2"
+    assert [row["oi_l2"], row["oi_llc"], row["oi"]] == [1 / 8, 1 / 2, 1]
+    assert [row[level.column("bandwidth{}_gbs")] for level in Level] == [400, 100, 50, 20]
+    [row] = cli("import t.csv --preset node.json --bandwidth-l2 900 --json").json["rows"]
+    assert row["bound"] == "memory"
 
 
 def test_real_constant_loads(cli, data):

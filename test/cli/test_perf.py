@@ -16,6 +16,7 @@ from pytest import approx
 
 from objblas import load
 from objblas.kernels.extension import active_isa
+from objblas.model.presets import load_preset
 
 PERF = [sys.executable, "-m", "objblas.perf"]
 QUICK = "--bandwidth 89.6 --peak 844 --reps 2 --threads 1"
@@ -30,7 +31,7 @@ PROMPTS = [
 @pytest.fixture
 def answer(cli, monkeypatch):
     def run(data):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(data)))
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(data))))
         return cli("perf")
 
     return run
@@ -45,8 +46,8 @@ def test_the_dialogue():
         "Roofline Model Analysis",
         "(1/12)",
         "7.4667 GFLOPS",
-        "\nBLAS",
-        "\nOpenMP  ",
+        "BLAS  ",
+        "OpenMP  ",
     ]
     places = [
         done.stdout.index(text) for text in [*expected, "OpenMP SIMD", "OpenMP Schedule", "--cold"]
@@ -125,6 +126,24 @@ def test_threads_are_the_team_obtained():
         command, env=os.environ | {"OMP_THREAD_LIMIT": "2"}, check=True, capture_output=True
     )
     assert [row.threads for row in load("results.csv")] == [2, 1]
+
+
+def test_a_preset_gives_the_roofs_and_a_figure_wins_over_it(cli):
+    line = "perf --size 1000 --variant omp --reps 2 --threads 1 --json --preset"
+    roofs = Path(__file__).parents[1] / "results/format_1/roofs.json"
+    expected = load_preset(roofs, threads=1)
+    [row] = cli(line, roofs).json["rows"]
+    assert row["roof_source"] == "roofs"
+    assert row["peak_gflops"] == 1e3 * expected.peak_tflops["fp64"]["vector"]
+    assert row["bandwidth_gbs"] == expected.bandwidth_gbs["memory"]
+    [row] = cli(line, roofs, "--bandwidth", 7).json["rows"]
+    assert row["roof_source"] == "roofs peak, given bandwidth"
+    assert "has no fp64 vector peak; give it with --peak" in cli(line, "l40s").said
+
+
+def test_the_table_defines_its_headings(cli):
+    done = cli(f"perf {QUICK} --size 1000 --variant omp")
+    assert all(words in done.said for words in ("% of max: of the maximum", "Roof: what limits"))
 
 
 def test_cold_is_scored_against_dram(cli):
@@ -249,7 +268,7 @@ def test_ranges_print_one_table_and_save_every_row(cli):
     assert [(row.n, row.threads_asked) for row in load("results.csv")] == settings
     lines = [line.split() for line in done.out.splitlines()]
     assert [(int(line[0]), int(line[1])) for line in lines[4:10]] == settings
-    assert len(lines) < 18
+    assert len(lines) < 22
 
 
 def test_only_the_ranged_sizes_grow(cli):

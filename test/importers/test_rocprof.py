@@ -104,5 +104,5 @@ def test_ert_with_two_precisions_and_no_l3():
 )
 def test_broken_roofs_are_errors(text):
     Path("roofs.txt").write_text(text)
-    with pytest.raises(ValueError, match=r"roofs\.txt: "):
+    with pytest.raises(ValueError, match=r"roofs\.txt(, line 2)?: "):
         model.roofs("roofs.txt", "fp64")

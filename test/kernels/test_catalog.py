@@ -82,7 +82,7 @@ def test_cold_calls_walk_through_copies_that_are_counted_as_laid_out(kernel):
 
 @every_kernel
 def test_the_counts_cover_the_operands(kernel):
-    row = Problem(kernel, ragged(kernel), "fp32", 1).row
+    row = Problem(kernel, ragged(kernel), "fp32", 1).case("auto").measurement.row()
     given = 4 * sum(array.size for array in ragged(kernel).arrays)
     assert row.bytes >= row.working_set == given + 4 * sum(kernel.elements(row.shape))
 

@@ -94,6 +94,7 @@ def test_contiguous_columns_are_stored_as_whole_vectors(disassembly, isa, module
 
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an x86-64 CPU")
 @pytest.mark.parametrize(("cpu", "path"), [("Nehalem", "baseline"), ("Haswell", "avx2")])
+@pytest.mark.thorough
 def test_an_older_cpu_gets_its_own_path(cpu, path):
     need("qemu-x86_64")
     code = """
@@ -126,6 +127,7 @@ def listed(folder, name):
 
 
 @pytest.mark.parametrize("bits", [64, 32])
+@pytest.mark.thorough
 def test_neon_under_emulation(bits):
     cross = "aarch64-linux-gnu-"
     need(f"{cross}gfortran", "qemu-aarch64")

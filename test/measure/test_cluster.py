@@ -7,11 +7,10 @@ from pathlib import Path
 import pytest
 
 import objblas
+from measurements import rated
 from objblas.host.mpi import share_cpus
 from objblas.host.topology import usable_cpus
 from objblas.report.text.cluster import cluster_text
-from objblas.results.row import Row
-from objblas.results.scores import with_rates
 from objblas.results.totals import by_node, total
 
 OBJBLAS = [sys.executable, "-m", "objblas"]
@@ -40,7 +39,7 @@ def test_two_ranks_write_one_file():
     ]
     assert len({row.run_id for row in rows}) == 1
     assert rows[0].threads + rows[2].threads <= max(2, len(usable_cpus()))
-    assert done.stdout.count("Total, 1 node(s)") == 2
+    assert done.stdout.count("Total, 1 node") == 2
 
 
 def test_ranks_that_take_unlike_numbers_of_samples_do_not_hang():
@@ -86,9 +85,7 @@ def test_the_summary_of_ten_thousand_ranks():
     def rank(number):
         slow = number // 8 in (17, 900)
         work = {"flops": 2e9, "bytes": 8e9 if number % 2 else 24e9, "seconds": 2 if slow else 1}
-        return with_rates(
-            Row(kernel="axpy", rank=number, host=f"n{number // 8}", threads=4, **work)
-        )
+        return rated(kernel="axpy", rank=number, host=f"n{number // 8}", threads=4, **work)
 
     rows = [rank(number) for number in range(10_000)]
     overall = total("all", rows)

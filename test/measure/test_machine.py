@@ -11,21 +11,22 @@ import pytest
 
 import objblas
 from machines import GB, KB, MB, made_up
-from objblas.experiments.machine import measure_roofs
+from measurements import measurement
+from objblas.experiments.machine import measure_roofs, roofs_document
 from objblas.host.contention import ContentionWatch
 from objblas.host.topology import usable_cpus
 from objblas.kernels.extension import active_isa
 from objblas.kernels.probes import PATTERNS, Peak, Stream, stream_arena
 from objblas.measure.host import describe_host
-from objblas.measure.roofs.cache import Cached, cache_path, read_cache, write_cache
+from objblas.measure.roofs.cache import RoofCache, cache_path
 from objblas.measure.roofs.capacities import find_steps
+from objblas.measure.roofs.cautions import probe_cautions, warn_about_used_roofs
 from objblas.measure.roofs.contradictions import contradictions
-from objblas.measure.roofs.measured import Machine
+from objblas.measure.roofs.measured import MeasuredRoofs
+from objblas.measure.roofs.roof import Roof, roof_from
 from objblas.measure.scorer import Scorer
 from objblas.measure.timer import Task, Timer
-from objblas.results.roof import Roof, roof_from
-from objblas.results.row import Row
-from objblas.results.scores import with_rates
+from objblas.model.levels import Level
 
 pytestmark = pytest.mark.quiet
 QUICK = Timer(batch_seconds=1e-4, settle=lambda: None)
@@ -42,13 +43,25 @@ def own_cache(tmp_path, monkeypatch):
 
 
 def machine(root, cpus=2, mask=None, **traits):
-    return Machine(
+    return MeasuredRoofs(
         IDLE, describe_host(made_up(root, cpus, **traits), frozenset(mask or range(cpus)))
     )
 
 
 def cache(host, roofs, age=0):
-    write_cache(host, Cached(roofs, dict.fromkeys(roofs, time.time() - age), []))
+    saved = RoofCache(host)
+    saved.rates, saved.times = roofs, dict.fromkeys(roofs, time.time() - age)
+    saved.write()
+
+
+def score(roofs, **columns):
+    found = measurement(**{"kernel": "k", "threads": 1, "seconds": 1, **columns})
+    Scorer(roofs, "update").score([found])
+    return found.row()
+
+
+def cautions(roofs, threads):
+    return " ".join(probe_cautions(roofs, [threads]))
 
 
 @pytest.mark.parametrize("pattern", PATTERNS)
@@ -70,16 +83,16 @@ def test_the_peak_probe_counts_its_own_flops(every_isa):
 
 
 def test_levels_and_their_boundaries(tmp_path):
-    levels = machine(tmp_path).levels
+    levels = machine(tmp_path).capacities
     sizes = (40 * KB, 60 * KB, 200 * KB, 1.5 * MB, 3 * MB, 100 * MB, 200 * MB)
     assert [levels.holding(size, 1) for size in sizes] == [
         "L1",
         "L1",
         "L2",
         "L2",
-        "L3",
-        "L3",
-        "DRAM",
+        Level.LLC,
+        Level.LLC,
+        Level.DRAM,
     ]
     assert levels.holding(3 * MB, 2) == "L2"
     for threads in (1, 2):
@@ -88,23 +101,22 @@ def test_levels_and_their_boundaries(tmp_path):
 
 
 def test_eight_l3_slices(tmp_path):
-    levels = machine(tmp_path, 64, l3_cpus=8).levels
-    assert levels.probe_sizes(64)["DRAM"][0] >= 4 * 8 * 32 * MB
-    assert max(levels.probe_sizes(1)["L3"]) <= 32 * MB
-    assert max(levels.probe_sizes(4)["L3"]) <= 32 * MB  # four threads may share one slice
-    assert (levels.holding(200 * MB, 64), levels.holding(200 * MB, 1)) == ("L3", "DRAM")
+    levels = machine(tmp_path, 64, l3_cpus=8).capacities
+    assert levels.probe_sizes(64)[Level.DRAM][0] >= 4 * 8 * 32 * MB
+    assert max(levels.probe_sizes(1)[Level.LLC]) <= 32 * MB
+    assert max(levels.probe_sizes(4)[Level.LLC]) <= 32 * MB  # four threads may share one slice
+    assert (levels.holding(200 * MB, 64), levels.holding(200 * MB, 1)) == (Level.LLC, Level.DRAM)
 
 
 def test_a_small_container_on_a_large_l3(tmp_path, monkeypatch):
     small = machine(tmp_path, l3=256 * MB, more={"sys/fs/cgroup/memory.max": 400 * MB})
-    sizes = small.levels.probe_sizes(2)
-    assert "DRAM" not in sizes
+    sizes = small.capacities.probe_sizes(2)
+    assert Level.DRAM not in sizes
     assert max(map(max, sizes.values())) <= 200 * MB
-    assert "DRAM was not measured" in " ".join(small.cautions([2]))
-    row = with_rates(Row(kernel="axpy", threads=1, flops=2, bytes=24, seconds=1))
-    [row] = Scorer(small).score_all([row], "update")
+    assert "DRAM was not measured" in cautions(small, 2)
+    row = score(small, flops=2, bytes=24)
     assert (row.level, row.bandwidth_gbs, row.percent_of_roofline) == ("L1", None, None)
-    monkeypatch.setattr("objblas.measure.session.Machine", lambda *_, **__: small)
+    monkeypatch.setattr("objblas.measure.session.MeasuredRoofs", lambda *_, **__: small)
     with pytest.raises(ValueError, match="`bandwidth`"):
         objblas.sweep(size=10)
 
@@ -117,7 +129,11 @@ def test_a_cpu_quota(tmp_path):
 
 def test_taskset_away_from_cpu_zero(tmp_path):
     pinned = machine(tmp_path, 8, mask=[6], small_from=4)
-    assert (pinned.host.threads, pinned.levels.most(1, 1), pinned.levels.most(2, 1)) == (
+    assert (
+        pinned.host.threads,
+        pinned.capacities.reachable(1, 1),
+        pinned.capacities.reachable(2, 1),
+    ) == (
         1,
         32 * KB,
         2 * MB,
@@ -125,14 +141,14 @@ def test_taskset_away_from_cpu_zero(tmp_path):
 
 
 def test_smt_siblings_share_their_caches(tmp_path):
-    levels = machine(tmp_path, 8, smt=2).levels
-    assert (levels.topology.cores, levels.most(1, 8)) == (4, 4 * 48 * KB)
+    levels = machine(tmp_path, 8, smt=2).capacities
+    assert (levels.topology.cores, levels.reachable(1, 8)) == (4, 4 * 48 * KB)
     assert levels.probe_sizes(8)["L1"] == [2 * 48 * KB]
 
 
 def test_two_kinds_of_core(tmp_path):
     hybrid = machine(tmp_path, 8, small_from=4)
-    assert max(hybrid.levels.probe_sizes(8)["L2"]) / 8 <= 2 * MB / 4
+    assert max(hybrid.capacities.probe_sizes(8)["L2"]) / 8 <= 2 * MB / 4
     assert "kind of core" in hybrid.host.cautions(8)[0]
 
 
@@ -155,26 +171,32 @@ def test_steps_are_found_in_a_noisy_curve():
 
 
 def test_hidden_cache_sizes_come_from_the_curve(tmp_path, monkeypatch):
-    monkeypatch.setattr(Machine, "curve", staircase)
+    monkeypatch.setattr("objblas.measure.roofs.probing.bandwidth_curve", staircase)
     blind = machine(tmp_path, caches=False)
-    assert [blind.levels.holding(size, 1) for size in (16 * KB, 300 * KB, 8 * MB, GB)] == [
+    assert [blind.capacities.holding(size, 1) for size in (16 * KB, 300 * KB, 8 * MB, GB)] == [
         "L1",
         "L2",
-        "L3",
-        "DRAM",
+        Level.LLC,
+        Level.DRAM,
     ]
-    assert "estimated from the steps" in blind.cautions([1])[0]
-    assert blind.document({})["host"]["cache_source"] == "bandwidth curve"
+    assert "estimated from the steps" in cautions(blind, 1)
+    assert roofs_document(blind, [])["host"]["cache_source"] == "bandwidth curve"
 
 
 @pytest.mark.parametrize(
     ("rates", "words"),
     [
-        ({(1, "", "L2", "read"): 50, (1, "", "L3", "read"): 80}, "L3 came out faster than L2"),
-        ({(2, "", "L1", "copy"): 20, (2, "", "DRAM", "copy"): 21}, "DRAM came out faster than L1"),
-        ({(1, "fp64"): 103, (2, "fp64"): 11}, "103 on 1 thread(s), and 11 on 2"),
-        ({(1, "fp32"): 20, (2, "fp32"): 200}, "20 on 1 thread(s), and 200 on 2"),
-        ({(1, "", "DRAM", "read"): 20, (2, "", "DRAM", "read"): 4}, "DRAM read came out"),
+        (
+            {(1, "", Level.L2, "read"): 50, (1, "", Level.LLC, "read"): 80},
+            "L3 came out faster than L2",
+        ),
+        (
+            {(2, "", Level.L1, "copy"): 20, (2, "", Level.DRAM, "copy"): 21},
+            "DRAM came out faster than L1",
+        ),
+        ({(1, "fp64"): 103, (2, "fp64"): 11}, "103 on 1 thread, and 11 on 2"),
+        ({(1, "fp32"): 20, (2, "fp32"): 200}, "20 on 1 thread, and 200 on 2"),
+        ({(1, "", Level.DRAM, "read"): 20, (2, "", Level.DRAM, "read"): 4}, "DRAM read came out"),
     ],
 )
 def test_roofs_that_contradict_each_other_are_in_doubt_and_no_hit_in_the_cache(
@@ -184,14 +206,14 @@ def test_roofs_that_contradict_each_other_are_in_doubt_and_no_hit_in_the_cache(
     assert [words in reason for reason in contradictions(rates, 2).values()] == [True, True]
     host = machine(tmp_path).host
     cache(host, rates)
-    assert read_cache(host).rates == {}
+    assert RoofCache(host).rates == {}
 
 
 def test_smt_a_full_bus_and_level_caches_are_no_contradiction():
     rates = {
         **{Roof(1, "fp64"): 50, Roof(2, "fp64"): 48, Roof(9, "fp64"): 3},
-        **{Roof(1, "", "DRAM", "read"): 20, Roof(2, "", "DRAM", "read"): 17},
-        **{Roof(1, "", "L2", "read"): 60, Roof(1, "", "L3", "read"): 66},
+        **{Roof(1, "", Level.DRAM, "read"): 20, Roof(2, "", Level.DRAM, "read"): 17},
+        **{Roof(1, "", Level.L2, "read"): 60, Roof(1, "", Level.LLC, "read"): 66},
     }
     assert contradictions(rates, 2) == {}
 
@@ -209,22 +231,21 @@ def starved_for(measurements):
 
 
 def test_a_disturbed_measurement_is_made_again(tmp_path):
-    patient = Machine(starved_for(1), machine(tmp_path).host)
+    patient = MeasuredRoofs(starved_for(1), machine(tmp_path).host)
     rate = patient.peak("fp64", 1)
-    assert (patient.doubts, read_cache(patient.host).rates) == ({}, {Roof(1, "fp64"): rate})
+    assert (patient.doubts, RoofCache(patient.host).rates) == ({}, {Roof(1, "fp64"): rate})
 
 
 def test_doubtful_roofs_are_not_cached_and_are_told_of_wherever_they_go(
     tmp_path, caplog, cli, monkeypatch
 ):
     monkeypatch.setattr("objblas.measure.roofs.measured._PAUSE_SECONDS", 0)
-    busy = Machine(starved_for(99), machine(tmp_path).host)
-    row = with_rates(Row(kernel="k", threads=1, flops=2, bytes=24, seconds=1))
-    [row] = Scorer(busy).score_all([row], "update")
-    busy.tell_of_roofs()
+    busy = MeasuredRoofs(starved_for(99), machine(tmp_path).host)
+    row = score(busy, flops=2, bytes=24)
+    warn_about_used_roofs(busy)
     assert ("only 0.3 CPUs" in row.doubt, "not cached" in caplog.text) == (True, True)
-    assert read_cache(busy.host).rates == {}
-    Path("roofs.json").write_text(json.dumps(busy.document(sorted(busy.fresh))))
+    assert RoofCache(busy.host).rates == {}
+    Path("roofs.json").write_text(json.dumps(roofs_document(busy, busy.fresh)))
     Path("t.csv").write_text("name,flops,bytes,seconds\na,1,1,1\n")
     objblas.save(row)
     for line in (
@@ -257,24 +278,23 @@ def test_a_process_that_takes_our_cpu_is_noticed():
 def test_the_age_of_cached_roofs_is_told(tmp_path, caplog):
     host = machine(tmp_path).host
     cache(host, {Roof(1, "fp64"): 7.0}, age=40.5 * 86400)
-    old = Machine(IDLE, host)
+    old = MeasuredRoofs(IDLE, host)
     old.peak("fp64", 1)
-    old.tell_of_roofs()
+    warn_about_used_roofs(old)
     assert "40 days old" in caplog.text
 
 
 def test_a_roof_that_has_scored_a_row_stays_as_it_is(tmp_path):
-    scorer = Scorer(machine(tmp_path))
-    slow = with_rates(Row(kernel="k", threads=1, flops=2e3, bytes=24e3, seconds=1))
-    [first] = scorer.score_all([slow], "update")
-    scorer.machine._rates[Roof(1, "", "L1", "update")] = 1.0  # any second look would raise this
-    [second] = scorer.score_all([with_rates(replace(slow, seconds=1e-9))], "update")
+    roofs = machine(tmp_path)
+    first = score(roofs, flops=2e3, bytes=24e3)
+    roofs.cache.rates[Roof(1, "", Level.L1, "update")] = 1.0  # measuring again would raise this
+    second = score(roofs, flops=2e3, bytes=24e3, seconds=1e-9)
     assert (second.peak_gflops, second.bandwidth_level_gbs) == (first.peak_gflops, 1)
 
 
 def test_no_point_of_a_curve_lies_above_the_tables_roof(monkeypatch):
     host = describe_host()
-    dram = {Roof(1, "", "DRAM", pattern): 1e-3 for pattern in PATTERNS}
+    dram = {Roof(1, "", Level.DRAM, pattern): 1e-3 for pattern in PATTERNS}
     cache(host, dram)
     monkeypatch.setattr("objblas.measure.session.Timer", lambda **_: QUICK)
     curves = {}
@@ -286,12 +306,12 @@ def test_no_point_of_a_curve_lies_above_the_tables_roof(monkeypatch):
 def test_roofs_are_cached_for_this_node_alone(tmp_path):
     first = machine(tmp_path)
     rate, host = first.peak("fp64", 1), first.host
-    again = Machine(IDLE, host)
+    again = MeasuredRoofs(IDLE, host)
     assert (again.peak("fp64", 1), again.fresh) == (rate, set())
     other_cpus = replace(host.topology, cpus=frozenset({1}))
     for change in ({"name": "n2"}, {"cpu": "other"}, {"isa": "other"}, {"topology": other_cpus}):
-        assert read_cache(replace(host, **change)) == ({}, {}, [])
-    refreshed = Machine(IDLE, host, since=time.time())
+        assert RoofCache(replace(host, **change)).rates == {}
+    refreshed = MeasuredRoofs(IDLE, host, since=time.time())
     refreshed.peak("fp64", 1)
     assert refreshed.fresh == {Roof(1, "fp64")}
 
@@ -312,7 +332,7 @@ def test_a_damaged_cache_costs_a_measurement(tmp_path, damage):
     host = machine(tmp_path).host
     cache(host, {Roof(1, "fp64"): 7.0})
     cache_path(host).write_text(damage(cache_path(host).read_text()))
-    rate = Machine(IDLE, host).peak("fp64", 1)
+    rate = MeasuredRoofs(IDLE, host).peak("fp64", 1)
     assert json.loads(cache_path(host).read_text())["roofs"][0]["gflops"] == rate != 7
 
 
@@ -325,14 +345,13 @@ def test_a_row_is_scored_on_its_own_roof_and_never_clamped(tmp_path, caplog):
     host = machine(tmp_path).host
     roofs = {
         Roof(2, "fp32"): 100.0,
-        Roof(2, "", "L2", "update"): 60.0,
-        Roof(2, "", "DRAM", "update"): 30.0,
+        Roof(2, "", Level.L2, "update"): 60.0,
+        Roof(2, "", Level.DRAM, "update"): 30.0,
     }
     cache(host, roofs)
-    scorer = Scorer(Machine(IDLE, host))
-    row = with_rates(Row(kernel="axpy", dtype="fp32", threads=2, flops=15e9, bytes=90e9, seconds=1))
-    [row] = scorer.score_all([replace(row, working_set=MB)], "update")
-    assert (row.level, row.bound, row.roof_source, "passed the cached roof" in caplog.text) == (
+    work = {"flops": 15e9, "bytes": 90e9, "working_set": MB}
+    row = score(MeasuredRoofs(IDLE, host), dtype="fp32", threads=2, **work)
+    assert (row.level, row.bound, row.roof_source, "faster than a cached roof" in caplog.text) == (
         "L2",
         "memory",
         "measured",

@@ -10,7 +10,7 @@ import pytest
 import objblas
 from objblas.host.topology import usable_cpus
 from objblas.kernels.request import thread_count
-from objblas.measure.timer import Task, Timer, Timing
+from objblas.measure.timer import Task, TimedSamples, Timer
 
 pytestmark = pytest.mark.quiet
 
@@ -49,8 +49,8 @@ def test_tasks_alternate_and_pools_are_kept_apart():
 
 
 def test_median_and_spread():
-    timing = Timing((1, 2, 4, 6, 100))
-    assert (timing.median, timing.spread, timing.best, Timing((1,)).spread) == (4, 1, 1, None)
+    timing = TimedSamples((1, 2, 4, 6, 100))
+    assert (timing.median, timing.spread, timing.best, TimedSamples((1,)).spread) == (4, 1, 1, None)
 
 
 def test_benchmark_returns_a_row_to_print_save_and_plot():

@@ -22,8 +22,8 @@ def test_flops_and_bytes_of_known_kernels(cli, monkeypatch):
     known = [line.split() for line in done.err.splitlines() if line.split()[0] in rows]
     assert len(known) == 7
     for name, flops, moved, _ in known:
-        assert rows[name]["flops"] == approx(float(flops), rel=0.01), name
-        assert not int(moved) or rows[name]["bytes"] == approx(float(moved), rel=0.15), name
+        assert rows[name]["flops"] == approx(float(flops), rel=0.002), name
+        assert not int(moved) or rows[name]["bytes"] == approx(float(moved), rel=0.02), name
         assert rows[name]["location"].split(":")[0].endswith("known_counts.c")
     triad, polynomial = rows["triad"], rows["polynomial"]
     assert triad["bytes_l1"] == approx(12 * triad["flops"], rel=0.01)
@@ -47,6 +47,8 @@ def test_the_table_the_advice_and_the_saved_rows(cli):
         assert words in done.said
     [row] = [row for row in objblas.load("results.csv") if row.kernel == "work"]
     assert (row.flops, row.threads, row.input, row.obstacle) == (4 * LONG, 1, "program", "division")
+    assert row.bytes_l2 is not None
+    assert row.bytes_llc is None
     assert row.gflops == approx(row.flops / row.seconds / 1e9)
     assert row.gain == approx(100 / row.percent_of_level)
     assert cli("compare results.csv results.csv").status == cli("report results.csv").status == 0

@@ -11,10 +11,13 @@ from objblas.host.topology import read_topology
 from objblas.kernels.extension import active_isa
 from objblas.kernels.probes import PATTERNS, Peak
 from objblas.measure.host import describe_host
-from objblas.measure.roofs.measured import Machine
-from objblas.profiler.analyse.advice import findings, program_gain
-from objblas.profiler.analyse.matching import _row
-from objblas.profiler.analyse.roofs import ProgramRoofs
+from objblas.measure.roofs.measured import MeasuredRoofs
+from objblas.measure.roofs.roof import Roof
+from objblas.measure.scorer import Scorer
+from objblas.measure.timer import Timer
+from objblas.model.levels import Level
+from objblas.profiler.analyse.advice import diagnose, program_gain
+from objblas.profiler.analyse.matching import _measurement
 from objblas.profiler.analyse.timeline import Times, function_times
 from objblas.profiler.binary.functions import WAITING, Function, source_name
 from objblas.profiler.binary.instructions import work_of
@@ -22,7 +25,6 @@ from objblas.profiler.launch.program import ExitStatus
 from objblas.profiler.record.callgrind import FunctionCounts
 from objblas.profiler.record.sampling import _SAMPLE, Samples
 from objblas.profiler.record.valgrind import simulated_caches
-from objblas.results.roof import Roof
 
 X86 = """
 c4e2f5b800      8 64 32  vfmadd231pd ymm0, ymm1, [rax]
@@ -161,16 +163,17 @@ def test_the_ceilings_count_their_own_flops(every_isa):
 @pytest.fixture
 def roofs(tmp_path):
     """Four cores, each of 10 scalar GFLOPS; memory that two of them fill."""
-    machine = Machine(host=describe_host(made_up(tmp_path, 4), frozenset(range(4))))
+    machine = MeasuredRoofs(Timer(), describe_host(made_up(tmp_path, 4), frozenset(range(4))))
     lanes = active_isa().vector_bytes // 8
     for n in (1, 4):
         peaks = {("fp64", ""): lanes, ("fp32", ""): 2 * lanes, ("fp64", "scalar"): 1}
         peaks["fp64", "unfused"] = lanes / 2
-        machine._rates |= {Roof(n, d, "", form): 10 * n * x for (d, form), x in peaks.items()}
-        rates = {"L1": 400 * n, "L2": 100 * n, "L3": 30 * n, "DRAM": 15 * min(n, 2)}
-        machine._rates |= {Roof(n, "", k, p): x for k, x in rates.items() for p in PATTERNS}
-        machine._rates[Roof(n, "", "DRAM", "read")] *= 0.5
-    return ProgramRoofs(machine)
+        known = {Roof(n, d, None, form): 10 * n * x for (d, form), x in peaks.items()}
+        rates = dict(zip(Level, (400 * n, 100 * n, 30 * n, 15 * min(n, 2))))
+        known |= {Roof(n, "", level, p): x for level, x in rates.items() for p in PATTERNS}
+        known[Roof(n, "", Level.DRAM, "read")] *= 0.5
+        machine.cache.rates |= known
+    return Scorer(machine)
 
 
 def advised(
@@ -189,8 +192,9 @@ def advised(
         fused_flops=flops * fused,
         **{name: int(1e9 * value) for name, value in more.items()},
     )
-    row = roofs.score(_row("f", Times(1, 0.5, threads, imbalance, 999, 999), counts))
-    return {each.obstacle: each for each in findings(row, counts, roofs, 4)}
+    function = _measurement("f", None, Times(1, 0.5, threads, imbalance, 999, 999), counts)
+    roofs.score([function])
+    return {each.obstacle: each for each in diagnose(function, counts, roofs, 4)}
 
 
 def test_each_obstacle_is_named_with_the_most_that_it_costs(roofs):

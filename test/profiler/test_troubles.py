@@ -109,7 +109,7 @@ def test_code_made_at_run_time_is_not_counted_and_never_zero(cli):
     done = cli("profile", working(body, before=before))
     row = objblas.load("results.csv")[0]
     assert (row.kernel, row.flops, row.bound) == ("(code made at run time)", None, None)
-    assert "not counted" in done.out
+    assert "no count" in done.out
 
 
 def test_instructions_that_valgrind_lacks_and_a_second_build(cli):

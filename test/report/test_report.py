@@ -2,7 +2,7 @@ import os
 import random
 import shutil
 import subprocess
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +10,18 @@ import pytest
 from matplotlib.text import Text
 
 import objblas
-from objblas.report.charts import schedules
+from measurements import rated, scored
+from objblas.model.levels import Level
+from objblas.report.charts.panels import figure_of
+from objblas.report.charts.schedules import workload_panels
 from objblas.results.row import Row
-from objblas.results.scores import with_rates, with_roofs
 
 HOSTILE = ["<script>document.title='run'</script>", r"$x$ $\bad{", "[red]", "=1+1", "_hidden"]
 
 
 def row(kernel="axpy", seconds=1.0, **more):
-    return with_roofs(
-        with_rates(Row(kernel=kernel, flops=2e9, bytes=24e9, seconds=seconds, **more)),
-        "given",
-        844,
-        {"memory": 89.6},
-    )
+    work = {"flops": 2e9, "bytes": 24e9, "seconds": seconds}
+    return scored(844, {Level.DRAM: 89.6}, kernel=kernel, **work, **more)
 
 
 @pytest.mark.parametrize("gap", [0, 0.02, 0.3])
@@ -99,10 +97,7 @@ def test_many_kernels_are_numbered_and_each_keeps_one_colour():
 def test_fifty_kernels_have_numbers_that_do_not_collide():
     chance = random.Random(0)
     sizes = [(10 ** chance.uniform(8, 11), chance.uniform(1, 9)) for _ in range(50)]
-    rows = [
-        with_rates(Row(kernel=f"k{n}", flops=2e9, bytes=b, seconds=s))
-        for n, (b, s) in enumerate(sizes)
-    ]
+    rows = [rated(kernel=f"k{n}", flops=2e9, bytes=b, seconds=s) for n, (b, s) in enumerate(sizes)]
     [axes] = objblas.plot(rows).axes
     axes.figure.canvas.draw()
     boxes = [Text.get_window_extent(text) for text in axes.texts]
@@ -128,12 +123,34 @@ def test_roofs_of_different_teams_look_different():
     assert {line.get_linestyle() for line in roofs} == {"-", "--"}
 
 
-def test_one_error_bar_does_not_flatten_a_panel(monkeypatch):
-    figures = []
-    monkeypatch.setattr(schedules, "save_figure", lambda figure, _: figures.append(figure))
+@pytest.mark.parametrize("seconds", [0.3, 1, 8])
+def test_no_label_is_struck_through_by_a_kernels_line(seconds):
+    levels = {"bytes_l1": 4800e9, "bytes_l2": 480e9}
+    rows = [row(f"k{n}", seconds * 1.05**n, **levels) for n in range(3)]
+    work = {"kernel": "gemm", "flops": 2e9, "seconds": seconds}
+    sizes = [scored(844, {Level.DRAM: 89.6}, n=n, bytes=1e9 / n, **work) for n in (1, 8, 64)]
+    [axes] = objblas.plot([*rows, *sizes], chart="roofline").axes
+    axes.figure.canvas.draw()
+    links = [x for x in axes.lines if x.get_linewidth() == 0.8 and x.get_marker() == "None"]
+    names = [text for text in axes.texts if text.get_text().startswith(("k", "gemm"))]
+    assert len(links) == 5
+    assert len(names) == 4
+    for name, link in product(names, links):
+        path = link.get_path().transformed(link.get_transform())
+        assert not path.intersects_bbox(Text.get_window_extent(name), filled=False), name
+
+
+@pytest.mark.parametrize(("cpu", "last"), [("Zen", "at L3"), (None, "at LLC")])
+def test_each_level_has_its_own_marker_and_name(cpu, last):
+    [axes] = objblas.plot(row(bytes_l1=96e9, bytes_l2=72e9, bytes_llc=48e9, cpu=cpu)).axes
+    [key] = axes.artists
+    assert [text.get_text() for text in key.get_texts()] == ["at DRAM", last, "at L2", "at L1"]
+
+
+def test_one_error_bar_does_not_flatten_a_panel():
     rows = [
         Row(kernel="loop", schedule=f"dynamic,{chunk}", threads=2, seconds=1, seconds_high=high)
         for chunk, high in ((1, 1.1), (8, 400))
     ]
-    schedules.plot_schedules([(row, np.array([[0, 0, 1.0]])) for row in rows], "chart.png")
-    assert figures[0].axes[1].get_ylim()[1] < 1.5
+    figure = figure_of(workload_panels([(row, np.array([[0, 0, 1.0]])) for row in rows]))
+    assert figure.axes[1].get_ylim()[1] < 1.5

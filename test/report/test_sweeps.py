@@ -42,9 +42,15 @@ def table_lines(rows):
 def test_the_table_has_a_line_for_each_size_and_scores_its_fastest_variant():
     slow = [axpy(row.n, row.gflops / 2, variant="naive", level=row.level) for row in SIZES]
     lines = table_lines([*SIZES, *slow])
-    assert lines[2] == ["Size", "Data", "omp", "naive", "Roof", "Of", "it"]
+    assert lines[2] == ["Size", "Data", "omp", "naive", "Roof", "%", "of", "roof"]
     assert lines[4] == ["1024", "16.4", "kB", "10.0", "5.00", "L1", "20.0", "50%"]
     assert lines[6] == ["1048576", "16.8", "MB", "1.50", "0.750", "DRAM", "2.00", "75%"]
+
+
+def test_data_held_to_a_smaller_cache_get_a_word_why():
+    [sweep] = find_sweeps([axpy(1024, 10, level="L1"), axpy(4000, 9, level="L1")])
+    assert "64 kB is more than L1 holds (32 KiB)" in " ".join(sweep_text(sweep.rows).split())
+    assert "is more than" not in sweep_text(SIZES)
 
 
 def test_the_table_gives_speed_ups():
@@ -65,6 +71,7 @@ def test_rate_against_size_has_the_roofs_and_where_each_cache_fills():
     assert boundaries == pytest.approx([32768 / 16, 2**20 / 16])
     roofs = [line.get_ydata()[0] for line in axes.lines if line.get_color() == "black"]
     assert roofs == pytest.approx([20, 10, 2])
+    assert axes.get_yscale() == "log"
     assert "L2 full 1 MiB" in {" ".join(text.get_text().split()) for text in axes.texts}
 
 
@@ -76,6 +83,13 @@ def test_speed_up_has_the_ideal_and_the_bandwidth_limit():
     [limit] = [x for x in axes.lines if x.get_linestyle() == "--" and len(x.get_xdata())]
     assert list(limit.get_ydata()) == pytest.approx([4, 4, 4])  # 2 GFLOPS over 0.5
     assert "DRAM bandwidth limit" in lines
+
+
+def test_a_limit_far_above_a_slow_variant_stays_in_the_frame():
+    [axes] = objblas.plot(
+        [axpy(1024, rate, n, level="L1") for n, rate in ((1, 0.5), (2, 0.6))]
+    ).axes
+    assert axes.get_ylim()[1] > 20 / 0.5
 
 
 def test_the_latest_run_of_a_point_is_the_one_shown():

@@ -2,10 +2,11 @@ import csv
 import io
 import json
 import math
+import pickle
 import resource
 import signal
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
 from decimal import Decimal
 from multiprocessing import get_context
 from pathlib import Path
@@ -104,7 +105,7 @@ def resaved(delimiter=",", mark=".", before="", heading=str, arrange=list, newli
     return before + text.getvalue() + newline
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize(
     "form",
     [
@@ -121,6 +122,44 @@ def resaved(delimiter=",", mark=".", before="", heading=str, arrange=list, newli
 def test_files_as_people_save_them(form, encoding):
     PATH.write_bytes(resaved(**form).encode(encoding))
     assert load(PATH) == ROWS
+
+
+def test_an_8_bit_encoding_loads_and_its_unknown_letters_are_named(caplog):
+    original = resaved(";", ",").encode("cp1252")
+    PATH.write_bytes(original)
+    assert load(PATH) == [ROWS[0], replace(ROWS[1], kernel="=caf\ufffd")]
+    assert "line 4: a letter is not UTF-8" in caplog.text
+    assert save(ROWS).read_bytes() == original
+
+
+@pytest.mark.parametrize("place", [0, 5, len(COLUMNS)])
+@pytest.mark.parametrize("delimiter", ",;")
+def test_a_column_that_a_user_added_stays_when_rows_are_appended(place, delimiter):
+    save(ROWS)
+    lines = list(csv.reader(PATH.read_text().splitlines()))
+    for line, note in zip(lines, ("My Notes", "=A2*2", "after the fix, 1,5")):
+        line.insert(place, note)
+    with PATH.open("w", newline="") as file:
+        csv.writer(file, delimiter=delimiter).writerows(lines)
+    save(ROWS[0])
+    save(ROWS[1])
+    assert load(PATH) == ROWS * 2
+    notes = [line["My Notes"] for line in csv.DictReader(PATH.read_text().splitlines())]
+    assert notes == ["=A2*2", "after the fix, 1,5", "", ""]
+
+
+def test_a_later_releases_columns_are_not_taken_for_a_users():
+    save(ROWS)
+    newer = PATH.read_text().replace(",format_version", ",novel,format_version")
+    PATH.write_text(newer.replace(f",{ROWS[0].format_version}\n", ",,99\n"))
+    with pytest.raises(ValueError, match="99 is newer"):
+        save(ROWS)
+
+
+def test_a_row_is_still_a_flat_dataclass():
+    assert asdict(ROWS[0]) == ROWS[0].as_dict()
+    assert pickle.loads(pickle.dumps(ROWS)) == ROWS
+    assert len({*ROWS, *ROWS}) == 2
 
 
 def test_the_classic_layout_reads():
@@ -144,7 +183,7 @@ def test_the_classic_layout_reads():
         ("kernel,gflops\na,1,5\n", "line 2: 3 cells"),
         ("kernel,gflops,n\na,1,2.5\n", "whole"),
         ("kernel,gflops,gflops\n", "twice"),
-        ("kernel,gflops,format_version\na,1,3\n", "format_version 3 is newer"),
+        ("kernel,gflops,format_version\na,1,99\n", "format_version 99 is newer"),
         (json.dumps({"format_version": 7, "rows": []}), "format_version 7 is newer"),
         (json.dumps({"rows": [{"kernel": "a", "gflops": "1"}]}), "row 1: gflops must be a number"),
         ("", "not a results file"),

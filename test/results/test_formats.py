@@ -12,13 +12,23 @@ from shutil import copy
 import pytest
 
 from objblas import Row, load, model, save
-from objblas.results.files import csv_rows, json_rows, loading
 from objblas.results.row import COLUMNS
 
 HERE = Path(__file__).parent
 FORMATS = sorted(HERE.glob("format_*"))
+MISPLACED = ("bytes_llc", "oi_llc", "bandwidth_llc_gbs")  # by format 2's profiles
 NAMES = ["results.csv", "results.json"]
 NEW = Row(kernel="attn", shape={"b": 1, "s_kv": 8192}, threads_asked=4, gflops=2.5)
+
+
+def with_l2_in_its_own_columns(cells):
+    moved = {name.replace("llc", "l2"): cells[name] for name in MISPLACED}
+    return (
+        cells
+        | dict.fromkeys(MISPLACED, "")
+        | moved
+        | {"bound": cells["bound"].replace("LLC", "L2")}
+    )
 
 
 def sample(name):
@@ -37,6 +47,8 @@ def test_files_open_whole(folder):
         dict: lambda cell: {name: int(n) for name, n in (x.split("=") for x in cell.split())},
     }
     for row, cells in zip(rows, written, strict=True):
+        if cells.get("counts_source") == "simulated" and cells["format_version"] == "2":
+            cells = with_l2_in_its_own_columns(cells)
         for name, cell in cells.items():
             read = readers.get(COLUMNS[name], float)
             assert getattr(row, name) == (read(cell) if cell else None), name
@@ -52,7 +64,43 @@ def test_format_1_is_migrated_on_append_and_never_set_aside(name):
     with path.open() as file:
         entries = json.load(file)["rows"] if name.endswith("json") else list(csv.DictReader(file))
     assert all(list(entry) == list(COLUMNS) for entry in entries)
-    assert [int(entry["format_version"]) for entry in entries] == [1] * len(rows) + [2, 2]
+    assert [int(entry["format_version"]) for entry in entries] == [1] * len(rows) + [
+        NEW.format_version
+    ] * 2
+
+
+@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
+def test_appending_changes_no_earlier_row(folder, name):
+    rows, path = load(folder / name), Path(copy(folder / name, name))
+    assert save(NEW, path) is None
+    assert save(rows, path) is None
+    assert load(path) == [*rows, NEW, *rows]
+
+
+def test_each_level_has_one_meaning_in_a_migrated_file():
+    path = Path(copy(HERE / "format_2_levels/results.csv", "results.csv"))
+    save(NEW)
+    lines = list(csv.DictReader(path.read_text().splitlines()))
+    profiled = [line for line in lines if line["counts_source"] == "simulated"]
+    assert all(line["bytes_l2"] and not line["bytes_llc"] for line in profiled)
+    assert "L2" in {line["bound"] for line in profiled}
+    assert [line["bytes_llc"] for line in lines if line["counts_source"] == "counters"] == [
+        "7000000"
+    ]
+
+
+def test_a_users_column_and_an_unreadable_line_survive_a_migration():
+    rows, path = sample("results.csv")
+    header, *lines = path.read_text().splitlines()
+    path.write_text(
+        "\n".join([f"{header},Note", *(f"{x},n{i}" for i, x in enumerate(lines)), "torn,ro"])
+    )
+    assert save(NEW) is None
+    assert load(path) == [*rows, NEW]
+    after = list(csv.DictReader(path.read_text().splitlines()))
+    assert [line["Note"] for line in after] == ["n0", "n1", "n2", "n3", "", ""]
+    assert after[-2]["variant"] == "ro"
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -92,17 +140,6 @@ def test_files_of_both_formats_joined_by_cat():
     assert load("both.csv") == [NEW, *rows]
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_our_own_files_take_the_quick_path_which_reads_as_the_other_does(name, monkeypatch):
-    monkeypatch.setattr(csv_rows, "_BLOCK_BYTES", 900)
-    monkeypatch.setattr(json_rows, "_BLOCK_BYTES", 900)
-    rows, path = sample(name)
-    for _ in range(2):
-        assert loading._untouched(path)[0] == loading._touched(path)[0] == rows
-        save([NEW, *rows], path)
-        rows = [*rows, NEW, *rows]
-
-
 def test_each_kind_of_file_has_its_own_version(cli):
     assert set(model.roofs(HERE / "format_1/roofs.json", "fp64").bandwidth_gbs) == {
         "L1",
@@ -113,4 +150,4 @@ def test_each_kind_of_file_has_its_own_version(cli):
     Path("mine.json").write_text(json.dumps(mine))
     answer = cli("model gemm --m 1 --n 1 --k 1 --preset mine.json --json").json
     results = cli("report --json", HERE / "format_1/results.csv").json
-    assert (answer["format_version"], results["format_version"]) == (1, 2)
+    assert (answer["format_version"], results["format_version"]) == (1, 3)

@@ -27,7 +27,7 @@ def format_seconds(seconds: float) -> str:
 def format_age(seconds: float) -> str:
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60)):
         if seconds >= size:
-            return f"{seconds // size:.0f} {unit}{'s' * (seconds >= 2 * size)}"
+            return counted(int(seconds // size), unit)
     return "under a minute"
 
 
@@ -47,8 +47,9 @@ def percent(value: float | None) -> str:
     return "-" if value is None else f"{value:.1f}%"
 
 
-def threads_text(threads: int) -> str:
-    return f"{threads} thread{'s' * (threads > 1)}"
+def counted(count: int, noun: str) -> str:
+    """As in "1 thread" and "1,024 rows"."""
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def rate_text(rate: float, unit: str = "FLOP/s") -> str:

@@ -9,6 +9,8 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
+from .decimal_marks import ambiguity, is_ambiguous, readings
+
 LARGEST_COUNT = 2**62
 
 _PREFIXES = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12, "p": 10**15}
@@ -27,7 +29,7 @@ _UNITS = {
     "MHz": ("hz", 1e6),
     "ms": (r"s(?:ec(?:onds?)?)?", 1e-3),
 }
-_NUMBER = re.compile(r"([+-]?)([.,]?\d[\d.,_' ]*?) ?(?:[ed]([+-]?\d{1,4}))? ?([^\d.,_' ]*)")
+_NUMBER = re.compile(r"([+-]?[.,]?\d[\d.,_' ]*?) ?(?:[ed]([+-]?\d{1,4}))? ?([^\d.,_' ]*)")
 
 
 def parse_real(text: str, unit: str = "") -> float:
@@ -65,7 +67,7 @@ def split_sizes(text: str, names: Sequence[str]) -> list[str]:
     parts = re.split("[xX\u00d7]", text) if len(names) > 1 else [text]
     if len(parts) not in (1, len(names)):
         form = "x".join(name.upper() for name in names)
-        ranges = "; each may be a range, as in 8x8x64:4096" * (":" in text)
+        ranges = "; each may be a range, as in 8x8x64:4096" if ":" in text else ""
         raise ValueError(f"{text!r} is not a shape: give one number, or {form}{ranges}")
     return parts * (len(names) // len(parts))
 
@@ -95,6 +97,7 @@ def whole(name: str, value: Any, most: int = LARGEST_COUNT) -> int:
 
 
 def _split(text: str, whole: bool) -> tuple[Decimal, str]:
+    """The number, and the unit after it."""
     tidy = " ".join(text.replace("\ufeff", "").replace("\u2212", "-").split())
     if re.search(r"\d ?[KMGT]b(/s|ps)$", tidy):
         raise ValueError(f"{tidy!r} is ambiguous: b means bits and B bytes; write GB/s")
@@ -102,27 +105,15 @@ def _split(text: str, whole: bool) -> tuple[Decimal, str]:
     if power:
         return Decimal(int(power[1]) ** int(power[2])), ""
     match = _NUMBER.fullmatch(tidy.lower())
-    if not match:
+    found = readings(re.sub(r"(?<=\d)_(?=\d)", "", match[1])) if match else {}
+    if not (match and found):
         raise ValueError(f"{tidy!r} is not a finite number")
-    sign, digits, exponent, suffix = match.groups()
+    digits, exponent, suffix = match.groups()
     # Only a bare count can be sure that 100,000 is not 100: 1,555M could be either.
-    plain = _without_grouping(tidy, digits, whole and not exponent and not suffix)
-    return Decimal(f"{sign}{plain}e{exponent or 0}"), suffix
-
-
-def _without_grouping(text: str, digits: str, whole: bool) -> str:
-    group = re.fullmatch(r"([1-9]\d{0,2})([.,])(\d{3})", digits)
-    if group and (group[2] == ".") == whole:
-        decimal = f"{group[1]}.{group[3]}".rstrip("0").rstrip(".")
-        raise ValueError(f"{text!r} is ambiguous: write {group[1]}{group[3]} or {decimal}")
-    if group and whole:
-        return group[1] + group[3]
-    if re.fullmatch(r"(\d+(_\d+)*)?([.,]\d*)?", digits):
-        return digits.replace("_", "").replace(",", ".")
-    grouped = re.fullmatch(r"([1-9]\d{0,2}([.,' ])\d{3}(?:\2\d{3})*)(?:(?!\2)[.,](\d*))?", digits)
-    if not grouped:
-        raise ValueError(f"{text!r} is not a number")
-    return f"{grouped[1].replace(grouped[2], '')}.{grouped[3] or 0}"
+    expected_sign = "," if whole and not exponent and not suffix else "."
+    if is_ambiguous(found) and expected_sign not in digits:
+        raise ValueError(f"{tidy!r} is {ambiguity(found)}")
+    return Decimal(f"{found.get('.') or found[',']}e{exponent or 0}"), suffix
 
 
 def _scale(text: str, suffix: str, unit: str) -> float:

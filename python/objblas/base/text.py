@@ -20,6 +20,11 @@ def printable(text: object) -> str:
     )
 
 
+def joined(separator: str, *parts: object) -> str:
+    """Joins the parts that are there: None, False and empty ones are left out."""
+    return separator.join(str(part) for part in parts if part)
+
+
 def shortened(text: str, width: int) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
@@ -35,6 +40,10 @@ def paragraph(text: str, first: str = "") -> str:
     )
 
 
+def bullets(title: str, items: Iterable[str]) -> str:
+    return "\n".join([title, *(paragraph(item, "  - ") for item in items)])
+
+
 def facts(pairs: Iterable[tuple[str, object]]) -> str:
     shown = list(pairs)
     width = max(len(name) for name, _ in shown) + 2
@@ -43,8 +52,10 @@ def facts(pairs: Iterable[tuple[str, object]]) -> str:
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]], wrap: bool = True) -> str:
     """The first column is a name, set left; the others are set right. A long name is wrapped in its
-    column, or else stands on a line of its own above its figures."""
-    columns = [_printable_column(column) for column in zip(headings, *rows)]
+    column, or else stands on a line of its own above its figures. A heading may have two lines."""
+    upper, _, lower = zip(*(heading.rpartition("\n") for heading in headings))
+    head = [upper, lower] if any(upper) else [lower]
+    columns = [_printable_column(column) for column in zip(*head, *rows)]
     widths = [max(map(len, column)) for column in columns]
     rest = sum(widths[1:]) + 2 * (len(widths) - 1)
     room = widths[0] = min(widths[0], max(_NARROWEST_NAME, WIDTH - rest))
@@ -58,7 +69,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], wrap: bool 
         else:
             first, *more = _wrapped(line[0], room)
             output.append("\n".join([(layout % (first, *line[1:])).rstrip(), *more]))
-    output.insert(1, "  ".join("-" * width for width in widths).rstrip())
+    output.insert(len(head), "  ".join("-" * width for width in widths).rstrip())
     return "\n".join(output)
 
 

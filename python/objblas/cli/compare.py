@@ -7,22 +7,27 @@ from collections.abc import Sequence
 
 from ..base.documents import VERSIONS
 from ..base.notices import warn
+from ..base.text import joined
 from ..report.charts.style import PLOT_FORMATS
 from ..report.pages.comparison import comparison_page
 from ..report.text.comparison import change_name, comparison_text
 from ..results.compare.changes import Change, compare, timed_rows
 from ..results.compare.gate import Gate
-from ..results.files.json_rows import joined
-from ..results.files.loading import without_collection
-from .console import DONE, FAILED, add_json, real, show, tell
-from .outputs import add_output, check_outputs, write_page
+from ..results.files.json_rows import json_lines
+from ..results.files.loading import without_garbage_collection
+from .console import DONE, FAILED, Parser, show, tell
+from .options import add_outputs, real
+from .outputs import check_outputs, write_page
 
 _MOST_NAMED = 10
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("old", help="results, as CSV or JSON; or roofs from `objblas machine`")
-    parser.add_argument("new", help="later ones")
+def configure(parser: Parser) -> None:
+    parser.introduce("OLD NEW", "healthy.csv tonight.csv --fail-slower 10 --page page.html")
+    parser.add_argument(
+        "old", metavar="OLD", help="results, as CSV or JSON; or roofs from `objblas machine`"
+    )
+    parser.add_argument("new", metavar="NEW", help="later ones")
     parser.add_argument(
         "--fail-slower",
         type=lambda text: 0.0 if text.strip() == "0" else real("%")(text),
@@ -32,20 +37,19 @@ def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--fail-missing", action="store_true", help="exit 1 if a configuration or a node is gone"
     )
-    add_output(parser, "write one HTML page: the verdict, each node, and the history")
-    add_json(parser)
+    add_outputs(parser, page="the verdict, each node and the history")
 
 
-@without_collection()
+@without_garbage_collection()
 def run(options: argparse.Namespace) -> int:
     files = (options.old, options.new)
-    if options.output and options.output.suffix.lower()[1:] in ("csv", "json", *PLOT_FORMATS):
-        raise ValueError(f"--output is an HTML page, which {options.output} does not name")
+    if options.page and options.page.suffix.lower()[1:] in ("csv", "json", *PLOT_FORMATS):
+        raise ValueError(f"the page is HTML, so {options.page} is no name for it")
     check_outputs(options, files, rows=False)
     old, new = map(timed_rows, files)
     gate = Gate(compare(old, new), options.fail_slower, options.fail_missing)
     changes, missing, added = gate.judged, gate.with_verdict("missing"), gate.with_verdict("new")
-    if options.output:  # whatever the outcome, or last night's page would stand for tonight's
+    if options.page:  # whatever the outcome, or last night's page would stand for tonight's
         write_page(options, comparison_page(gate, old, new, files))
     if not (changes or gate.faults):
         raise ValueError(f"{options.old} and {options.new} have no configuration in common")
@@ -55,9 +59,13 @@ def run(options: argparse.Namespace) -> int:
         show(comparison_text(changes))
     if missing or added:
         gone = sorted({change.host for change in missing if change.host})[:_MOST_NAMED]
+        unmatched = f"{len(missing)} only in the old file, {len(added)} only in the new"
         warn(
-            f"unmatched configurations: {len(missing)} only in the old file, {len(added)} only in"
-            f" the new{'; rows are missing from ' * bool(gone)}{', '.join(gone)}"
+            joined(
+                "; rows are missing from ",
+                f"unmatched configurations: {unmatched}",
+                ", ".join(gone),
+            )
         )
     for fault, found in gate.faults.items():
         _name(fault, found)
@@ -68,8 +76,11 @@ def _name(fault: str, changes: Sequence[Change]) -> None:
     tell(f"objblas: {len(changes)} {fault}:")
     for change in changes[:_MOST_NAMED]:
         tell(
-            f"  {change_name(change)}"
-            + (f": {change.ratio:.3g} times as long" if change.ratio else "")
+            joined(
+                ": ",
+                f"  {change_name(change)}",
+                change.ratio and f"{change.ratio:.3g} times as long",
+            )
         )
 
 
@@ -78,6 +89,6 @@ def _print_json(**lists: Sequence[Change]) -> None:
     print(f'{{"format_version": {VERSIONS["comparison"]}', end="")
     for key, changes in lists.items():
         print(f", {json.dumps(key)}: [")
-        sys.stdout.writelines(map(bytes.decode, joined(map(Change.as_dict, changes))))
+        sys.stdout.writelines(map(bytes.decode, json_lines(map(Change.as_dict, changes))))
         print("\n]", end="")
     print("}")

@@ -9,64 +9,49 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any, NoReturn, TextIO, TypeVar
+from typing import Any, NoReturn, TextIO
 
 from ..base.notices import logger
-from ..base.quantities import parse_count, parse_range, parse_real
-from ..base.text import paragraph, printable
+from ..base.text import joined, paragraph, printable
+from .options import FLAGS_OF_ARGUMENTS
 
-Value = TypeVar("Value")
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 _EXPECTED = (KeyboardInterrupt, ValueError, OSError, MemoryError, ArithmeticError, RuntimeError)
 _flags: dict[str, str] = {}  # the running command's, by the argument that each sets
 
 
+class _HelpLayout(argparse.HelpFormatter):
+    def _fill_text(self, text: str, width: int, indent: str) -> str:
+        """Wraps each paragraph by itself, and leaves an indented command as it is."""
+        fill = super()._fill_text
+        return "\n".join(
+            x if x.startswith(" ") else fill(x, width, indent) for x in text.split("\n")
+        )
+
+    def _format_args(self, action: argparse.Action, default_metavar: str) -> str:
+        is_shape = type(action).__name__ == "Joined"
+        return str(action.metavar) if is_shape else super()._format_args(action, default_metavar)
+
+
 class Parser(argparse.ArgumentParser):
     def __init__(self, **settings: Any) -> None:
         # An abbreviation that works today would break when a later release adds an option.
-        super().__init__(**{"allow_abbrev": False, **settings})
+        super().__init__(**{"allow_abbrev": False, "formatter_class": _HelpLayout, **settings})
+
+    def introduce(self, operands: str, example: str, more: str = "") -> None:
+        """A short usage line, and an example above the options."""
+        self.usage = f"{self.prog} [options] {operands}".rstrip()
+        self.description = (
+            f"{joined(' ', self.description, more)}\n\nexample:\n  {self.prog} {example}"
+        )
 
     def print_help(self, file: Any = None) -> None:
         print(self.format_help(), end="", file=file)  # argparse would hide a failure to write
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message} (see `{self.prog} --help`)")
-
-
-def option(parse: Callable[[str], Value]) -> Callable[[str], Value]:
-    """Let a parser's own reason through argparse."""
-
-    def convert(text: str) -> Value:
-        try:
-            return parse(text)
-        except ValueError as error:
-            raise argparse.ArgumentTypeError(str(error)) from None
-
-    return convert
-
-
-count = option(parse_count)
-
-
-@option
-def count_or_range(text: str) -> int | str:
-    """A range is checked here, and expanded by the library."""
-    first, *more = parse_range(text)
-    return text if more else first
-
-
-def real(unit: str = "") -> Callable[[str], float]:
-    return option(lambda text: parse_real(text, unit))
-
-
-def add_json(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print one JSON object instead of text")
-
-
-def add_plot(parser: argparse.ArgumentParser, what: str) -> None:
-    parser.add_argument("--plot", metavar="FILE", help=f"draw {what} as PNG, SVG or PDF")
 
 
 def print_json(document: object) -> None:
@@ -124,7 +109,8 @@ def run_command(parser: Parser, words: Sequence[str]) -> int:
         try:
             options = parser.parse_args(words)
             _flags["refresh"] = "`objblas machine --refresh`"
-            _flags.update({name: "--" + name.replace("_", "-") for name in vars(options)})
+            for name in vars(options):
+                _flags[name] = FLAGS_OF_ARGUMENTS.get(name, "--" + name.replace("_", "-"))
             return int(options.run(options) or DONE)
         finally:
             _flush(sys.stdout)

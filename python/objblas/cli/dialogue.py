@@ -3,13 +3,15 @@
 import argparse
 import sys
 from collections.abc import Callable
+from functools import cache
 from typing import TypeVar
 
-from ..base.documents import decode
+from ..base.documents import as_text
 from ..base.quantities import parse_count, parse_real
 from .console import tell
 
 Answer = TypeVar("Answer")
+_answers = cache(as_text)  # not before the first question, since it waits for input
 
 
 def ask_for_options(options: argparse.Namespace) -> None:
@@ -31,12 +33,11 @@ def ask_for_options(options: argparse.Namespace) -> None:
 
 
 def _ask(question: str, parse: Callable[[str], Answer]) -> Answer | None:
-    at_terminal = bool(sys.stdin) and sys.stdin.isatty()
+    at_terminal = sys.stdin.isatty()
     while True:
         print(question, end=" ", flush=True)
-        # A line of UTF-16 ends in a zero byte, which the next one would start with.
-        line = sys.stdin.buffer.readline(4096).lstrip(b"\0") if sys.stdin else b""
-        text = decode(line.removeprefix(b"\xff\xfe").replace(b"\0", b"")).strip()
+        line = _answers(sys.stdin.buffer).readline(4096)
+        text = line.strip()
         if not at_terminal or not line:
             print(flush=True)
         if not line:

@@ -7,52 +7,57 @@ from ..importers.formats import FORMATS
 from ..importers.importing import import_rows
 from ..model.dtypes import dtype_name
 from ..report.text.launches import launches_text
-from ..results.files.loading import without_collection
-from .console import add_json, add_plot, count, option, real, show, tell
-from .model import add_roof_options, find_preset, roof_overrides
-from .outputs import RowWriter, add_output, check_outputs
+from ..results.files.loading import without_garbage_collection
+from .console import Parser, show, tell
+from .model import find_preset
+from .options import (
+    APPEND_ROWS,
+    add_outputs,
+    add_roof_options,
+    arguments,
+    count,
+    option,
+    real,
+    roof_overrides,
+)
+from .outputs import RowWriter, check_outputs
 
 _PASSED_ON = "flops bytes dtype launch kernel sum threads sve_bits"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "file", nargs="+", metavar="FILE", help=", or ".join(known.description for known in FORMATS)
+def configure(parser: Parser) -> None:
+    parser.introduce("FILE...", "ncu.csv --sum --preset h100 --plot roofline.png")
+    parser.add_argument(
+        "file", nargs="+", metavar="FILE", help=", or ".join(x.description for x in FORMATS)
     )
-    add(
-        "--flops",
-        nargs="+",
-        type=real("flops"),
-        metavar="X",
-        help="for the launches that lack a count: one for all those on tensor cores, or one each",
-    )
+    add = parser.add_argument_group("choosing rows").add_argument
+    add("--kernel", metavar="PATTERN", help="take only the kernels whose names hold this")
+    add("--launch", nargs="+", type=int, metavar="ID", help="take only these launches")
+    add("--sum", action="store_true", help="add up each kernel's launches, the hottest first")
+    add_roof_options(parser, l2=True)
+    add = parser.add_argument_group("what the file does not say").add_argument
+    flops = "for the launches without a count: one each, or one for all those on tensor cores"
+    add("--flops", nargs="+", type=real("flops"), metavar="X", help=flops)
     add(
         "--bytes",
         nargs="+",
         type=real("bytes"),
         metavar="X",
-        help="DRAM traffic, for each row without",
+        help="DRAM's bytes, for each row without them",
     )
-    add("--dtype", type=option(dtype_name), help="for the rows that lack one")
-    add("--launch", nargs="+", type=int, metavar="ID", help="take only these launches")
-    add("--kernel", metavar="PATTERN", help="take only the kernels whose names hold this")
-    add("--sum", action="store_true", help="add up each kernel's launches, the hottest first")
-    add("--threads", type=count, metavar="N", help="that ran; picks their roofs from measured ones")
+    add("--dtype", type=option(dtype_name), help="for the rows without one")
+    add("--threads", type=count, metavar="N", help="how many ran; it picks among measured roofs")
     add("--sve-bits", type=count, metavar="N", help="the width of an Arm CPU's SVE vectors")
-    add_roof_options(parser)
-    add_output(parser, "append rows to this CSV or JSON file")
-    add_plot(parser, "the roofline")
-    add_json(parser)
+    add_outputs(parser, "the roofline", APPEND_ROWS)
 
 
-@without_collection()
+@without_garbage_collection()
 def run(options: argparse.Namespace) -> int:
     check_outputs(options, options.file)
     rows = import_rows(
         options.file,
         preset=options.preset and partial(find_preset, options.preset),
-        **{name: getattr(options, name) for name in _PASSED_ON.split()},
+        **arguments(options, *_PASSED_ON.split()),
         **roof_overrides(options),
     )
     if not (options.json or rows[0].roof_source):

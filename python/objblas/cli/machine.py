@@ -4,18 +4,24 @@ import argparse
 import json
 
 from ..model.presets import Preset
+from ..report.charts.bandwidth import bandwidth_panel
+from ..report.charts.panels import save_panels
 from ..report.text.cluster import cluster_roofs_text
 from ..report.text.machine import machine_text
-from .console import add_json, add_plot, print_json, show
-from .measuring import ProgressBar, add_team_options, arguments, measuring
-from .outputs import add_output, check_outputs, write_document
+from .console import Parser, print_json, show
+from .measuring import ProgressBar, add_mpi, add_refresh, add_threads, measuring
+from .options import add_outputs, arguments
+from .outputs import check_outputs, write_document
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    add_team_options(parser, "1 and all")
-    add_output(parser, "save the roofs as JSON, for use as a --preset")
-    add_plot(parser, "bandwidth against working set")
-    add_json(parser)
+def configure(parser: Parser) -> None:
+    parser.introduce("", "--output roofs.json --plot bandwidth.png")
+    add_threads(parser, "1 and all")
+    add_refresh(parser)
+    add_mpi(parser)
+    add_outputs(
+        parser, "bandwidth against working set", "save the roofs as JSON, for use as a --preset"
+    )
 
 
 def run(options: argparse.Namespace) -> None:
@@ -41,9 +47,7 @@ def run(options: argparse.Namespace) -> None:
             else:
                 show(cluster_roofs_text(document) if options.mpi else machine_text(document))
         if curves:
-            from ..report.charts.bandwidth import plot_bandwidth
-
-            plot_bandwidth(curves, document, options.plot)
+            save_panels([bandwidth_panel(curves, document)], options.plot)
 
 
 def measured_preset(threads: int | None) -> Preset:

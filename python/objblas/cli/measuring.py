@@ -12,45 +12,50 @@ from typing import Any
 
 from ..host.mpi import join_ranks
 from ..model.dtypes import dtype_name
-from .console import count_or_range, option, report_failure
+from .console import report_failure
+from .options import Group, count_or_range, option
 
 _GRACE_SECONDS = 2
 
 
-def add_team_options(parser: argparse.ArgumentParser, default: str, mpi: bool = True) -> None:
+def add_threads(group: Group, default: str) -> None:
     meaning = f"numbers of threads, or a range such as 1:8, which doubles (default {default})"
-    parser.add_argument("--threads", nargs="+", type=count_or_range, metavar="N", help=meaning)
-    parser.add_argument("--refresh", action="store_true", help="measure the roofs anew")
-    if mpi:
-        parser.add_argument("--mpi", action="store_true", help="measure together on all MPI ranks")
+    group.add_argument("--threads", nargs="+", type=count_or_range, metavar="N", help=meaning)
 
 
-def add_dtype(parser: argparse.ArgumentParser) -> None:
+def add_refresh(group: Group) -> None:
+    group.add_argument(
+        "--refresh", action="store_true", help="measure the roofs again, though they are cached"
+    )
+
+
+def add_mpi(group: Group) -> None:
+    group.add_argument("--mpi", action="store_true", help="measure on all MPI ranks together")
+
+
+def add_dtype(group: Group) -> None:
     kind = option(lambda text: dtype_name(text, ("fp64", "fp32")))
-    parser.add_argument("--dtype", nargs="+", type=kind, default=["fp64"], help="fp64 or fp32")
+    group.add_argument(
+        "--dtype", nargs="+", type=kind, default=["fp64"], help="fp64 (the default) or fp32"
+    )
 
 
-def add_matrix(parser: argparse.ArgumentParser) -> None:
+def add_matrix(group: Group) -> None:
     from ..kernels.catalog import KERNELS
 
     made = " or ".join(name for kernel in KERNELS.values() for name in kernel.generators)
     meaning = f"for spmv: Matrix Market or SciPy's .npz; or {made}, which --size sets the rows of"
-    parser.add_argument("--matrix", nargs="+", metavar="FILE", help=meaning)
+    group.add_argument("--matrix", nargs="+", metavar="FILE", help=meaning)
 
 
 def add_program(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("program", nargs=argparse.REMAINDER, help="after --, with its arguments")
+    parser.add_argument("program", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
     parser.set_defaults(after_dashes=[])
 
 
 def program_of(options: argparse.Namespace) -> list[str]:
     """The -- before it may be left out, and then any other is the program's own."""
     return [*options.program, *options.after_dashes[0 if options.program else 1 :]]
-
-
-def arguments(options: argparse.Namespace, *names: str) -> dict[str, Any]:
-    """A flag has the name of the argument that it sets."""
-    return {name: getattr(options, name) for name in names}
 
 
 class ProgressBar:
@@ -104,7 +109,8 @@ def _prompt_interrupt() -> Iterator[None]:
     def watch() -> None:
         while number := os.read(reader, 1):
             if number[0] in (signal.SIGINT, signal.SIGTERM) and not left.wait(_GRACE_SECONDS):
-                sys.stderr.write("\x1b[?25h\n" * sys.stderr.isatty())  # the bar hid the cursor
+                if sys.stderr.isatty():
+                    sys.stderr.write("\x1b[?25h\n")  # the bar hid the cursor
                 os._exit(report_failure(KeyboardInterrupt()))
         os.close(reader)
 

@@ -11,22 +11,19 @@ from pathlib import Path
 from ..base.files import check_writable, is_stream, move_aside, replace_file
 from ..report.charts.plotting import CHARTS, plot
 from ..report.charts.style import check_plot_path
-from ..report.pages.html import is_our_page
-from ..results.files import json_rows
-from ..results.files.saving import entry_of, refuse_newer, save
+from ..report.pages.rendering import is_our_page
+from ..results.files.cells import checked_values
+from ..results.files.json_rows import json_document
+from ..results.files.saving import refuse_newer, save
 from ..results.row import Row
-from .console import DONE, add_plot, report_failure, tell
+from .console import DONE, report_failure, tell
+from .options import Group
 
 
-def add_output(parser: argparse.ArgumentParser, what: str, default: str | None = None) -> None:
-    shown = f" (default {default})" if default else ""
-    parser.add_argument("--output", metavar="FILE", type=Path, default=default, help=what + shown)
-    parser.add_argument("--overwrite", action="store_true", help="replace that file")
-
-
-def add_charts(parser: argparse.ArgumentParser) -> None:
-    add_plot(parser, "a sweep against what it varied, and other rows on the roofline,")
-    parser.add_argument("--chart", choices=CHARTS, default="auto", help="draw only this kind")
+def add_chart_kind(group: Group) -> None:
+    group.add_argument(
+        "--chart", choices=CHARTS, default="auto", help="draw only this kind of chart"
+    )
 
 
 def check_outputs(
@@ -35,7 +32,9 @@ def check_outputs(
     """`rows` says that --output is a file to append rows to."""
     if vars(options).get("plot"):
         check_plot_path(options.plot)
-    paths = [Path(vars(options)[name]) for name in ("output", "plot") if vars(options).get(name)]
+    paths = [
+        Path(vars(options)[name]) for name in ("output", "page", "plot") if vars(options).get(name)
+    ]
     taken = [Path(name).resolve() for name in inputs]
     for path in paths:
         if path.resolve() in taken:
@@ -66,7 +65,7 @@ class RowWriter:
             try:
                 overwrite = self._options.overwrite and not self._saved
                 if moved := self._saver(rows, self._path, overwrite=overwrite):
-                    tell(f"{self._path} had another layout, and was moved to {moved}")
+                    tell(f"{self._path} had another layout; the file as it was is moved to {moved}")
                 self._saved = True
                 return
             except (OSError, ValueError) as error:
@@ -82,7 +81,7 @@ class RowWriter:
             self._spare = spare
         except (OSError, ValueError):
             tell(f"Could not save to {self._path}, nor anywhere else. The rows are:")
-            sys.stderr.writelines(map(bytes.decode, json_rows.document(map(Row.as_dict, rows))))
+            sys.stderr.writelines(map(bytes.decode, json_document(map(Row.as_dict, rows))))
 
     def close(self, **more: object) -> int:
         """Returns the exit status. `more` are further keys for the JSON."""
@@ -99,12 +98,12 @@ class RowWriter:
 
 
 def print_rows(rows: Sequence[Row], **more: object) -> None:
-    sys.stdout.writelines(map(bytes.decode, json_rows.document(map(entry_of, rows), more)))
+    sys.stdout.writelines(map(bytes.decode, json_document(map(checked_values, rows), more)))
 
 
 def write_page(options: argparse.Namespace, page: str) -> None:
     """An earlier page of ours is replaced, since its rows can make it again."""
-    write_document(options.output, page, options.overwrite or is_our_page(options.output))
+    write_document(options.page, page, options.overwrite or is_our_page(options.page))
 
 
 def write_document(path: Path, text: str, overwrite: bool) -> None:

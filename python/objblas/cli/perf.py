@@ -11,15 +11,35 @@ from ..report.text.sweeps import SweepTable
 from ..results.files.cells import CLASSIC
 from ..results.files.saving import save, save_classic
 from ..results.row import Row
-from .console import DONE, add_json, count, count_or_range, real, show
+from .console import DONE, Parser, show
 from .dialogue import ask_for_options
-from .measuring import ProgressBar, add_dtype, add_matrix, add_team_options, arguments, measuring
-from .outputs import RowWriter, add_charts, add_output, check_outputs
+from .measuring import (
+    ProgressBar,
+    add_dtype,
+    add_matrix,
+    add_mpi,
+    add_refresh,
+    add_threads,
+    measuring,
+)
+from .options import (
+    APPEND_ROWS,
+    PEAK_HELP,
+    PRESET_HELP,
+    add_outputs,
+    arguments,
+    count,
+    count_or_range,
+    real,
+)
+from .outputs import RowWriter, add_chart_kind, check_outputs
 
-_PASSED_ON = "matrix dtype threads variant schedule tiles reps cold blas peak bandwidth refresh mpi"
+_PASSED_ON = (
+    "matrix dtype threads variant schedule tiles reps cold blas peak bandwidth preset refresh mpi"
+)
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     from ..kernels.catalog import FIRST, KERNELS
 
     def for_each(fact: Any) -> str:
@@ -28,44 +48,74 @@ def configure(parser: argparse.ArgumentParser) -> None:
     def takers(setting: str) -> str:
         return for_each(lambda k: " ".join(n for n, v in k.variants.items() if setting in v.takes))
 
-    parser.epilog = "With no arguments at all, it asks for the roofs, the size and the repetitions."
-    add = parser.add_argument
-    add("kernel", nargs="?", type=str.lower, choices=KERNELS, default=FIRST.name)
-    add("--bandwidth", type=real("GB/s"), metavar="GB/s", help="memory roof (default: measured)")
-    add("--peak", type=real("GFLOPS"), metavar="GFLOPS", help="compute roof (default: measured)")
+    dialogue = "With no arguments at all, it asks for the roofs, the size and the repetitions."
+    parser.introduce("[KERNEL]", "gemm --size 64:1024 --plot sizes.png", dialogue)
+    common = parser.add_argument_group("what to time")
+    add = common.add_argument
+    kernels = f"{', '.join(KERNELS)} (default {FIRST.name})"
+    add(
+        "kernel",
+        nargs="?",
+        type=str.lower,
+        choices=KERNELS,
+        default=FIRST.name,
+        metavar="KERNEL",
+        help=kernels,
+    )
     sizes = for_each(
         lambda k: f"{'x'.join(k.needed).upper()}, default {' '.join(map(str, k.sizes))}"
     )
     add("--size", nargs="+", help=f"sizes, or a range such as 1e3:1e8, which doubles ({sizes})")
+    add_threads(common, "all")
+    add_dtype(common)
+    add(
+        "--variant",
+        nargs="+",
+        metavar="NAME",
+        help=for_each(lambda kernel: " ".join(kernel.variants)),
+    )
+    add(
+        "--reps",
+        type=count,
+        metavar="N",
+        help=f"timed samples ({for_each(lambda k: f'default {k.reps}')})",
+    )
+    add("--cold", action="store_true", help="keep the data out of the caches, whatever their size")
+    add_mpi(common)
+
+    roofs = parser.add_argument_group("roofs, which are measured unless you give them")
+    roofs.add_argument("--preset", metavar="NAME", help=PRESET_HELP)
+    roofs.add_argument("--peak", type=real("GFLOPS"), metavar="GFLOPS", help=PEAK_HELP)
+    roofs.add_argument("--bandwidth", type=real("GB/s"), metavar="GB/s", help="the DRAM roof")
+    add_refresh(roofs)
+
+    output = add_outputs(parser, "a sweep or the roofline", APPEND_ROWS, "results.csv")
+    add_chart_kind(output)
+    output.add_argument(
+        "--layout", choices=("tidy", "classic"), default="tidy", help="of the CSV file"
+    )
+
+    shape = parser.add_argument_group("one dimension at a time, in place of --size")
     for name in _dimensions():
         meanings = for_each(lambda kernel, name=name: kernel.dimensions.get(name))
-        add(
-            f"--{name.replace('_', '-')}",
-            type=count_or_range,
-            help=f"in place of --size ({meanings})",
-        )
+        shape.add_argument(f"--{name.replace('_', '-')}", type=count_or_range, help=meanings)
+    special = parser.add_argument_group("for some kernels or variants")
+    add = special.add_argument
     for name in _switches():
-        meanings = for_each(lambda kernel, name=name: kernel.switches.get(name))
-        add(f"--{name}", action="store_true", help=meanings)
-    add_matrix(parser)
-    reps = for_each(lambda kernel: f"default {kernel.reps}")
-    add("--reps", type=count, metavar="N", help=f"timed samples ({reps})")
-    add_team_options(parser, "all")
-    add_dtype(parser)
-    add("--variant", nargs="+", help=for_each(lambda kernel: " ".join(kernel.variants)))
+        add(
+            f"--{name}",
+            action="store_true",
+            help=for_each(lambda k, name=name: k.switches.get(name)),
+        )
+    add_matrix(special)
+    add("--schedule", nargs="+", help=f"such as dynamic,4096 ({takers('schedule')})")
     add(
-        "--schedule",
+        "--tiles",
         nargs="+",
-        help=f"such as dynamic,4096, for the variants ({takers('schedule')})",
+        metavar="MxNxK",
+        help=f"cache blocks; for attn, ROWSxKEYS ({takers('tiles')})",
     )
-    tiles = f"cache blocks (for attn, ROWSxKEYS), for the variants ({takers('tiles')})"
-    add("--tiles", nargs="+", metavar="MxNxK", help=tiles)
-    add("--cold", action="store_true", help="time from memory, whatever the size")
-    add("--blas", metavar="LIBRARY", help="a shared BLAS library (default: SciPy's)")
-    add("--layout", choices=("tidy", "classic"), default="tidy", help="of the CSV file")
-    add_output(parser, "append rows to this CSV or JSON file", "results.csv")
-    add_charts(parser)
-    add_json(parser)
+    add("--blas", metavar="LIBRARY", help="a shared BLAS library to time (default: SciPy's)")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -96,14 +146,14 @@ def run(options: argparse.Namespace) -> int:
         if not speaks:
             return DONE
         if table:
-            show("\n" + paragraph(f"{table.notes()} One size alone gets the whole analysis."))
+            show("\n" + paragraph(f"{table.notes()} Give a single size to see the full analysis."))
         status = writer.close()
         writer.plot()
         return status
 
 
 def _table(options: argparse.Namespace) -> SweepTable | None:
-    """Asked for several sizes or teams, it prints one table in place of an analysis each."""
+    """Several sizes or thread counts get one table, in place of an analysis each."""
     from ..experiments.sweeps import outline
 
     rows = outline(options.kernel, _size(options), options.matrix, options.dtype, options.threads)

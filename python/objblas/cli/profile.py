@@ -4,28 +4,28 @@ import argparse
 import sys
 
 from ..report.text.profile import profile_text
-from .console import DONE, FAILED, add_json, add_plot, count, report_failure, show
-from .measuring import ProgressBar, add_program, arguments, program_of
-from .outputs import RowWriter, add_output, check_outputs
+from .console import DONE, FAILED, Parser, report_failure, show
+from .measuring import ProgressBar, add_program, add_refresh, program_of
+from .options import APPEND_ROWS, add_outputs, arguments, count
+from .outputs import RowWriter, check_outputs
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     from ..profiler.profiling import TOP
 
-    parser.usage = "objblas profile [options] -- PROGRAM [ARGUMENT ...]"
-    parser.epilog = (
+    parser.introduce(
+        "-- PROGRAM [ARGUMENT ...]",
+        "--threads 4 -- ./solver input.dat",
         "The program runs twice, with the same input: natively for its times, and under Valgrind,"
-        " some 100 times slower, for its counts."
+        " some 100 times slower, for its counts.",
     )
     add = parser.add_argument
     add_program(parser)
     add("--threads", type=count, metavar="N", help="sets OMP_NUM_THREADS and the BLAS's threads")
     add("--top", type=count, default=TOP, metavar="N", help=f"functions to keep (default {TOP})")
     add("--count-with", metavar="PROGRAM", help="count on this build, which has no AVX-512 or SVE")
-    add("--refresh", action="store_true", help="measure the roofs anew")
-    add_output(parser, "append rows to this CSV or JSON file", "results.csv")
-    add_plot(parser, "the roofline")
-    add_json(parser)
+    add_refresh(parser)
+    add_outputs(parser, "the roofline", APPEND_ROWS, "results.csv")
 
 
 def run(options: argparse.Namespace) -> int:

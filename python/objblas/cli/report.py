@@ -7,34 +7,34 @@ from ..base.notices import warn
 from ..report.charts.machine import machine_panel
 from ..report.charts.plotting import draw_panels, panels_for
 from ..report.charts.style import PLOT_FORMATS
-from ..report.pages.results import page
+from ..report.pages.results import results_page
 from ..report.sweeps import find_sweeps
 from ..report.text.sweeps import sweep_text
-from ..results.files.loading import load_either, without_collection
+from ..results.files.loading import load_rows_or_roofs, without_garbage_collection
 from ..results.files.roof_files import RoofFile
-from .console import add_json, show, tell
-from .outputs import add_charts, add_output, check_outputs, print_rows, write_page
+from .console import Parser, show, tell
+from .options import add_outputs
+from .outputs import add_chart_kind, check_outputs, print_rows, write_page
 
 _MOST_TABLES = 6
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "With no option, it writes report.html. It prints the table of each sweep."
+def configure(parser: Parser) -> None:
+    more = "It prints the table of each sweep. With no option, it writes report.html."
+    parser.introduce("FILE...", "results.csv --page report.html", more)
     meaning = "results, as CSV or JSON; or roofs from `objblas machine`"
     parser.add_argument("files", nargs="+", metavar="FILE", help=meaning)
-    add_output(parser, "write one self-contained HTML page")
-    add_charts(parser)
-    add_json(parser)
+    add_chart_kind(add_outputs(parser, "a sweep or the roofline", page="the charts and tables"))
 
 
-@without_collection()
+@without_garbage_collection()
 def run(options: argparse.Namespace) -> None:
-    if options.output and options.output.suffix.lower()[1:] in PLOT_FORMATS and not options.plot:
-        options.plot, options.output = options.output, None
-    if not (options.output or options.plot or options.json):
-        options.output = Path("report.html")
+    if options.page and options.page.suffix.lower()[1:] in PLOT_FORMATS and not options.plot:
+        options.plot, options.page = options.page, None
+    if not (options.page or options.plot or options.json):
+        options.page = Path("report.html")
     check_outputs(options, options.files, rows=False)
-    files = [load_either(file) for file in options.files]
+    files = [load_rows_or_roofs(file) for file in options.files]
     machines = [file for file in files if isinstance(file, RoofFile)]
     rows = [row for file in files if not isinstance(file, RoofFile) for row in file]
     if not (rows or machines):
@@ -43,11 +43,11 @@ def run(options: argparse.Namespace) -> None:
         if machines:
             warn("a machine's roofs are no results, and are left out of the JSON")
         print_rows(rows)
-    sweeps = find_sweeps(rows) if options.output or not options.json else []
+    sweeps = find_sweeps(rows) if options.page or not options.json else []
     if sweeps and not options.json:
         show("\n\n".join(sweep_text(sweep.rows) for sweep in sweeps[:_MOST_TABLES]))
-    if options.output:
-        write_page(options, page(rows, sweeps, machines, options.files))
+    if options.page:
+        write_page(options, results_page(rows, sweeps, machines, options.files))
     if options.plot:
         roofs = [machine_panel([row for row in file.rows if not row.rank]) for file in machines]
         panels = list(filter(None, roofs)) if options.chart in ("auto", "roofline") else []

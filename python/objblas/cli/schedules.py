@@ -3,56 +3,66 @@
 import argparse
 from typing import Any
 
-from ..report.charts.program_schedules import plot_ranking, ranking_text
-from ..report.text.schedules import (
+from ..experiments.schedules.settings import (
+    BINDINGS,
+    WAIT_POLICIES,
     earliest_winner,
     recommendations,
-    recommendations_text,
-    trial_text,
 )
+from ..report.charts.panels import save_panels
+from ..report.charts.schedules import program_panel, workload_panels
+from ..report.text.schedules import program_text, recommendations_text, trial_text
 from ..results.row import Row
-from .console import add_json, add_plot, count, show
+from .console import Parser, show
 from .measuring import (
     ProgressBar,
     add_dtype,
     add_matrix,
     add_program,
-    add_team_options,
-    arguments,
+    add_refresh,
+    add_threads,
     measuring,
     program_of,
 )
-from .outputs import RowWriter, add_output, check_outputs
+from .options import APPEND_ROWS, add_outputs, arguments, count
+from .outputs import RowWriter, check_outputs
 
 _PASSED_ON = "workload schedule size matrix dtype threads bind wait reps refresh"
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
     from ..experiments.schedules.program import RUNS
-    from ..experiments.schedules.workloads import BINDINGS, REPS, WAIT_POLICIES, WORKLOADS
+    from ..experiments.schedules.workloads import REPS, WORKLOADS
 
-    sizes = (f"{name} {kernel.workloads[name].size}" for name, kernel in WORKLOADS.items())
-    parser.epilog = "After --, give a program whose loops have schedule(runtime), to rank on those."
+    more = "It times our own loops; or, after --, your program, whose loops need schedule(runtime)."
+    parser.introduce("[-- PROGRAM [ARGUMENT ...]]", "--schedule static guided -- ./solver", more)
     add_program(parser)
-    add = parser.add_argument
-    add("--function", metavar="NAME", help="of the program: rank by its time, not the whole run's")
-    add("--workload", nargs="+", help=f"{' '.join(WORKLOADS)} (default: all)")
+    settings = parser.add_argument_group("the settings to try")
+    add = settings.add_argument
     add("--schedule", nargs="+", help="spelled as in OMP_SCHEDULE (default: ten common ones)")
-    add("--size", nargs="+", help=f"as for perf (default: {', '.join(sizes)})")
-    add_matrix(parser)
+    add_threads(settings, "1, half and all; for a program, all")
+    add("--bind", nargs="+", help=f"values of OMP_PROC_BIND: {' '.join(BINDINGS)}")
+    add("--wait", nargs="+", help=f"values of OMP_WAIT_POLICY: {' '.join(WAIT_POLICIES)}")
     add(
         "--reps",
         type=count,
         metavar="N",
-        help=f"timed samples (default {REPS}; {RUNS} of a program)",
+        help=f"timed samples (default {REPS}; of a program, {RUNS})",
     )
-    add_team_options(parser, "1, half and all; for a program, all", mpi=False)
-    add_dtype(parser)
-    add("--bind", nargs="+", help=f"values of OMP_PROC_BIND: {' '.join(BINDINGS)}")
-    add("--wait", nargs="+", help=f"values of OMP_WAIT_POLICY: {' '.join(WAIT_POLICIES)}")
-    add_output(parser, "append rows to this CSV or JSON file", "results.csv")
-    add_plot(parser, "speed-up, time against chunk size, and timelines")
-    add_json(parser)
+    program = parser.add_argument_group("on your program")
+    program.add_argument(
+        "--function", metavar="NAME", help="rank by this one's time, not the whole run's"
+    )
+    own = parser.add_argument_group("on our own loops")
+    sizes = (f"{name} {kernel.workloads[name].size}" for name, kernel in WORKLOADS.items())
+    own.add_argument(
+        "--workload", nargs="+", metavar="NAME", help=f"{' '.join(WORKLOADS)} (default: all)"
+    )
+    own.add_argument("--size", nargs="+", help=f"as for perf (default: {', '.join(sizes)})")
+    add_matrix(own)
+    add_dtype(own)
+    add_refresh(own)
+    add_outputs(parser, "the ranking", APPEND_ROWS, "results.csv")
 
 
 def run(options: argparse.Namespace) -> int:
@@ -77,13 +87,12 @@ def run(options: argparse.Namespace) -> int:
             timeline=lambda row, events: timelines.append((row, events)),
             progress=ProgressBar(),
         )
-        status = writer.close(recommended=[row.as_dict() for row, _ in recommendations(rows)])
+        recommended = recommendations(rows)
+        status = writer.close(recommended=[row.as_dict() for row, _ in recommended])
         if options.plot:
-            from ..report.charts.schedules import plot_schedules
-
-            plot_schedules(timelines, options.plot)
+            save_panels(workload_panels(timelines), options.plot)
         if not options.json:
-            show(recommendations_text(rows))
+            show(recommendations_text(recommended))
         return status
 
 
@@ -96,14 +105,12 @@ def _run_on_program(options: argparse.Namespace) -> int:
         )
     check_outputs(options, program_of(options)[:1])
     chosen = arguments(options, "function", "schedule", "threads", "bind", "wait", "reps")
-    rows, writer = (
-        rank_program(program_of(options), **chosen, progress=ProgressBar()),
-        RowWriter(options),
-    )
+    rows = rank_program(program_of(options), **chosen, progress=ProgressBar())
+    writer, winner = RowWriter(options), earliest_winner(rows)
     writer.add(rows)
-    status = writer.close(recommended=[earliest_winner(rows).as_dict()])
+    status = writer.close(recommended=[winner.as_dict()])
     if not options.json:
-        show(ranking_text(rows))
+        show(program_text(rows, winner))
     if options.plot:
-        plot_ranking(rows, options.plot)
+        save_panels([program_panel(rows)], options.plot)
     return status

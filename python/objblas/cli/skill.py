@@ -9,6 +9,7 @@ from pathlib import Path
 from ..base.files import replace_file
 from ..base.notices import warn
 from ..model.presets import shipped_documents
+from .console import Parser
 
 _FOLDER = Path(".github/skills/roofline-gemm-attn")
 # Digests of what we wrote, which tell a user's edit from an older release's file.
@@ -16,6 +17,7 @@ _MANIFEST = ".installed.json"
 _PACKAGE = Path(__file__).parents[1]
 _CARRIED = (
     *("base/*.py", "model/**/*.py", "cli/__init__.py", "cli/console.py", "cli/model.py"),
+    "cli/options.py",
     *("report/__init__.py", "report/text/__init__.py"),
     *("report/text/analysis.py", "report/text/llm.py"),
 )
@@ -35,7 +37,8 @@ if __name__ == "__main__":
 '''
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
+    parser.introduce("install [DIRECTORY]", "install")
     parser.add_argument("action", choices=["install"])
     parser.add_argument(
         "directory", nargs="?", type=Path, default=Path(), help="a repository (default: this one)"

@@ -2,18 +2,30 @@
 
 import argparse
 
+from ..report.charts.panels import save_panels
+from ..report.charts.tcec import error_panel
 from ..report.text.tcec import tcec_text
-from .console import add_json, add_plot, count, real, show
-from .measuring import arguments, measuring
+from ..results.labels import shape_text
+from .console import Parser, show
+from .measuring import measuring
 from .model import find_preset
-from .outputs import RowWriter, add_output, check_outputs
+from .options import (
+    APPEND_ROWS,
+    add_outputs,
+    add_product_size,
+    arguments,
+    product_size,
+    real,
+)
+from .outputs import RowWriter, check_outputs
 
 _SHAPE = {"m": 512, "n": 512, "k": 4096}
 # Enough blocks to fill a large GPU many times, and a time far above that of a launch.
 _GPU_SHAPE = {"m": 4096, "n": 4096, "k": 4096}
 
 
-def configure(parser: argparse.ArgumentParser) -> None:
+def configure(parser: Parser) -> None:
+    parser.introduce("[A B]", "a.npy b.npy --arch h100 --tolerance 1e-6")
     add = parser.add_argument
     add(
         "files",
@@ -21,21 +33,15 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="A B",
         help=".npy, .npz or .mtx files (default: random matrices)",
     )
-    for size, usual in _SHAPE.items():
-        add(
-            f"--{size}",
-            type=count,
-            help=f"of the random matrices (default {usual}; {_GPU_SHAPE[size]} on a GPU)",
-        )
-    add("--seed", type=int, default=0, help="of the random matrices, uniform in (-1, 1)")
     add("--arch", help="v100 a100 ada h100 b200 (default: the preset's, else a100)")
     add("--preset", help="for the ceilings (default: a device of that architecture)")
     add("--tolerance", type=real(), metavar="X", help="relative error allowed (default: float32's)")
     add("--scale", action="store_true", help="scale rows and columns into range first")
     add("--backend", choices=("model", "cuda"), default="model", help="cuda is experimental")
-    add_output(parser, "append rows to this CSV or JSON file")
-    add_plot(parser, "error against k")
-    add_json(parser)
+    random = parser.add_argument_group("random matrices, uniform in (-1, 1)")
+    add_product_size(random, f"(default {shape_text(_SHAPE)}; on a GPU, {shape_text(_GPU_SHAPE)})")
+    random.add_argument("--seed", type=int, default=0)
+    add_outputs(parser, "error against k", APPEND_ROWS)
 
 
 def run(options: argparse.Namespace) -> int:
@@ -43,7 +49,7 @@ def run(options: argparse.Namespace) -> int:
     from ..experiments.tcec.study import error_curves, modelled_architecture, study_tcec
 
     check_outputs(options, options.files)
-    given = {size: getattr(options, size) for size in _SHAPE if getattr(options, size)}
+    given = product_size(options)
     if len(options.files) > 2 or (options.files and given):
         raise ValueError("give two files, A and B, or sizes for random matrices; not both")
     with measuring():
@@ -61,8 +67,6 @@ def run(options: argparse.Namespace) -> int:
         best = next((row.variant for row in rows if row.place == 1), None)
         status = writer.close(tolerance=tolerance, recommended=best)
         if options.plot:
-            from ..report.charts.tcec import plot_errors
-
             arch = modelled_architecture(rows[0].isa or "")
-            plot_errors(error_curves(a, b, arch, options.scale), arch, options.plot)
+            save_panels([error_panel(error_curves(a, b, arch, options.scale), arch)], options.plot)
         return status

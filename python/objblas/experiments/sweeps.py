@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from ..base.formatting import format_seconds, threads_text
+from ..base.formatting import counted, format_seconds
 from ..base.lists import several
 from ..base.names import choose
 from ..base.notices import warn
@@ -18,14 +18,20 @@ from ..kernels.description import Kernel, KernelInput, Shape
 from ..kernels.extension import active_isa
 from ..kernels.request import Tiles
 from ..kernels.schedule import Schedule, resolve_schedule
+from ..measure.host import run_id
 from ..measure.inputs import inputs_of, shapes_of
-from ..measure.prediction import with_model, with_prediction
+from ..measure.prediction import predict_from_counts, predict_from_traffic
 from ..measure.problems import Problem, copy_bytes, require_room
+from ..measure.roofs.cautions import warn_about_used_roofs
 from ..measure.runner import run_cases, warn_of_noise
-from ..measure.scorer import Scorer
+from ..measure.scorer import GivenRoofs, Scorer
 from ..measure.session import MOST_REPS, Each, Progress, Session, dtypes, teams_of
 from ..model.dtypes import ELEMENT_BYTES
-from ..results.row import Row, changed, shape_text
+from ..model.levels import Level
+from ..model.presets import load_preset
+from ..results.labels import shape_text
+from ..results.measurement import Measurement
+from ..results.row import Row
 
 _KERNEL_CHOICES = ("OPENBLAS_CORETYPE", "BLIS_ARCH_TYPE", "MKL_ENABLE_INSTRUCTIONS")
 _PATIENCE_SECONDS = 15  # for one variant that nobody asked for by name
@@ -46,6 +52,7 @@ def sweep(
     blas: str | os.PathLike[str] | None = None,
     peak: float | None = None,
     bandwidth: float | None = None,
+    preset: str | os.PathLike[str] | None = None,
     refresh: bool = False,
     mpi: bool = False,
     each: Each | None = None,
@@ -59,15 +66,15 @@ def sweep(
     """
     session, described = Session(refresh, mpi, progress), KERNELS[choose("kernel", kernel, KERNELS)]
     plan = _plan(described, variant, schedule, tiles, blas, reps, cold)
-    given = {"peak": peak, "bandwidth": bandwidth}
-    scorer = Scorer(
-        session.machine, *(x if x is None else positive(n, x) for n, x in given.items())
-    )
     teams, ranks = session.teams(threads, [session.threads]), session.ranks
+    given = {
+        key: _given_roofs(peak, bandwidth, preset, *key) for key in product(dtypes(dtype), teams)
+    }
     groups = list(product(inputs_of(described, size, matrix), dtypes(dtype), teams))
     for one, precision, team in groups:
         require_room(described, one, precision, 1, ranks.node_ranks or 1, plan.variants)
-        if (cold or not bandwidth) and "DRAM" not in session.machine.levels.probe_sizes(team):
+        needs_dram = cold or not given[precision, team].bandwidth
+        if needs_dram and Level.DRAM not in session.roofs.capacities.probe_sizes(team):
             remedy = "`cold` cannot work" if cold else "give its roof as `bandwidth`"
             raise ValueError(f"there is too little memory to outgrow the caches to DRAM; {remedy}")
     session.warn_of_surroundings(teams)
@@ -77,14 +84,14 @@ def sweep(
         held = [name for name in _KERNEL_CHOICES if name in os.environ]
         remedy = f"unset {held[0]}" if held else "it does not know this CPU; use a newer build"
         warn(f"{handicap} path, so the race is unfair to it: {remedy}")
-    run_id = ranks.from_first(session.machine.host.stamp()["run_id"])
-
+    first_run_id = ranks.from_first(run_id())
     everything: list[Row] = []
-    for group in groups:
-        rows = _measure(plan, *group, session, scorer)
-        if mpi:
-            rows = [changed(row, rank=ranks.rank, run_id=run_id) for row in rows]
-        rows = [row for found in ranks.gather(rows) for row in found]
+    for one, precision, team in groups:
+        measurements = _measure(plan, one, precision, team, session, given[precision, team])
+        for own in measurements if mpi else ():
+            own.configuration = replace(own.configuration, rank=ranks.rank)
+            own.origin = replace(own.origin, run_id=first_run_id)
+        rows = [own.row() for found in ranks.gather(measurements) for own in found]
         if rows and each:
             each(rows)
         everything += rows
@@ -95,8 +102,27 @@ def sweep(
             f" {shape_text(shape)}. Ask for it with `variant` {name}."
         )
     warn_of_noise(everything, ("variant",))
-    session.machine.tell_of_roofs()
+    warn_about_used_roofs(session.roofs)
     return everything
+
+
+def _given_roofs(peak: Any, bandwidth: Any, preset: Any, dtype: str, threads: int) -> GivenRoofs:
+    """A figure that is given wins over the preset's. The preset host is what is measured anyway."""
+    peak = None if peak is None else positive("peak", peak)
+    bandwidth = None if bandwidth is None else positive("bandwidth", bandwidth)
+    if preset is None or os.fspath(preset).strip().lower() == "host":
+        return GivenRoofs(peak, bandwidth)
+    device = load_preset(preset, threads)
+    its_peak = device.peak_tflops.get(dtype, {}).get("vector")
+    if not (peak or its_peak):
+        raise ValueError(f"{device.name} has no {dtype} vector peak; give it with `peak`")
+    return GivenRoofs(
+        peak or 1e3 * (its_peak or 0),
+        bandwidth or device.bandwidth_gbs.get(Level.DRAM),
+        peak_source="given" if peak else device.name,
+        bandwidth_source="given" if bandwidth else device.name,
+        doubt=device.doubt,
+    )
 
 
 def outline(kernel: str, size: Any, matrix: Any, dtype: Any, threads: Any) -> list[Row]:
@@ -135,10 +161,7 @@ def _plan(
         if value:
             kernel.require_taker(setting, variants)
     taken = {setting for name in variants for setting in kernel.variants[name].takes}
-    tilings = several(
-        [tiles] if isinstance(tiles, tuple) else tiles,
-        kernel.tiles_from,
-    )
+    tilings = several([tiles] if isinstance(tiles, tuple) else tiles, kernel.tiles_from)
     return _Plan(
         kernel,
         variants,
@@ -152,26 +175,28 @@ def _plan(
 
 
 def _measure(
-    plan: _Plan, given: KernelInput, dtype: str, threads: int, session: Session, scorer: Scorer
-) -> list[Row]:
-    kernel, machine, shape, copies = plan.kernel, session.machine, given.shape, None
+    plan: _Plan, given: KernelInput, dtype: str, threads: int, session: Session, roofs: GivenRoofs
+) -> list[Measurement]:
+    kernel, shape, copies = plan.kernel, given.shape, None
     if plan.cold:
-        copies = -(-machine.levels.beyond_caches() // copy_bytes(kernel, given, dtype))
+        copies = -(-session.roofs.capacities.beyond_caches() // copy_bytes(kernel, given, dtype))
     require_room(kernel, given, dtype, copies or 1)
-    with session.step(f"Timing {kernel.name} {shape_text(shape)} on {threads_text(threads)}"):
+    with session.step(f"Timing {kernel.name} {shape_text(shape)} on {counted(threads, 'thread')}"):
         problem = Problem(kernel, given, dtype, threads, copies)
         settings = list(_settings(plan, problem))
         cases = [problem.case(*setting) for setting in settings]
-        rows = [row for row, _ in run_cases(cases, machine.timer, plan.reps, machine.host)]
+        run_cases(cases, session.timer, plan.reps, session.host)
+        measurements = [case.measurement for case in cases]
         del problem, cases  # the probes need the memory
     session.ranks.gather(None)
     with session.step("Measuring roofs"):
-        rows = scorer.score_all(rows, kernel.pattern)
-        for index, (variant, _, tiles, _) in enumerate(settings):
+        Scorer(session.roofs, kernel.pattern).score(measurements, roofs)
+        for measurement, (variant, _, tiles, _) in zip(measurements, settings):
             traffic = kernel.traffic and kernel.traffic(shape, ELEMENT_BYTES[dtype], variant, tiles)
             if traffic:
-                rows[index] = with_prediction(rows[index], traffic, machine)
-    return [with_model(row, kernel) for row in rows]
+                predict_from_traffic(measurement, traffic, session.roofs)
+            predict_from_counts(measurement, kernel)
+    return measurements
 
 
 def _settings(plan: _Plan, problem: Problem) -> Iterator[tuple[Any, ...]]:

@@ -3,6 +3,7 @@
 import time
 from pathlib import Path
 
+from ..base.formatting import counted
 from .topology import read_text
 
 _LEAST_CPU_SHARE, _MOST_WAITING = 0.7, 0.2
@@ -19,7 +20,7 @@ class ContentionWatch:
         elapsed = time.perf_counter() - self._start
         waits = [wait - self._before.get(thread, 0) for thread, wait in _waits().items()]
         if busy_cpus is not None and busy_cpus < _LEAST_CPU_SHARE * threads:
-            return f"{threads} thread(s) got the time of only {busy_cpus:.1f} CPUs"
+            return f"{counted(threads, 'thread')} got the time of only {busy_cpus:.1f} CPUs"
         if max(waits, default=0) > _MOST_WAITING * max(elapsed, 0.05):
             return (
                 f"a thread spent {min(1, max(waits) / elapsed):.0%} of the time waiting for a CPU"

@@ -96,7 +96,7 @@ def _intel(counts: Counts) -> Counted:
     if missing:
         return Counted({}, [f"fp_arith_inst_retired.{kind}" for kind in missing])
     remark = "No 512-bit events were counted. If the CPU has AVX-512, its flops are left out."
-    return Counted(flops, [], remark * bool(absent))
+    return Counted(flops, [], remark if absent else "")
 
 
 def _amd(counts: Counts) -> Counted:

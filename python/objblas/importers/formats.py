@@ -7,7 +7,7 @@ from typing import Any
 
 from ..base.documents import read_document
 from . import likwid, nsight, perf_stat, plain, rocprof
-from .launches import Format, Profile
+from .launches import Format, Launch
 
 FORMATS = (
     Format("a table with the columns name, flops, bytes, seconds", plain.read, plain.finish),
@@ -18,17 +18,12 @@ FORMATS = (
 )
 
 
-def read_profile(paths: Sequence[str | os.PathLike[str]], sve_bits: int | None = None) -> Profile:
+def read_launches(paths: Sequence[str | os.PathLike[str]], sve_bits: int | None) -> list[Launch]:
     found: dict[Format, list[Any]] = defaultdict(list)
     for path in paths:
         known, parts = _recognised(path)
         found[known] += parts
-    whole = Profile([])
-    for known, parts in found.items():
-        profile = known.finish(parts, sve_bits)
-        whole.drafts += profile.drafts
-        whole.units |= profile.units
-    return whole
+    return [launch for known, parts in found.items() for launch in known.finish(parts, sve_bits)]
 
 
 def _recognised(path: str | os.PathLike[str]) -> tuple[Format, list[Any]]:

@@ -10,21 +10,23 @@ from operator import attrgetter
 from typing import Any
 
 from .. import model
+from ..base.formatting import counted
 from ..base.notices import warn
 from ..base.quantities import positive, whole
+from ..base.text import joined
 from ..model.dtypes import dtype_name
+from ..model.levels import Level
 from ..model.presets import Preset, load_preset
-from ..results.files.loading import without_collection
-from ..results.row import Row, frozen
-from ..results.scores import fill_rates, fill_scores
-from .formats import read_profile
-from .launches import Profile
+from ..results.files.loading import without_garbage_collection
+from ..results.measurement import Measurement
+from ..results.row import Row
+from ..results.scores import roofline_scores
+from .formats import read_launches
+from .launches import Launch
 from .selection import select, sum_by_kernel
 
 Presets = Callable[[int | None], Preset | None]  # a device's roofs, for a row's threads
-_DERIVED = attrgetter(
-    "gflops", "gbs", "oi", "oi_l1", "oi_llc", "peak_gflops", "percent_of_roofline"
-)
+_DERIVED = attrgetter("gflops", "gbs", "oi", "oi_l1", "oi_l2", "oi_llc", "percent_of_roofline")
 
 
 def import_rows(
@@ -53,34 +55,31 @@ def import_rows(
         raise ValueError("there is no file to import")
     if sve_bits is not None and whole("`sve_bits`", sve_bits, 2048) % 128:
         raise ValueError(f"`sve_bits` must be a multiple of 128, not {sve_bits}")
-    with without_collection():
-        profile = read_profile(paths, sve_bits)
+    inspect.signature(model.roofs).bind(**roofs)  # a misspelt argument must not pass unseen
+    with without_garbage_collection():
+        launches = read_launches(paths, sve_bits)
         # The same profile imported twice is still one run.
-        figures = repr([(draft.kernel, draft.seconds, draft.bytes) for draft in profile.drafts])
+        figures = repr([(x.kernel, x.seconds, x.traffic.get(Level.DRAM)) for x in launches])
         run_id = "p" + hashlib.sha256(figures.encode(errors="replace")).hexdigest()[:11]
-        select(profile, set(_listed(launch)), kernel, path)
-        _give_flops(profile, [_count("flops", value) for value in _listed(flops)])
-        if sum:
-            sum_by_kernel(profile)
-        _give_bytes(profile, [_count("bytes", value) for value in _listed(bytes)])
+        launches = select(launches, set(_listed(launch)), kernel, path)
+        _give_flops(launches, [_count("flops", value) for value in _listed(flops)])
+        launches = sum_by_kernel(launches) if sum else launches
+        _give_bytes(launches, [_count("bytes", value) for value in _listed(bytes)])
         usual, team = dtype and dtype_name(dtype), threads and whole("`threads`", threads)
-        for draft in profile.drafts:
-            # So far, a reader has numbered the repeats of a region there.
-            draft.run_id = f"{run_id}-{draft.run_id + 1}" if draft.run_id else run_id
-            draft.dtype, draft.threads = draft.dtype or usual, team or draft.threads
-            fill_rates(draft)
-        inspect.signature(model.roofs).bind(**roofs)  # a misspelt argument must not pass unseen
+        for each in launches:
+            each.stated_dtype, each.threads = each.stated_dtype or usual, team or each.threads
+        measurements = (each.measurement(run_id) for each in launches)
         if preset is not None or roofs.get("peak_tflops") or roofs.get("bw_mem_gbs"):
             named = (
                 partial(load_preset, preset) if isinstance(preset, (str, os.PathLike)) else preset
             )
-            _score(profile, cache(named or (lambda threads: None)), roofs)
-        for draft in profile.drafts:
-            if math.inf in _DERIVED(draft):
-                raise ValueError(
-                    f"{path}: a rate of {draft.kernel:.60} is infinite; check the units"
-                )
-        return list(map(frozen, profile.drafts))
+            rows = _scored(zip(launches, measurements), cache(named or (lambda _: None)), roofs)
+        else:
+            rows = [each.row() for each in measurements]
+    for row in rows:
+        if math.inf in (*_DERIVED(row), row.peak_gflops):
+            raise ValueError(f"{path}: a rate of {row.kernel:.60} is infinite; check the units")
+    return rows
 
 
 def _listed(values: Any) -> list[Any]:
@@ -91,44 +90,45 @@ def _count(name: str, value: float) -> float:
     return 0 if value == 0 else positive(name, value)
 
 
-def _give_flops(profile: Profile, given: list[float]) -> None:
-    lacking = [draft for draft in profile.drafts if draft.flops is None]
-    tensor = [draft for draft in lacking if profile.units.get(id(draft)) == "matrix"]
+def _give_flops(launches: list[Launch], given: list[float]) -> None:
+    lacking = [launch for launch in launches if not launch.flops]
+    tensor = [launch for launch in lacking if launch.unit == "matrix"]
     if given and not lacking:
         raise ValueError("`flops` is for launches without a count, and every launch here has one")
     # Between tensor launches lie others, which set up their data and do none of that work.
     takers = tensor if tensor and len(given) in (1, len(tensor)) else lacking
     if len(given) not in (0, 1, len(takers)):
-        raise ValueError(
-            f"`flops` has {len(given)} values, but {len(lacking)} launches lack a count"
-            + f", {len(tensor)} of them on tensor cores" * bool(tensor)
-        )
-    if len(given) == 1 and len({draft.kernel for draft in takers}) > 1:
+        cause = f"`flops` has {len(given)} values, but {len(lacking)} launches lack a count"
+        raise ValueError(joined(", ", cause, tensor and f"{len(tensor)} of them on tensor cores"))
+    if len(given) == 1 and len({launch.kernel for launch in takers}) > 1:
         warn("one `flops` value went to different kernels; give one each, or pick with `kernel`")
     if tensor and not given:
         warn(
-            f"launch {', '.join(str(draft.launch) for draft in tensor[:10])} ran on tensor cores,"
+            f"launch {', '.join(str(launch.number) for launch in tensor[:10])} ran on tensor cores,"
             " which the scalar counters do not see. Collect the metrics sm__ops_path_tensor_*, or"
             " give the count with `flops`, and the type with `dtype`"
         )
     elif lacking and not given:
-        warn(f"{len(lacking)} row(s) have no flop count; give it with `flops`")
-    for draft, count in zip(takers, given * len(takers) if len(given) == 1 else given):
-        draft.flops, draft.counts_source = count, "given"
+        warn(f"there is no flop count for {counted(len(lacking), 'row')}; give it with `flops`")
+    for launch, count in zip(takers, given * len(takers) if len(given) == 1 else given):
+        launch.flops, launch.counts_source = {None: count}, "given"
 
 
-def _give_bytes(profile: Profile, given: list[float]) -> None:
-    lacking = [draft for draft in profile.drafts if draft.bytes is None]
+def _give_bytes(launches: list[Launch], given: list[float]) -> None:
+    lacking = [launch for launch in launches if Level.DRAM not in launch.traffic]
     if given and len(given) != len(lacking):
-        raise ValueError(
+        cause = (
             f"`bytes` takes a value for each row without DRAM traffic, and there are {len(lacking)}"
-            + "; `sum` makes one row of a kernel's" * (len(lacking) > len(given))
         )
-    for draft, count in zip(lacking, given):
-        draft.bytes, draft.counts_source = count, "given"
+        hint = len(lacking) > len(given) and "`sum` makes one row of a kernel's launches"
+        raise ValueError(joined("; ", cause, hint))
+    for launch, count in zip(lacking, given):
+        launch.traffic[Level.DRAM], launch.counts_source = count, "given"
 
 
-def _score(profile: Profile, presets: Presets, overrides: dict[str, Any]) -> None:
+def _scored(
+    launches: Iterable[tuple[Launch, Measurement]], presets: Presets, overrides: dict[str, Any]
+) -> list[Row]:
     @cache
     def roofs(threads: int | None, dtype: str | None, unit: str | None) -> tuple[model.Roofs, bool]:
         """And whether its peak applies."""
@@ -144,17 +144,20 @@ def _score(profile: Profile, presets: Presets, overrides: dict[str, Any]) -> Non
             return model.roofs(preset, **{**given, "peak_tflops": 1}), False
         return model.roofs(preset, dtype, **{**given, "unit": given.get("unit") or wanted}), True
 
-    assumed = set()
-    for draft in profile.drafts:
-        unit = profile.units.get(id(draft))
-        dtype = (draft.dtype or ("fp16" if unit == "matrix" else "fp64")) if draft.flops else None
-        if dtype != draft.dtype and dtype and not overrides.get("peak_tflops"):
+    assumed, rows = set(), []
+    for launch, each in launches:
+        stated, usual = each.configuration.dtype, "fp16" if launch.unit == "matrix" else "fp64"
+        dtype = (stated or usual) if each.counts.flops else None
+        if dtype and not stated and not overrides.get("peak_tflops"):
             assumed.add(dtype)
-        found, has_peak = roofs(draft.threads, dtype, unit)
+        found, has_peak = roofs(launch.threads, dtype, launch.unit)
         peak = 1e3 * found.peak_tflops if has_peak else None
-        fill_scores(draft, found.name, peak, found.bandwidth_gbs)
-        draft.doubt = draft.doubt or found.doubt
+        bandwidths = {**found.bandwidth_gbs, Level.L2: found.l2_gbs}
+        each.scores = roofline_scores(each.counts, launch.seconds, peak, bandwidths, found.name)
+        each.doubt = each.doubt or found.doubt
+        rows.append(each.row())
     if assumed:
         warn(f"rows without a dtype are scored as {', '.join(assumed)}; see `dtype`")
-    if any((draft.percent_of_roofline or 0) > 100 for draft in profile.drafts):
+    if any((row.percent_of_roofline or 0) > 100 for row in rows):
         warn("a row is above its roofline; check the preset, the dtype and the counts")
+    return rows

@@ -8,12 +8,11 @@ import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from ..base.notices import note, warn
-from ..results.row import Draft
+from ..model.levels import Level
 from .flop_events import Flops, count_flops
-from .launches import Profile, give_flops, warn_about_missing_counters
+from .launches import Launch, warn_about_missing_counters
 from .likwid_tables import Figure, Line, Section, sections
 
 _COMMAND = "likwid-perfctr -C 0-7 -g MEM_DP ./your-program  (or the groups FLOPS_DP, MEM, L3, L2)"
@@ -64,7 +63,7 @@ def read(text: str, path: object) -> list[Section] | None:
     return (sections(text, path) or None) if hint else None
 
 
-def finish(found: list[Section], sve_bits: int | None) -> Profile:
+def finish(found: list[Section], sve_bits: int | None) -> list[Launch]:
     """A region's first run in each group makes one row, its second another, and so on."""
     repeats: Counter[object] = Counter()
     runs = defaultdict(list)
@@ -72,42 +71,43 @@ def finish(found: list[Section], sve_bits: int | None) -> Profile:
         group = (section.region, section.group or tuple(section.metrics))
         runs[section.region, repeats[group]].append(_measured(section, sve_bits))
         repeats[group] += 1
-    drafts = [_joined(region, repeat, groups) for (region, repeat), groups in runs.items()]
-    wanted = {"flops": "flops", "bytes": "DRAM traffic", "seconds": "the runtime"}
-    missing = (name for d in drafts for key, name in wanted.items() if getattr(d, key) is None)
-    warn_about_missing_counters(missing, _COMMAND)
-    return Profile(drafts, {id(draft): "vector" for draft in drafts})
+    launches = [_joined(region, repeat, groups) for (region, repeat), groups in runs.items()]
+    known = {
+        "flops": all(launch.flops for launch in launches),
+        "DRAM traffic": all(Level.DRAM in launch.traffic for launch in launches),
+        "the runtime": all(launch.seconds for launch in launches),
+    }
+    warn_about_missing_counters((name for name in known if not known[name]), _COMMAND)
+    return launches
 
 
-def _joined(region: str | None, repeat: int, groups: list[_Measured]) -> Any:
+def _joined(region: str | None, repeat: int, groups: list[_Measured]) -> Launch:
     files = dict.fromkeys(Path(str(group.section.path)).name for group in groups)
     groups = sorted(groups, key=lambda group: not group.flops)  # the time goes with the flops
     lead, flops, traffic = groups[0], Flops(), dict[str, float]()
     for group in reversed(groups):
         flops |= group.flops
         traffic |= group.traffic
-    draft = Draft(kernel=region or "program", counts_source="counters", location=", ".join(files))
-    draft.threads, draft.cpu, draft.run_id = lead.threads, lead.section.cpu, repeat or None
+    launch = Launch(region or "program", unit="vector", location=", ".join(files), repeat=repeat)
+    launch.threads, launch.cpu = lead.threads, lead.section.cpu
     times = [group.seconds for group in groups if group.seconds]
-    draft.seconds = next(iter(times), None)
-    if flops:
-        give_flops(draft, {None: flops[None]} if None in flops else flops)
-        draft.dtype = draft.dtype or (lead.dtype if draft.flops else None)
+    launch.seconds = next(iter(times), None)
+    launch.flops = {None: flops[None]} if None in flops else flops
+    launch.stated_dtype = lead.dtype if launch.total_flops else None
     for halves in _HALVES:
         if all(half in traffic for half in halves):
             traffic.setdefault("bytes", sum(traffic[half] for half in halves))
     if "bytes" not in traffic and any(half in traffic for pair in _HALVES for half in pair):
         warn("one group has only half of the DRAM traffic: MEM1 needs MEM2, and MEMREAD MEMWRITE")
-    draft.bytes, draft.bytes_llc, draft.bytes_l2 = map(
-        traffic.get, ("bytes", "bytes_llc", "bytes_l2")
-    )
+    columns = {level: level.column("bytes{}") for level in Level}
+    launch.traffic = {level: traffic[name] for level, name in columns.items() if name in traffic}
     if times and max(times) > _TIMES_APART * min(times):
-        draft.doubt = f"joined from runs of {min(times):.3g} s and {max(times):.3g} s"
+        launch.doubt = f"joined from runs of {min(times):.3g} s and {max(times):.3g} s"
     if len({group.threads for group in groups}) > 1:
-        draft.doubt = "joined from runs on different numbers of threads"
-    if draft.doubt:
-        warn(f"{draft.kernel} is {draft.doubt}, which may not have done the same work")
-    return draft
+        launch.doubt = "joined from runs on different numbers of threads"
+    if launch.doubt:
+        warn(f"{launch.kernel} is {launch.doubt}, which may not have done the same work")
+    return launch
 
 
 def _measured(section: Section, sve_bits: int | None) -> _Measured:

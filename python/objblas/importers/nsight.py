@@ -4,13 +4,12 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import repeat
-from typing import Any
 
 from ..base.notices import warn
 from ..base.sheets import Sheet, find_sheet
+from ..model.levels import Level
 from ..results.files.cells import unguard
-from ..results.row import Draft
-from .launches import Profile, give_flops, warn_about_missing_counters
+from .launches import Launch, warn_about_missing_counters
 from .nsight_counts import BYTES, DURATION, METRICS, SCALAR_METRICS, TENSOR, meaning, totals, work
 
 _NUMBER = re.compile(r"[\d.,]+")
@@ -18,7 +17,7 @@ _COMMAND = f"ncu --csv --metrics {','.join(METRICS)} ./your-program"
 
 
 @dataclass(slots=True)
-class _Launch:
+class _LaunchCounters:
     name: str
     number: int | None
     capability: str
@@ -26,7 +25,7 @@ class _Launch:
     failed: bool = False
 
 
-def read(text: str, path: object) -> list[_Launch] | None:
+def read(text: str, path: object) -> list[_LaunchCounters] | None:
     sheet = find_sheet(text, path, lambda names: names >= {"id", "kernel_name"}, "kernel")
     launches = _collect(sheet) if sheet else []
     failed = [launch for launch in launches if launch.failed and not launch.counters]
@@ -41,23 +40,21 @@ def read(text: str, path: object) -> list[_Launch] | None:
     return [launch for launch in launches if launch.counters or not launch.failed]
 
 
-def finish(launches: list[_Launch], sve_bits: int | None) -> Profile:
-    profile, missing = Profile([]), dict[str, None]()
-    for launch in launches:
-        counts = totals(launch.counters)
-        draft, done = _draft(launch, counts), work(counts, launch.name, launch.capability)
-        if done.flops:
-            give_flops(draft, done.flops)
-        if done.unit:
-            profile.units[id(draft)] = done.unit
-        draft.doubt = done.doubt
-        profile.drafts.append(draft)
-        missing |= dict.fromkeys(_missing(counts, draft, done.unit))
-    for doubt in dict.fromkeys(draft.doubt for draft in profile.drafts if draft.doubt):
-        numbers = [str(draft.launch) for draft in profile.drafts if draft.doubt == doubt]
+def finish(found: list[_LaunchCounters], sve_bits: int | None) -> list[Launch]:
+    launches, missing = [], dict[str, None]()
+    for own in found:
+        counts = totals(own.counters)
+        flops, unit, doubt = work(counts, own.name, own.capability)
+        launch = Launch(
+            own.name, own.number, counts.get(DURATION), flops, _traffic(counts), unit, doubt=doubt
+        )
+        launches.append(launch)
+        missing |= dict.fromkeys(_missing(counts, launch))
+    for doubt in dict.fromkeys(launch.doubt for launch in launches if launch.doubt):
+        numbers = [str(launch.number) for launch in launches if launch.doubt == doubt]
         warn(f"launch {', '.join(numbers[:10])}: {doubt}")
     warn_about_missing_counters(missing, _COMMAND)
-    return profile
+    return launches
 
 
 def _raise_if_failed(text: str, path: object) -> None:
@@ -69,15 +66,15 @@ def _raise_if_failed(text: str, path: object) -> None:
         raise ValueError(f"{path}: the profile failed: {said}")
 
 
-def _collect(sheet: Sheet) -> list[_Launch]:
-    sheet.learn_marks(text for *_, readings in _readings(sheet) for *_, text in readings)
-    launches: dict[tuple[str, ...], _Launch] = {}
+def _collect(sheet: Sheet) -> list[_LaunchCounters]:
+    sheet.learn_decimal_mark(text for *_, readings in _readings(sheet) for *_, text in readings)
+    launches: dict[tuple[str, ...], _LaunchCounters] = {}
     for line, cells, readings in _readings(sheet):
         key = (cells.get("process_id", ""), cells["id"], cells["kernel_name"])
         if key not in launches:
             number = sheet.number(line, "ID", cells["id"], whole=True)
             capability = cells.get("cc", "").replace(",", ".")
-            launches[key] = _Launch(
+            launches[key] = _LaunchCounters(
                 unguard(key[2]), None if number is None else int(number), capability
             )
         launch = launches[key]
@@ -123,22 +120,19 @@ def _readings(sheet: Sheet) -> Iterator[tuple[int, dict[str, str], Iterable[tupl
             )
 
 
-def _draft(launch: _Launch, counts: dict[str, float]) -> Any:
-    draft = Draft(kernel=launch.name, launch=launch.number, counts_source="counters")
-    draft.seconds = counts.get(DURATION)
-    for column, sources in BYTES.items():
-        for source in sources:
-            if counts.keys() >= source.keys():
-                setattr(
-                    draft, column, round(sum(size * counts[name] for name, size in source.items()))
-                )
-                break
-    return draft
+def _traffic(counts: dict[str, float]) -> dict[Level, float]:
+    return {
+        level: round(sum(size * counts[name] for name, size in source.items()))
+        for level, sources in BYTES.items()
+        for source in reversed(sources)  # so that the best comes last, and stays
+        if counts.keys() >= source.keys()
+    }
 
 
-def _missing(counts: dict[str, float], draft: Any, unit: str | None) -> list[str]:
+def _missing(counts: dict[str, float], launch: Launch) -> list[str]:
     """What would fill the row's empty cells, or settle its doubt."""
-    wanted = [next(iter(BYTES[column][0])) for column in BYTES if getattr(draft, column) is None]
-    wanted += [TENSOR] * bool(draft.doubt or draft.flops is None) + [DURATION]
-    wanted += SCALAR_METRICS * (draft.flops is None and unit != "matrix")
-    return [name for name in wanted if name not in counts]
+    wanted = [next(iter(BYTES[level][0])) for level in BYTES if level not in launch.traffic]
+    if launch.doubt or not launch.flops:
+        wanted.append(TENSOR)
+    scalar = SCALAR_METRICS if not launch.flops and launch.unit != "matrix" else []
+    return [name for name in (*wanted, DURATION, *scalar) if name not in counts]

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ..model.dtypes import ELEMENT_BYTES
+from ..model.levels import Level
 from .flop_events import Flops
 
 DURATION = "gpu__time_duration.sum"
@@ -21,15 +22,15 @@ _WEIGHTS = {
     "fp16": {"hadd": 2, "hmul": 2, "hfma": 4},
 }
 _PAIRED_SINGLES = {"fadd2": 2, "fmul2": 2, "ffma2": 4}  # from Blackwell on
-# Each column's sources, best first. A cache's last are those of Nsight's hierarchical roofline.
-BYTES: dict[str, list[dict[str, int]]] = {
-    "bytes": [{"dram__bytes.sum": 1}, {"dram__bytes_read.sum": 1, "dram__bytes_write.sum": 1}],
-    "bytes_llc": [
+# Each level's sources, best first. A cache's last are those of Nsight's hierarchical roofline.
+BYTES: dict[Level, list[dict[str, int]]] = {
+    Level.DRAM: [{"dram__bytes.sum": 1}, {"dram__bytes_read.sum": 1, "dram__bytes_write.sum": 1}],
+    Level.LLC: [
         {"lts__t_bytes.sum": 1},
         {"lts__t_sectors.sum": 32},
         {"derived__lts__lts2xbar_bytes.sum": 1},
     ],
-    "bytes_l1": [
+    Level.L1: [
         {"l1tex__t_bytes.sum": 1},
         {"l1tex__t_sectors.sum": 32},
         *(

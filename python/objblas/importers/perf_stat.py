@@ -5,12 +5,11 @@ import shlex
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from ..base.notices import note, warn
-from ..results.row import Draft
+from ..model.levels import Level
 from .flop_events import AMD_EVENTS, ARM_EVENTS, INTEL_EVENTS, count_flops, is_flop_event
-from .launches import Profile, give_flops, warn_about_missing_counters
+from .launches import Launch, warn_about_missing_counters
 from .perf_lines import PerfRun, Reading, runs
 
 _MEMORY_EVENTS = "uncore_imc/cas_count_read/,uncore_imc/cas_count_write/"
@@ -59,18 +58,18 @@ def _name(reading: Reading) -> str:
     return parts[len(parts) > 1].partition(":")[0]
 
 
-def finish(found: list[PerfRun], sve_bits: int | None) -> Profile:
-    drafts, missing = [], list[str]()
+def finish(found: list[PerfRun], sve_bits: int | None) -> list[Launch]:
+    launches, missing = [], list[str]()
     repeats: Counter[object] = Counter()
     for run in found:
-        draft = _draft(run, sve_bits, missing)
-        key = (draft.kernel, run.path if run.end else None)
+        launch = _launch(run, sve_bits, missing)
+        key = (launch.kernel, run.path if run.end else None)
         if run.end:
-            draft.launch = repeats[key]
+            launch.number = repeats[key]
         else:
-            draft.run_id = repeats[key]
+            launch.repeat = repeats[key]
         repeats[key] += 1
-        drafts.append(draft)
+        launches.append(launch)
     shares = [r.share for run in found for r in run.readings if r.value is not None and _matters(r)]
     if min(shares, default=100) < 100:
         warn(
@@ -79,29 +78,33 @@ def finish(found: list[PerfRun], sve_bits: int | None) -> Profile:
         )
     names = {_name(reading) for run in found for reading in run.readings}
     warn_about_missing_counters(missing, _command(names))
-    if any(draft.bytes is None for draft in drafts):
+    if not all(launch.traffic for launch in launches):
         note(
             "Memory controllers need -a, and differ by CPU. If you know the traffic, give `bytes`."
         )
-    return Profile(drafts, {id(draft): "vector" for draft in drafts})
+    return launches
 
 
-def _draft(run: PerfRun, sve_bits: int | None, missing: list[str]) -> Any:
+def _launch(run: PerfRun, sve_bits: int | None, missing: list[str]) -> Launch:
     counts = _totals(run)
-    draft = Draft(kernel=_program(run), counts_source="counters", location=Path(str(run.path)).name)
+    launch = Launch(_program(run), unit="vector", location=Path(str(run.path)).name)
     elapsed = next((r.value for r in run.readings if _name(r) == "duration_time" and r.value), None)
-    draft.seconds = run.seconds or (elapsed and elapsed / 1e9)
+    launch.seconds = run.seconds or (elapsed and elapsed / 1e9)
     counted = count_flops(counts, sve_bits)
     if counted and counted.flops:
-        give_flops(draft, {dtype: round(count) for dtype, count in counted.flops.items()})
+        launch.flops = {dtype: round(count) for dtype, count in counted.flops.items()}
         if counted.remark:
             note(counted.remark)
-    draft.bytes = _dram_bytes(counts)
     missing += counted.missing if counted else ["flops"]
-    missing += ["DRAM traffic"] * (draft.bytes is None) + ["duration_time"] * (not draft.seconds)
+    if (moved := _dram_bytes(counts)) is None:
+        missing.append("DRAM traffic")
+    else:
+        launch.traffic[Level.DRAM] = moved
+    if not launch.seconds:
+        missing.append("duration_time")
     if share := min((r.share for r in run.readings if r.value and _matters(r)), default=100) % 100:
-        draft.doubt = f"multiplexed: counted for as little as {share:.0f}% of the time"
-    return draft
+        launch.doubt = f"multiplexed: counted for as little as {share:.0f}% of the time"
+    return launch
 
 
 def _totals(run: PerfRun) -> dict[str, float | None]:

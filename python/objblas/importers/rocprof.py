@@ -6,14 +6,13 @@ real file: the samples at hand are of a copy, which has none.
 
 import re
 from dataclasses import dataclass, field
-from typing import Any
 
 from ..base.notices import note, warn
 from ..base.sheets import Sheet, find_sheet
+from ..model.levels import Level
 from ..results.files.cells import unguard
-from ..results.row import Draft
 from .flop_events import Flops
-from .launches import Profile, give_flops, warn_about_missing_counters
+from .launches import Launch, warn_about_missing_counters
 
 _NAMES, _NUMBERS = ("kernel_name", "kernelname"), ("dispatch_id", "index")
 _SPANS = (("start_timestamp", "end_timestamp"), ("beginns", "endns"))
@@ -38,8 +37,8 @@ _L2_REQUESTS = ("READ", "WRITE", "ATOMIC_WITH_RET", "ATOMIC_WITHOUT_RET")
 Formula = dict[str, int]  # each counter's weight
 # A write has 32 bytes or 64. A read has 64, but for those of 32 and, from MI300 on, of 128.
 _FABRIC = {"RDREQ_sum": 64, "RDREQ_32B_sum": -32, "WRREQ_sum": 32, "WRREQ_64B_sum": 32}
-_BYTES: dict[str, list[Formula]] = {
-    "bytes": [
+_BYTES: dict[Level, list[Formula]] = {
+    Level.DRAM: [
         {f"TCC_EA_{name}": weight for name, weight in _FABRIC.items()},
         *(
             {**{f"TCC_EA0_{name}": weight for name, weight in _FABRIC.items()}, wide: 64}
@@ -48,8 +47,8 @@ _BYTES: dict[str, list[Formula]] = {
         {"FETCH_SIZE": 1024, "WRITE_SIZE": 1024},
         {"FetchSize": 1024, "WriteSize": 1024},
     ],
-    "bytes_llc": [{f"TCP_TCC_{kind}_REQ_sum": 64 for kind in _L2_REQUESTS}],
-    "bytes_l1": [{"TCP_TOTAL_CACHE_ACCESSES_sum": 64}],
+    Level.LLC: [{f"TCP_TCC_{kind}_REQ_sum": 64 for kind in _L2_REQUESTS}],
+    Level.L1: [{"TCP_TOTAL_CACHE_ACCESSES_sum": 64}],
 }
 _FORMULAS = [*_VECTOR.values(), *(one for each in _BYTES.values() for one in each)]
 _KNOWN = {name.lower(): name for name in (*_MATRIX, *(name for one in _FORMULAS for name in one))}
@@ -113,7 +112,7 @@ def _seconds(sheet: Sheet, line: int, span: tuple[str, ...]) -> float | None:
     return (end - start) / 1e9
 
 
-def finish(found: list[_Dispatch], sve_bits: int | None) -> Profile:
+def finish(found: list[_Dispatch], sve_bits: int | None) -> list[Launch]:
     """Counters come in passes, a file each. A pass that brings no new ones is another run."""
     dispatches, latest = [], dict[object, _Dispatch]()
     for own in found:
@@ -124,32 +123,32 @@ def finish(found: list[_Dispatch], sve_bits: int | None) -> Profile:
         else:
             dispatches.append(own)
             latest[own.name, own.number] = own
-    profile, missing = Profile([]), list[str]()
+    launches, missing = [], list[str]()
     for own in dispatches:
-        draft = Draft(
-            kernel=own.name, launch=own.number, seconds=own.seconds, counts_source="counters"
-        )
-        missing += ["timestamps"] * (own.seconds is None)
-        for column, formulas in _BYTES.items():
+        launch = Launch(own.name, own.number, own.seconds)
+        if own.seconds is None:
+            missing.append("timestamps")
+        for level, formulas in _BYTES.items():
             # The formula that the file comes nearest to says what is missing.
             formula = max(
                 formulas, key=lambda one: sum(map(own.counters.__contains__, one)) / len(one)
             )
             missing += (lacking := [name for name in formula if name not in own.counters])
-            setattr(draft, column, None if lacking else max(0, round(_weighed(own, formula))))
-        missing += _count_flops(own, draft, profile)
-        profile.drafts.append(draft)
+            if not lacking:
+                launch.traffic[level] = max(0, round(_weighed(own, formula)))
+        missing += _count_flops(own, launch)
+        launches.append(launch)
     warn_about_missing_counters(missing, _COMMAND)
-    if any(draft.flops for draft in profile.drafts):
+    if any(launch.total_flops for launch in launches):
         note("The flops follow AMD's formula, which is not yet confirmed on a real file.")
-    return profile
+    return launches
 
 
 def _weighed(own: _Dispatch, formula: Formula) -> float:
     return sum(weight * own.counters[name] for name, weight in formula.items())
 
 
-def _count_flops(own: _Dispatch, draft: Any, profile: Profile) -> list[str]:
+def _count_flops(own: _Dispatch, launch: Launch) -> list[str]:
     """Returns the counters that are missing. Half of a precision spoils the sum."""
     have = own.counters.keys()
     begun = [formula for formula in _VECTOR.values() if have & formula.keys()]
@@ -175,9 +174,8 @@ def _count_flops(own: _Dispatch, draft: Any, profile: Profile) -> list[str]:
     for dtype, count in on_matrix.items():
         flops[dtype] = flops.get(dtype, 0) + round(count)
     if any(flops.values()) or not missing:
-        give_flops(draft, flops)
-        profile.units[id(draft)] = "matrix" if mostly_matrix else "vector"
+        launch.flops, launch.unit = flops, "matrix" if mostly_matrix else "vector"
         if not have >= set(_USUAL_MATRIX):
-            draft.doubt = "matrix work was not all counted, so the flops may be far too few"
-            warn(draft.doubt)
+            launch.doubt = "matrix work was not all counted, so the flops may be far too few"
+            warn(launch.doubt)
     return missing

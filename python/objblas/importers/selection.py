@@ -3,35 +3,26 @@
 import re
 from collections import defaultdict
 from contextlib import suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
-from typing import Any
 
-from ..results.row import Draft
-from .launches import Profile
-
-_ADDED = (
-    "seconds",
-    "flops",
-    "flops_fp64",
-    "flops_fp32",
-    "bytes",
-    "bytes_llc",
-    "bytes_l2",
-    "bytes_l1",
-)
+from ..model.levels import Level
+from .launches import Launch
 
 
-def select(profile: Profile, launches: set[int], pattern: str | None, where: object) -> None:
-    if unknown := launches - {draft.launch for draft in profile.drafts}:
+def select(
+    launches: list[Launch], numbers: set[int], pattern: str | None, where: object
+) -> list[Launch]:
+    if unknown := numbers - {launch.number for launch in launches}:
         raise ValueError(f"{where} has no launch {min(unknown)}")
-    if launches:
-        profile.drafts = [draft for draft in profile.drafts if draft.launch in launches]
-    if pattern is not None:
-        names = {draft.kernel for draft in profile.drafts}
-        if not (chosen := {name for name in names if _matches(name.lower(), pattern)}):
-            some = "; ".join(sorted({f"{name:.50}" for name in names})[:5])
-            raise ValueError(f"no kernel of {where} matches {pattern!r}. Among them are: {some}")
-        profile.drafts = [draft for draft in profile.drafts if draft.kernel in chosen]
+    launches = [launch for launch in launches if not numbers or launch.number in numbers]
+    if pattern is None:
+        return launches
+    names = {launch.kernel for launch in launches}
+    if not (chosen := {name for name in names if _matches(name.lower(), pattern)}):
+        some = "; ".join(sorted({f"{name:.50}" for name in names})[:5])
+        raise ValueError(f"no kernel of {where} matches {pattern!r}. Among them are: {some}")
+    return [launch for launch in launches if launch.kernel in chosen]
 
 
 def _matches(name: str, pattern: str) -> bool:
@@ -42,33 +33,31 @@ def _matches(name: str, pattern: str) -> bool:
     return pattern.lower() in name or fnmatchcase(name, f"*{pattern.lower()}*")
 
 
-def sum_by_kernel(profile: Profile) -> None:
-    """One row a kernel, the hottest first. A figure that one launch lacks is unknown for all."""
+def sum_by_kernel(launches: list[Launch]) -> list[Launch]:
+    """One for each kernel, the hottest first. A figure that one launch lacks is unknown for all."""
     kernels = defaultdict(list)
-    for draft in profile.drafts:
-        kernels[draft.kernel, draft.threads].append(draft)
-    elapsed = sum(draft.seconds or 0 for draft in profile.drafts)
-    sums = [_summed(launches, elapsed) for launches in kernels.values()]
-    units = {
-        id(whole): profile.units.get(id(max(launches, key=_flops)))
-        for whole, launches in zip(sums, kernels.values())
-    }
-    profile.units = {key: unit for key, unit in units.items() if unit}
-    profile.drafts = sorted(sums, key=lambda draft: -(draft.seconds or 0))
+    for launch in launches:
+        kernels[launch.kernel, launch.threads].append(launch)
+    elapsed = sum(launch.seconds or 0 for launch in launches)
+    sums = [_summed(own, elapsed) for own in kernels.values()]
+    return sorted(sums, key=lambda launch: -(launch.seconds or 0))
 
 
-def _flops(draft: Any) -> float:
-    return float(draft.flops or 0)
-
-
-def _summed(launches: list[Any], elapsed: float) -> Any:
-    lead = max(launches, key=_flops)
-    whole = Draft(kernel=lead.kernel, launches=len(launches))
-    for column in ("dtype", "threads", "cpu", "counts_source", "location"):
-        setattr(whole, column, getattr(lead, column))
-    for column in _ADDED:
-        values = [getattr(draft, column) for draft in launches]
-        setattr(whole, column, None if None in values else sum(values))
-    whole.time_share = whole.seconds and whole.seconds / elapsed
-    whole.doubt = next((draft.doubt for draft in launches if draft.doubt), None)
-    return whole
+def _summed(launches: list[Launch], elapsed: float) -> Launch:
+    lead = max(launches, key=lambda launch: launch.total_flops or 0)
+    seconds = sum(x.seconds or 0 for x in launches) if all(x.seconds for x in launches) else None
+    dtypes = (
+        {x: None for own in launches for x in own.flops} if all(x.flops for x in launches) else {}
+    )
+    levels = [level for level in Level if all(level in launch.traffic for launch in launches)]
+    return replace(
+        lead,
+        number=None,
+        repeat=0,
+        summed=len(launches),
+        seconds=seconds,
+        time_share=seconds and seconds / elapsed,
+        flops={dtype: sum(launch.flops.get(dtype, 0) for launch in launches) for dtype in dtypes},
+        traffic={level: sum(launch.traffic[level] for launch in launches) for level in levels},
+        doubt=next((launch.doubt for launch in launches if launch.doubt), None),
+    )

@@ -16,6 +16,7 @@ from typing import Any
 from ..host.limits import allowed_threads, default_threads
 from ..host.topology import Topology, read_text, read_topology
 from ..kernels.extension import active_isa, build
+from ..results.parts import Origin
 
 
 @dataclass(frozen=True)
@@ -26,21 +27,21 @@ class Host:
     compiler: str
     version: str
     topology: Topology
-    threads: int  # the default team
+    threads: int  # how many a kernel gets by default
     allowed_threads: int  # what the affinity mask and the quota can really run
     root: Path = Path("/")
 
-    def stamp(self) -> dict[str, Any]:
-        """The last columns of a row."""
-        return {
-            "run_id": run_id(),
-            "timestamp": timestamp(time.time()),
-            "host": self.name,
-            "cpu": self.cpu,
-            "isa": self.isa,
-            "compiler": self.compiler,
-            "version": self.version,
-        }
+    def origin(self) -> Origin:
+        """Of a measurement that ends now."""
+        when: dict[str, Any] = {"run_id": run_id(), "timestamp": timestamp(time.time())}
+        return Origin(
+            **when,
+            host=self.name,
+            cpu=self.cpu,
+            isa=self.isa,
+            compiler=self.compiler,
+            version=self.version,
+        )
 
     def cautions(self, threads: int) -> list[str]:
         """What makes timings on `threads` threads hard to trust here."""

@@ -1,33 +1,44 @@
-"""A kernel's modelled traffic, held against this machine's caches and roofs."""
+"""What the model predicts for a kernel, on this machine's caches and roofs."""
+
+from dataclasses import replace
+from typing import Any
 
 from ..kernels.description import Kernel, Traffic
+from ..model.levels import Level
 from ..model.roofline import lowest_roof
-from ..results.row import Row, changed
-from .roofs.measured import Machine
+from ..results.measurement import Measurement
+from .roofs.measured import MeasuredRoofs
 
 
-def with_prediction(row: Row, traffic: Traffic, machine: Machine) -> Row:
-    levels, threads = machine.levels, row.threads or 1
-    moved, served_by = {"L1": traffic.at_l1}, {"L1": "L1", "LLC": "L3", "memory": "DRAM"}
+def predict_from_traffic(measurement: Measurement, traffic: Traffic, roofs: MeasuredRoofs) -> None:
+    capacities, threads, counts = roofs.capacities, measurement.threads, measurement.counts
+    moved = {Level.L1: traffic.at_l1}
     # Each level serves what the cache before it misses.
-    for inner, name in ({2: "LLC", 3: "memory"} if 3 in levels.caches else {2: "memory"}).items():
-        if inner in levels.caches and (row.cold or (row.bytes or 0) > levels.most(inner, threads)):
-            moved[name] = traffic.beyond(levels.least(inner, threads) // threads)
-    rates = {name: machine.bandwidth(served_by[name], threads) for name in moved}
-    limit = lowest_roof(row.flops, machine.peak(row.dtype or "fp64", threads), moved, rates)
-    ceilings = {
-        f"predicted_{name.lower()}_gflops": rate and rate * (row.flops or 0) / moved[name]
-        for name, rate in rates.items()
+    beyond = {2: Level.LLC, 3: Level.DRAM} if 3 in capacities.caches else {2: Level.DRAM}
+    for cache in beyond.keys() & capacities.caches:
+        overflows = (counts.bytes or 0) > capacities.reachable(cache, threads)
+        if overflows or measurement.configuration.cold:
+            moved[beyond[cache]] = traffic.beyond(capacities.assured(cache, threads) // threads)
+    rates = {level: roofs.bandwidth(level, threads) for level in moved}
+    peak = roofs.peak(measurement.configuration.dtype or "fp64", threads)
+    bound, gflops, _ = lowest_roof(counts.flops, peak, moved, rates) or (None, None, 0)
+    ceilings: dict[str, Any] = {
+        f"predicted_{level.lower()}_gflops": rate and rate * (counts.flops or 0) / moved[level]
+        for level, rate in rates.items()
     }
-    bound, gflops, _ = limit or (None, None, 0)
-    return changed(row, predicted_bound=bound, predicted_gflops=gflops, **ceilings)
+    ceilings |= {"predicted_bound": bound and str(bound), "predicted_gflops": gflops}
+    measurement.findings = replace(measurement.findings, **ceilings)
 
 
-def with_model(row: Row, kernel: Kernel) -> Row:
-    """What the counts alone predict for a scored row, on its own roofs."""
+def predict_from_counts(measurement: Measurement, kernel: Kernel) -> None:
+    """For one that has been scored, on its own roofs."""
+    setup, scores, found = measurement.configuration, measurement.scores, measurement.findings
     if kernel.modelled:
-        return changed(row, predicted_bound=row.bound, predicted_gflops=row.roofline_gflops)
-    if kernel.bytes_without_reuse and row.bandwidth_gbs:
-        moved = kernel.bytes_without_reuse(**row.shape or {}, dtype=row.dtype)
-        return changed(row, predicted_memory_gflops=row.bandwidth_gbs * (row.flops or 0) / moved)
-    return row
+        found = replace(
+            found, predicted_bound=scores.bound, predicted_gflops=scores.roofline_gflops
+        )
+    elif kernel.bytes_without_reuse and scores.bandwidth_gbs:
+        moved = kernel.bytes_without_reuse(**setup.shape or {}, dtype=setup.dtype)
+        ceiling = scores.bandwidth_gbs * (measurement.counts.flops or 0) / moved
+        found = replace(found, predicted_memory_gflops=ceiling)
+    measurement.findings = found

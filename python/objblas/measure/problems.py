@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +16,9 @@ from ..kernels.probes import placed
 from ..kernels.request import Array, Loop, Operands, Tiles, is_pooled
 from ..kernels.schedule import Schedule
 from ..model.dtypes import ELEMENT_BYTES
-from ..results.row import Row, changed, shape_columns, shape_text
+from ..results.labels import shape_text
+from ..results.measurement import Measurement
+from ..results.parts import Configuration, Origin, WorkCounts
 from .runner import Case
 from .timer import Task
 
@@ -50,18 +53,16 @@ class Problem:
         self._reference = kernel.reference(*firsts, **switches)
         self.tolerance = kernel.tolerance(shape) * float(np.finfo(kind).eps)
         flops, moved = kernel.counts(**shape, dtype=dtype)
-        self.row = Row(
+        self.configuration = Configuration(
             kernel=kernel.name,
             input=given.name,
             dtype=dtype,
-            **shape_columns(shape),
+            shape=dict(shape),
             threads_asked=threads,
             cold=copies is not None,
-            flops=flops,
-            bytes=moved,
-            counts_source="formula",
-            working_set=sum(_operand_bytes(kernel, given, dtype)),
         )
+        self._dtype, self._data_bytes = dtype, sum(_operand_bytes(kernel, given, dtype))
+        self.counts = WorkCounts(flops=flops, bytes=moved, counts_source="formula")
 
     def case(
         self,
@@ -84,21 +85,25 @@ class Problem:
                 asked = call(1)
             return (taken or asked) if blas else team_size(asked), self._residual()
 
-        described, dtype = self.kernel.variants[variant], self.row.dtype or ""
-        row = changed(
-            self.row,
-            variant=variant,
-            bytes=(described.counts or self.kernel.counts)(**self.shape, dtype=dtype).bytes,
-            working_set=(self.row.working_set or 0)
-            + described.stored(self.shape) * ELEMENT_BYTES[dtype],
-            schedule=schedule and str(schedule),
-            tiles=tiles and "x".join(map(str, tiles)),
-            blas=blas and blas.name,
-            blas_kernels=blas and blas.kernels,
-            doubt=blas and blas.handicap(active_isa()),
+        described, dtype = self.kernel.variants[variant], self._dtype
+        measurement = Measurement(
+            replace(
+                self.configuration,
+                variant=variant,
+                schedule=str(schedule) if schedule else None,
+                tiles="x".join(map(str, tiles)) if tiles else None,
+            ),
+            replace(
+                self.counts,
+                bytes=(described.counts or self.kernel.counts)(**self.shape, dtype=dtype).bytes,
+                working_set=self._data_bytes + described.stored(self.shape) * ELEMENT_BYTES[dtype],
+            ),
         )
+        if blas:
+            measurement.origin = Origin(blas=blas.name, blas_kernels=blas.kernels)
+            measurement.doubt = blas.handicap(active_isa())
         pool = "blas" if blas else "own" if is_pooled(variant) else "openmp"
-        return Case(row, Task(call, pool, setting), check, self.tolerance)
+        return Case(measurement, Task(call, pool, setting), check, self.tolerance)
 
     def estimate_seconds(self, variant: str, corner: Shape) -> float:
         """The time of one call, from a corner of the operands, which keeps their strides."""
@@ -112,7 +117,7 @@ class Problem:
         start = time.perf_counter()
         loop(1)
         seconds = time.perf_counter() - start
-        return seconds * (self.row.flops or 0) / self.kernel.counts(**shape, dtype="fp64").flops
+        return seconds * (self.counts.flops or 0) / self.kernel.counts(**shape, dtype="fp64").flops
 
     def _reset(self) -> None:
         output, self.operands.next_copy = self.operands.arrays[-1][:1], 0

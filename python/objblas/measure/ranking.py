@@ -3,7 +3,11 @@
 import math
 import statistics
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import product
+
+from ..results.parts import Timing
+from .timer import TimedSamples
 
 # Ranking makes many comparisons against a winner picked from the same samples, so it asks more.
 _TO_SEPARATE = 0.99
@@ -19,10 +23,10 @@ def median_interval(values: Sequence[float], confidence: float = 0.95) -> tuple[
     return (ordered[dropped], ordered[-1 - dropped]) if dropped >= 0 else (-math.inf, math.inf)
 
 
-def range_columns(samples: Sequence[float]) -> dict[str, float | None]:
-    """A row's 95% range of its time, which is empty where the samples are too few."""
-    low, high = (x if math.isfinite(x) else None for x in median_interval(samples))
-    return {"seconds_low": low, "seconds_high": high}
+def timing_with_range(timed: TimedSamples) -> Timing:
+    """With the 95% range of the median, unless the samples are too few for one."""
+    low, high = (x if math.isfinite(x) else None for x in median_interval(timed.samples))
+    return replace(timed.timing(), seconds_low=low, seconds_high=high)
 
 
 def clearly_slower(
@@ -34,13 +38,14 @@ def clearly_slower(
 
 
 def places(contestants: Sequence[Sequence[float]], twin: Sequence[float] = ()) -> list[int]:
-    """1 for the fastest. A group is parted, again and again, at the widest gap that most pairs
-    across it confirm. A line at some distance from a leader would part equals that straddle it.
+    """Each contestant's rank, from 1 for the fastest. Those that cannot be told apart share one.
 
-    `twin` is the first contestant's second entry. A gap like theirs is no gap."""
+    The list is split, again and again, at the widest gap that most pairs across it confirm. A fixed
+    distance from the leader would instead separate two equals that lie on either side of it.
+    `twin` is the first contestant timed a second time: a gap no wider than theirs is noise."""
     noise = statistics.median(_ratios(twin, contestants[0])) if twin else 1
     least = max(_NEGLIGIBLE, noise, 1 / noise)
-    # Turn by turn, relative to the field: a slow spell would else decide the order.
+    # Turn by turn, relative to all the others, or a slow moment would decide the order.
     field = list(map(statistics.median, zip(*contestants)))
     paces = [statistics.median(_ratios(samples, field)) for samples in contestants]
 

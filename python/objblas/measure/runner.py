@@ -1,14 +1,17 @@
 """The one runner: check each case's answer, and time the cases in turns."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..base.formatting import counted
 from ..base.notices import warn
 from ..host.contention import ContentionWatch
-from ..results.row import NOISY_SPREAD, Row, changed, label
-from ..results.scores import with_rates
+from ..results.labels import label
+from ..results.measurement import Measurement
+from ..results.parts import Findings
+from ..results.row import NOISY_SPREAD, Row
 from .host import Host
-from .timer import Task, Timer, Timing
+from .timer import Task, TimedSamples, Timer
 
 _BUSY = "timed on a busy machine"
 
@@ -19,44 +22,41 @@ class WrongAnswerError(ArithmeticError):
 
 @dataclass(frozen=True)
 class Case:
-    row: Row  # the configuration and the counts
+    measurement: Measurement  # its configuration and counts; the runner fills in the rest
     task: Task
     # Runs the kernel once; returns the threads it got, and the residual.
     check: Callable[[], tuple[int | None, float | None]]
     tolerance: float = 0.0
 
 
-def run_cases(
-    cases: Sequence[Case], timer: Timer, samples: int, host: Host
-) -> list[tuple[Row, Timing]]:
-    checked = []
-    for case in cases:
+def run_cases(cases: Sequence[Case], timer: Timer, samples: int, host: Host) -> list[TimedSamples]:
+    measurements = [case.measurement for case in cases]
+    for case, each in zip(cases, measurements):
         threads, error = case.check()
         if error is not None and not error <= case.tolerance:
             raise WrongAnswerError(
-                f"{case.row.kernel} ({case.row.variant}) gave a wrong answer: its residual is"
-                f" {error:.3g}, and {case.tolerance:.3g} is allowed"
+                f"{each.configuration.kernel} ({each.configuration.variant}) gave a wrong answer:"
+                f" its residual is {error:.3g}, and {case.tolerance:.3g} is allowed"
             )
-        doubt = case.row.doubt
-        if (threads or 1) > host.allowed_threads:
-            doubt = f"more threads than the {host.allowed_threads} CPU(s) allowed"
-        checked.append(changed(case.row, threads=threads, error=error, doubt=doubt))
+        each.configuration = replace(each.configuration, threads=threads)
+        each.findings = Findings(error=error)
+        if each.threads > host.allowed_threads:
+            each.doubt = f"more threads than the {counted(host.allowed_threads, 'CPU')} allowed"
     watch = ContentionWatch()
-    timings = timer.measure([case.task for case in cases], samples)
-    stamp = {"reps": samples, **host.stamp()}
-    # A team that outnumbers the CPUs waits for itself.
-    fits = all((row.threads or 1) <= host.allowed_threads for row in checked)
-    if fits and (complaint := watch.complaint()):
-        stamp["doubt"] = f"{_BUSY}: {complaint}"
-    return [
-        (with_rates(changed(row, seconds=timing.median, spread=timing.spread, **stamp)), timing)
-        for row, timing in zip(checked, timings)
-    ]
+    timed = timer.measure([case.task for case in cases], samples)
+    # Threads that outnumber the CPUs wait for each other, which says nothing of other jobs.
+    fits = all(each.threads <= host.allowed_threads for each in measurements)
+    complaint, origin = fits and watch.complaint(), host.origin()
+    for each, own in zip(measurements, timed):
+        each.timing = own.timing()
+        each.origin = replace(origin, blas=each.origin.blas, blas_kernels=each.origin.blas_kernels)
+        each.doubt = f"{_BUSY}: {complaint}" if complaint else each.doubt
+    return timed
 
 
 def warn_of_noise(rows: Sequence[Row], columns: tuple[str, ...]) -> None:
     if busy := [row.doubt for row in rows if (row.doubt or "").startswith(_BUSY)]:
-        warn(f"{len(busy)} row(s) were {busy[0]}. They are marked in the column doubt")
+        warn(f"rows marked ~ or doubtful were {busy[0]}")
     noisy = [row for row in rows if (row.spread or 0) > NOISY_SPREAD]
     if noisy:
         names = dict.fromkeys(label(row, columns) for row in noisy)

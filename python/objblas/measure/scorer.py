@@ -1,78 +1,152 @@
-"""Scores timed rows against this machine's roofs, or against those given."""
+"""The one scorer: it holds timed measurements to this machine's roofs, or to those given."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 from ..base.notices import warn
+from ..kernels.probes import PATTERNS
+from ..model.levels import Level
 from ..model.roofline import Limit, lowest_roof
-from ..results.roof import Roof
-from ..results.row import Row, changed
-from ..results.scores import with_roofs
-from .roofs.measured import Machine, bandwidth_roofs
+from ..results.measurement import Measurement
+from ..results.parts import Scores
+from ..results.scores import by_level, roofline_scores
+from .roofs.measured import MeasuredRoofs
+from .roofs.roof import Roof, bandwidth_roofs
 
-_SECOND_LOOKS = 2
+_REMEASUREMENTS = 2
+# Counted traffic includes the read before a store. These probes count their own bytes that way.
+_TRUE_TRAFFIC_PATTERNS = {
+    Level.L1: ("read", "update", "triad"),
+    Level.L2: ("read", "update"),
+    Level.LLC: ("read", "update"),
+    Level.DRAM: ("update",),
+}
+
+
+class GivenRoofs(NamedTuple):
+    """Those that stand in for the measured peak and DRAM bandwidth."""
+
+    peak: float | None = None
+    bandwidth: float | None = None
+    peak_source: str = "given"
+    bandwidth_source: str = "given"
+    doubt: str | None = None
 
 
 @dataclass
 class Scorer:
-    machine: Machine
-    peak: float | None = None
-    bandwidth: float | None = None
+    """Where bytes were counted at every level, each is held to its own roof. Otherwise they are
+    all held to the level that holds the data, under `pattern` if the kernel is like one probe."""
 
-    def score_all(self, rows: Sequence[Row], pattern: str | None) -> list[Row]:
-        """`pattern` is the kernel's way of touching memory, if it is one of the probes'."""
-        for _ in range(_SECOND_LOOKS):
+    roofs: MeasuredRoofs
+    pattern: str | None = None
+
+    def score(self, measurements: Sequence[Measurement], given: GivenRoofs = GivenRoofs()) -> None:
+        # A program's times are sampled, and too rough to cast doubt on a roof.
+        timed = [each for each in measurements if not _is_counted(each)]
+        for _ in range(_REMEASUREMENTS):
             passed = {
-                roof
-                for row in rows
-                if (limit := self._own_limit(row, pattern)) and limit.seconds > (row.seconds or 0)
-                for roof in self.machine.rates(self._roofs(row, pattern))
+                roof for each in timed if self._passes(each) for roof in self._own_roofs(each)
             }
-            self.machine.look_again(passed)
-        if not self.machine.fresh.issuperset(passed):
-            warn("a kernel passed the cached roof of its own level; measure anew with `refresh`")
-        for row in rows:  # all first, since measuring one roof may cast doubt on another
-            self.machine.rates(self._memory_roofs(row, pattern))
-        scored = [self._score(row, pattern) for row in rows]
-        self.machine.settle()
-        return scored
+            self.roofs.remeasure(passed)
+        if not self.roofs.fresh.issuperset(self.roofs.rates(passed)):
+            warn("a kernel ran faster than a cached roof allows; measure them again with `refresh`")
+        for each in measurements:  # all first, since measuring one roof may cast doubt on another
+            self.roofs.rates(self._needed_roofs(each, given))
+        for each in measurements:
+            each.scores = self._scores(each, given)
+            doubt = given.doubt or self.roofs.doubt_of(self._needed_roofs(each, given))
+            each.doubt = each.doubt or doubt
+        self.roofs.fix_used()
 
-    def _memory_roofs(self, row: Row, pattern: str | None) -> list[Roof]:
-        return [] if self.bandwidth else bandwidth_roofs("DRAM", row.threads or 1, pattern)
+    def limit(self, measurement: Measurement, without: Level | None = None) -> Limit | None:
+        """Under the measured roofs, were there no traffic at the level `without`."""
+        self.roofs.rates(self._own_roofs(measurement))  # in one go, which is quicker
+        traffic = {x: n for x, n in self._traffic(measurement).items() if x is not without}
+        bandwidths = {level: self._bandwidth(measurement, level) for level in traffic}
+        return lowest_roof(measurement.counts.flops, self._peak(measurement), traffic, bandwidths)
 
-    def _level(self, row: Row) -> str:
-        # Without a working set, the bytes moved are the most that it can be.
-        size = row.working_set or row.bytes or 0
-        return "DRAM" if row.cold else self.machine.levels.holding(size, row.threads or 1)
-
-    def _roofs(self, row: Row, pattern: str | None) -> list[Roof]:
-        threads = row.threads or 1
-        own = bandwidth_roofs(self._level(row), threads, pattern)
-        return [*own, Roof(threads, row.dtype or "fp64")]
-
-    def _own_limit(self, row: Row, pattern: str | None) -> Limit | None:
-        """Under the measured roofs of the level that holds the row's data."""
-        rates, level = self.machine.rates(self._roofs(row, pattern)), self._level(row)
-        bandwidth = max((rate for roof, rate in rates.items() if roof.level), default=None)
-        peak = next(rate for roof, rate in rates.items() if roof.dtype)
-        return lowest_roof(row.flops, peak, {level: row.bytes}, {level: bandwidth})
-
-    def _score(self, row: Row, pattern: str | None) -> Row:
-        threads, level, limit = row.threads or 1, self._level(row), self._own_limit(row, pattern)
-        memory = self.bandwidth or self.machine.bandwidth("DRAM", threads, pattern)
-        peak = self.peak or self.machine.peak(row.dtype or "fp64", threads)
-        first, second = ("given" if roof else "measured" for roof in (self.peak, self.bandwidth))
+    def _scores(self, measurement: Measurement, given: GivenRoofs) -> Scores:
+        counts, seconds = measurement.counts, measurement.timing.seconds
+        caches = by_level(counts, "bytes{}").keys() - {Level.DRAM}
+        bandwidths = {level: self._bandwidth(measurement, level) for level in caches}
+        bandwidths[Level.DRAM] = given.bandwidth or self._bandwidth(measurement, Level.DRAM)
+        first = given.peak_source if given.peak else "measured"
+        second = given.bandwidth_source if given.bandwidth else "measured"
         source = first if first == second else f"{first} peak, {second} bandwidth"
-        used = [*self._roofs(row, pattern), *self._memory_roofs(row, pattern)]
-        levels = self.machine.levels
-        return changed(
-            with_roofs(row, source, peak, {"memory": memory}),
+        limit, capacities = self.limit(measurement), self.roofs.capacities
+        bound = limit.bound if limit else None
+        level = bound if isinstance(bound, Level) else None
+        if not _is_counted(measurement):
+            [level] = self._traffic(measurement)
+        sizes: dict[str, Any] = {
+            f"capacity_l{n}": capacities.reachable(n, measurement.threads)
+            for n in capacities.caches
+        }
+        peak = given.peak or self._peak(measurement)
+        return replace(
+            roofline_scores(counts, seconds, peak, bandwidths, source),
             peak_source=first,
             bandwidth_source=second,
-            level=level,
-            doubt=row.doubt or self.machine.doubt_of(used),
-            bandwidth_level_gbs=self.machine.bandwidth(level, threads, pattern),
-            level_bound=limit and limit.bound,
-            percent_of_level=limit and limit.percent(row.seconds),
-            **{f"capacity_l{cache}": levels.most(cache, threads) for cache in levels.caches},
+            level=level.cpu_name if level else None,
+            bandwidth_level_gbs=self._bandwidth(measurement, level) if level else None,
+            level_bound=bound.cpu_name if isinstance(bound, Level) else bound,
+            percent_of_level=limit.percent(seconds) if limit else None,
+            **sizes,
         )
+
+    def _passes(self, measurement: Measurement) -> bool:
+        limit = self.limit(measurement)
+        return bool(limit and limit.seconds > (measurement.timing.seconds or 0))
+
+    def _traffic(self, measurement: Measurement) -> dict[Level, float]:
+        counts = measurement.counts
+        if _is_counted(measurement):
+            return by_level(counts, "bytes{}")
+        # Without a working set, the bytes moved are the most that it can be.
+        size = math.inf if measurement.configuration.cold else counts.working_set or counts.bytes
+        return {self.roofs.capacities.holding(size or 0, measurement.threads): counts.bytes or 0}
+
+    def _peak(self, measurement: Measurement) -> float:
+        """For a mix of precisions, the rate at which both parts could be done."""
+        shares, threads = _precision_shares(measurement), self._threads(measurement)
+        if len(shares) == 1:
+            return self.roofs.peak(next(iter(shares)), threads)
+        return 1 / sum(share / self.roofs.peak(dtype, threads) for dtype, share in shares.items())
+
+    def _bandwidth(self, measurement: Measurement, level: Level) -> float | None:
+        return max(self.roofs.rates(self._level_roofs(measurement, level)).values(), default=None)
+
+    def _level_roofs(self, measurement: Measurement, level: Level) -> list[Roof]:
+        patterns = [self.pattern] if self.pattern else PATTERNS
+        own = _TRUE_TRAFFIC_PATTERNS[level] if _is_counted(measurement) else patterns
+        return bandwidth_roofs(level, self._threads(measurement), own)
+
+    def _own_roofs(self, measurement: Measurement) -> list[Roof]:
+        roofs = [Roof(self._threads(measurement), x) for x in _precision_shares(measurement)]
+        for level in self._traffic(measurement):
+            roofs += self._level_roofs(measurement, level)
+        return roofs
+
+    def _needed_roofs(self, measurement: Measurement, given: GivenRoofs) -> list[Roof]:
+        memory = [] if given.bandwidth else self._level_roofs(measurement, Level.DRAM)
+        return [*self._own_roofs(measurement), *memory]
+
+    def _threads(self, measurement: Measurement) -> int:
+        """A program may start more threads than can run at once."""
+        most = self.roofs.host.allowed_threads if _is_counted(measurement) else measurement.threads
+        return min(measurement.threads, most)
+
+
+def _is_counted(measurement: Measurement) -> bool:
+    return measurement.counts.bytes_l1 is not None
+
+
+def _precision_shares(measurement: Measurement) -> dict[str, float]:
+    flops, doubles = measurement.counts.flops, measurement.counts.flops_fp64
+    if not flops or doubles is None:
+        return {measurement.configuration.dtype or "fp64": 1}
+    shares = {"fp64": doubles / flops, "fp32": 1 - doubles / flops}
+    return {dtype: share for dtype, share in shares.items() if share}

@@ -13,7 +13,10 @@ from ..kernels.extension import pinned
 from ..kernels.request import thread_count
 from ..model.dtypes import dtype_name
 from ..results.row import Row
-from .roofs.measured import PEAK_DTYPES, Machine
+from .host import describe_host
+from .roofs.cautions import probe_cautions
+from .roofs.measured import MeasuredRoofs
+from .roofs.roof import PEAK_DTYPES
 from .timer import Timer
 
 Progress = Callable[[str, float], object]  # takes a step's name and how much of it is done
@@ -27,13 +30,12 @@ class Session:
     ) -> None:
         self.ranks, self._step = join_ranks(bool(mpi)), ""
         self._progress = progress if progress and not self.ranks.rank else lambda *_: None
-        timer = Timer(
+        self.timer = Timer(
             before_sample=self.ranks.meet, progress=lambda done: self._progress(self._step, done)
         )
-        self.machine = Machine(
-            timer, since=time.time() if refresh else 0, ranks=self.ranks.node_ranks
-        )
-        self.threads = self.ranks.threads(self.machine.host.threads)
+        self.host, since = describe_host(), time.time() if refresh else 0
+        self.roofs = MeasuredRoofs(self.timer, self.host, since, self.ranks.node_ranks)
+        self.threads = self.ranks.threads(self.host.threads)
 
     @contextmanager
     def step(self, name: str) -> Iterator[None]:
@@ -49,7 +51,8 @@ class Session:
 
     def warn_of_surroundings(self, teams: list[int]) -> None:
         if self.ranks.rank == 0:
-            for caution in (*self.ranks.cautions, *self.machine.cautions(teams)):
+            general = (*self.ranks.cautions, *self.host.cautions(max(teams)))
+            for caution in (*general, *probe_cautions(self.roofs, teams)):
                 warn(caution)
 
 

@@ -9,6 +9,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 from ..kernels.extension import library
+from ..results.parts import Timing
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Timing:
+class TimedSamples:
     """Seconds for one call, sample by sample."""
 
     samples: tuple[float, ...]
@@ -43,6 +44,9 @@ class Timing:
         low, middle, high = statistics.quantiles(self.samples, n=4, method="inclusive")
         return (high - low) / middle
 
+    def timing(self) -> Timing:
+        return Timing(reps=len(self.samples), seconds=self.median, spread=self.spread)
+
 
 def wait_until_idle() -> None:
     """Return once no thread of this process is running: a pool spins after its last call."""
@@ -62,14 +66,14 @@ def _nothing() -> None:
 class Timer:
     batch_seconds: float = 0.004  # long for the clock, short for Ctrl-C; 0 is a call a sample
     rounds: int = 5  # how often each task gets its turn, if there are samples enough
-    shuffled: bool = False  # turns in random order, so that no place in the order tells on a task
+    shuffled: bool = False  # turns in random order, so that no task suffers from its place
     before_sample: Callable[[], object] = _nothing  # MPI ranks meet here
     progress: Callable[[float], object] = lambda fraction: None
     clock: Callable[[], float] = time.perf_counter
     cpu_clock: Callable[[], float] = time.process_time
     settle: Callable[[], object] = wait_until_idle
 
-    def measure(self, tasks: Sequence[Task], samples: int) -> list[Timing]:
+    def measure(self, tasks: Sequence[Task], samples: int) -> list[TimedSamples]:
         """Time the tasks in turns, so that a drift in the machine's speed falls on all alike."""
         rounds = min(self.rounds, samples)
         taken: list[list[float]] = [[] for _ in tasks]
@@ -98,7 +102,9 @@ class Timer:
                         taken[index].append(self._time(task, batches[index]) / batches[index])
                         spent[index] += (self.cpu_clock() - before) / batches[index]
                 self.progress(sum(map(len, taken)) / (samples * len(tasks)))
-        return [Timing(tuple(wall), cpu / (sum(wall) or 1)) for wall, cpu in zip(taken, spent)]
+        return [
+            TimedSamples(tuple(wall), cpu / (sum(wall) or 1)) for wall, cpu in zip(taken, spent)
+        ]
 
     def _calibrate(self, task: Task) -> int:
         """The calls that fill a batch. The first call is never trusted: it may compile or fault."""

@@ -6,35 +6,36 @@ from typing import Any
 
 from .analysis import Advice
 from .hardware import Roofs
+from .levels import Level
 
-_CONTROL = {"L1": "subgroup tile", "LLC": "block tile", "memory": "operator and schedule"}
+_CONTROL = {Level.L1: "subgroup tile", Level.LLC: "block tile", Level.DRAM: "operator and schedule"}
 _COST = {
-    "L1": "more accumulator registers, so lower occupancy",
-    "LLC": "a larger working set: the hit rate may fall, and fewer blocks stay resident",
-    "memory": "it counts only if it shows as fewer bytes",
+    Level.L1: "more accumulator registers, so lower occupancy",
+    Level.LLC: "a larger working set: the hit rate may fall, and fewer blocks stay resident",
+    Level.DRAM: "a change of algorithm or order, which helps only if fewer bytes move",
 }
 _COUNTERS = {
     "nvidia": {
-        "L1": "l1tex__t_bytes.sum and l1tex__data_pipe_lsu_wavefronts_mem_shared.sum (ncu)",
-        "LLC": "lts__t_bytes.sum (ncu)",
-        "memory": "dram__bytes.sum (ncu)",
+        Level.L1: "l1tex__t_bytes.sum and l1tex__data_pipe_lsu_wavefronts_mem_shared.sum (ncu)",
+        Level.LLC: "lts__t_bytes.sum (ncu)",
+        Level.DRAM: "dram__bytes.sum (ncu)",
     },
     "intel": {
-        "L1": "load-store cache bytes read (VTune or unitrace)",
-        "LLC": "L3 bytes read (VTune or unitrace)",
-        "memory": "GPU memory bytes read and written (VTune or unitrace)",
+        Level.L1: "load-store cache bytes read (VTune or unitrace)",
+        Level.LLC: "L3 bytes read (VTune or unitrace)",
+        Level.DRAM: "GPU memory bytes read and written (VTune or unitrace)",
     },
 }
 _ANY_PROFILER = {
-    "L1": "bytes read from L1",
-    "LLC": "bytes requested of the last-level cache",
-    "memory": "bytes read from and written to DRAM",
+    Level.L1: "bytes read from L1",
+    Level.LLC: "bytes requested of the last-level cache",
+    Level.DRAM: "bytes read from and written to DRAM",
 }
 
 
-def advise(roofs: Roofs, level: str, change: str, **arguments: Any) -> Advice:
+def advise(roofs: Roofs, level: Level, change: str, **arguments: Any) -> Advice:
     counter = _COUNTERS.get(roofs.vendor, _ANY_PROFILER)[level]
-    return Advice(level, _CONTROL[level], change, _COST[level], counter, arguments)
+    return Advice(level.value, _CONTROL[level], change, _COST[level], counter, arguments)
 
 
 def llc_fallbacks(roofs: Roofs) -> str:

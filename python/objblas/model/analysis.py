@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..base.documents import VERSIONS
-from .hardware import LEVELS, Roofs
+from .hardware import Roofs
+from .levels import GPU_LEVELS, Level
 from .roofline import Limit, lowest_roof
 
 
@@ -39,7 +40,7 @@ class Analysis:
     title: str
     roofs: Roofs
     flops: float
-    traffic: dict[str, float]  # bytes, by level
+    traffic: dict[Level, float]  # in bytes
     seconds: float | None = None
     assumptions: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
@@ -53,7 +54,7 @@ class Analysis:
             "the peak": 1e3 * self.roofs.peak_tflops,
         }
         figures["the share of the roof"] = self._limit().percent(self.seconds)
-        for level in map(self.level, LEVELS):
+        for level in map(self.level, GPU_LEVELS):
             figures[f"the intensity at {level.name}"] = level.intensity
             figures[f"the ceiling of {level.name}"] = level.ceiling_tflops
             figures[f"the balance point of {level.name}"] = level.balance
@@ -62,15 +63,19 @@ class Analysis:
                 raise ValueError(f"{name} comes out as {figure}; check the units of what was given")
 
     def level(self, name: str) -> LevelCeiling:
-        moved, bandwidth = self.traffic.get(name), self.roofs.bandwidth_gbs.get(name)
+        level = Level(name)
+        moved, bandwidth = self.traffic.get(level), self.roofs.bandwidth_gbs.get(level)
         intensity = moved and self.flops / moved
         ceiling = intensity and bandwidth and intensity * bandwidth / 1e3
-        return LevelCeiling(name, moved, intensity, bandwidth, ceiling, self.roofs.balance(name))
+        return LevelCeiling(
+            level.value, moved, intensity, bandwidth, ceiling, self.roofs.balance(name)
+        )
 
     @property
     def bound(self) -> str | None:
         """compute, L1, LLC or memory; None if no level could be judged."""
-        return self._limit().bound
+        bound = self._limit().bound
+        return bound and str(bound)
 
     @property
     def attainable_tflops(self) -> float | None:
@@ -90,10 +95,10 @@ class Analysis:
         return {
             "format_version": VERSIONS["model"],
             "flops": self.flops,
-            "bytes_mem": self.traffic.get("memory"),
-            "ai_mem": self.level("memory").intensity,
-            "ai_llc": self.level("LLC").intensity,
-            "ai_l1": self.level("L1").intensity,
+            "bytes_mem": self.traffic.get(Level.DRAM),
+            "ai_mem": self.level(Level.DRAM).intensity,
+            "ai_llc": self.level(Level.LLC).intensity,
+            "ai_l1": self.level(Level.L1).intensity,
             "peak_tflops": self.roofs.peak_tflops,
             "attainable_tflops": self.attainable_tflops,
             "predicted_seconds": self.predicted_seconds,
@@ -101,18 +106,15 @@ class Analysis:
             "percent_of_roof": self._limit().percent(self.seconds) or None,
             "bound": self.bound,
             **self.details,
-            "levels": [asdict(self.level(name)) for name in LEVELS],
+            "levels": [asdict(self.level(name)) for name in GPU_LEVELS],
             "roof_sources": self.roofs.sources,
             "remarks": list(self.remarks),
             "assumptions": list(self.assumptions),
-            "warnings": [
-                *self.warnings,
-                *filter(None, [self.roofs.doubt]),
-            ],
+            "warnings": [*self.warnings, *filter(None, [self.roofs.doubt])],
             "advice": [asdict(advice) for advice in self.advice],
         }
 
     def _limit(self) -> Limit:
-        traffic = {name: self.traffic.get(name) for name in LEVELS}
+        traffic = {level: self.traffic.get(level) for level in GPU_LEVELS}
         peak, bandwidths = 1e3 * self.roofs.peak_tflops, self.roofs.bandwidth_gbs
         return lowest_roof(self.flops, peak, traffic, bandwidths) or Limit(None, None, 0)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import csv
 import re
 from typing import Any
+
+from ..base.sheets import find_sheet
 
 # rocprof-compute's columns, in GB/s and in billions of operations a second.
 _AMD_LEVELS = {"hbmbw": "memory", "l2bw": "llc", "l1bw": "l1"}
@@ -33,27 +34,27 @@ def from_ert(document: dict[str, Any]) -> dict[str, Any]:
         "bandwidth_gbs": {
             "memory": levels.get("DRAM") or min(memory, default=None),
             "llc": levels[caches[-1]] if caches and caches[-1] != "L1" else None,
+            "l2": levels.get("L2"),
             "l1": levels.get("L1"),
         },
         "sources": ["Measured by the Empirical Roofline Tool."],
     }
 
 
-def from_rocprof(text: str) -> dict[str, Any] | None:
+def from_rocprof(text: str, path: object) -> dict[str, Any] | None:
     """rocprof-compute's roofline.csv, for its first device. None if the text is not one."""
-    lines = [line for line in text.splitlines() if line.strip(' ,;\t"')]
-    start = next((i for i, line in enumerate(lines) if "hbmbw" in line.lower()), None)
-    if start is None or text.lstrip().startswith("{"):
+    sheet = find_sheet(text, path, lambda names: "hbmbw" in names, "hbmbw")
+    if sheet is None:
         return None
-    delimiter = max(",;\t", key=lines[start].count)
-    names, *devices = csv.reader(lines[start : start + 2], delimiter=delimiter)
-    if not devices or len(devices[0]) < len([name for name in names if name.strip()]):
-        raise ValueError("its first device's row is missing, or cut short")
+    line, cells = next(sheet.records(ragged=True), (0, {}))
+    if set(sheet.columns) - {"", *cells}:
+        raise ValueError(f"{path}: its first device's row is missing, or cut short")
+    sheet.learn_decimal_mark(cells.values())
     peaks: dict[str, dict[str, float]] = {}
     levels = {}
-    for name, cell in zip((name.strip().lower() for name in names), devices[0]):
+    for name, cell in cells.items():
         peak = _AMD_PEAK.fullmatch(name)
-        rate = _rate(name, cell, delimiter) if peak or name in _AMD_LEVELS else 0
+        rate = sheet.number(line, name, cell) if peak or name in _AMD_LEVELS else 0
         if rate and peak:  # zero stands for what this GPU cannot do
             dtype = re.sub(r"^f(?=\d)", "fp", peak[2]).replace("i8", "int8")
             peaks.setdefault(dtype, {})["matrix" if peak[1] else "vector"] = rate / 1e3
@@ -66,13 +67,3 @@ def from_rocprof(text: str) -> dict[str, Any] | None:
         "bandwidth_gbs": levels,
         "sources": ["Measured by rocprof-compute, on the first device of the file."],
     }
-
-
-def _rate(name: str, cell: str, delimiter: str) -> float:
-    decimal_comma = delimiter != "," and cell.rfind(",") > cell.rfind(".")
-    try:
-        return float(
-            (cell.replace(".", "").replace(",", ".") if decimal_comma else cell).strip() or 0
-        )
-    except ValueError:
-        raise ValueError(f"{name} is {cell!r}, which is not a number") from None

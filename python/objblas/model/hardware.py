@@ -8,16 +8,19 @@ from dataclasses import dataclass, field
 from ..base.names import choose
 from ..base.quantities import positive
 from .dtypes import STORED_BYTES, dtype_name
+from .levels import Level
 from .presets import UNITS, Preset, Units, load_preset
 
-LEVELS = {"L1": "`bw_l1_gbs`", "LLC": "`bw_llc_gbs`", "memory": "`bw_mem_gbs`"}
+BANDWIDTH_ARGUMENTS = dict(
+    zip(Level, ("`bw_l1_gbs`", "`bw_l2_gbs`", "`bw_llc_gbs`", "`bw_mem_gbs`"))
+)
 
 
 @dataclass(frozen=True)
 class Roofs:
     dtype: str
     peak_tflops: float
-    bandwidth_gbs: dict[str, float]  # by L1, LLC and memory; an unknown level is absent
+    bandwidth_gbs: dict[Level, float]  # of L1, the LLC and DRAM; an unknown level is absent
     sources: dict[str, str] = field(default_factory=dict)  # by those, and by compute
     name: str = "given"
     vendor: str = ""
@@ -28,9 +31,11 @@ class Roofs:
     on_matrix_unit: bool = True
     multicast: bool = False  # blocks may share a read of the LLC; never assumed of a given roof
 
+    l2_gbs: float | None = None  # a CPU's middle cache, which the calculator does not model
+
     def balance(self, level: str) -> float | None:
         """The intensity at which a level's ceiling reaches the peak."""
-        bandwidth = self.bandwidth_gbs.get(level)
+        bandwidth = self.bandwidth_gbs.get(Level(level))
         return bandwidth and 1e3 * self.peak_tflops / bandwidth
 
 
@@ -42,6 +47,7 @@ def roofs(
     frequency_mhz: float | None = None,
     bw_mem_gbs: float | None = None,
     bw_llc_gbs: float | None = None,
+    bw_l2_gbs: float | None = None,
     bw_l1_gbs: float | None = None,
     unit: str | None = None,
 ) -> Roofs:
@@ -68,22 +74,28 @@ def roofs(
         scale, note = _clock_scale(device, chosen, frequency_mhz)
         peak, sources["compute"] = peaks[chosen] * scale, f"{device.name}, {chosen} peak{note}"
 
-    for level, given in zip(LEVELS, (bw_l1_gbs, bw_llc_gbs, bw_mem_gbs)):
+    for level, given in zip(Level, (bw_l1_gbs, bw_l2_gbs, bw_llc_gbs, bw_mem_gbs)):
         if given is not None:
-            bandwidths[level], sources[level] = positive(LEVELS[level], given), "given"
-        elif device and level.lower() in device.bandwidth_gbs:
-            clock = None if level == "memory" else frequency_mhz  # DRAM has a clock of its own
+            bandwidths[level] = positive(BANDWIDTH_ARGUMENTS[level], given)
+            sources[level.value] = "given"
+        elif device and level in device.bandwidth_gbs:
+            clock = None if level is Level.DRAM else frequency_mhz  # DRAM has a clock of its own
             scale, note = _clock_scale(device, "vector", clock)
-            bandwidths[level] = device.bandwidth_gbs[level.lower()] * scale
-            sources[level] = device.name + note
+            bandwidths[level] = device.bandwidth_gbs[level] * scale
+            sources[level.value] = device.name + note
+
+    l2_gbs, _ = bandwidths.pop(Level.L2, None), sources.pop(Level.L2, None)
     if device is None:
-        return Roofs(dtype, peak, bandwidths, sources)
-    facts = (device.name, device.vendor, device.mma_atom, device.doubt)
-    capacity = device.memory_gib and device.memory_gib * 2**30
-    on_matrix = unit != "vector" and "matrix" in device.peak_tflops.get(dtype, {})
-    multicast = bool(device.units and device.units.feed != "subgroup") and bw_llc_gbs is None
-    built = (capacity, device.units, on_matrix, multicast)
-    return Roofs(dtype, peak, bandwidths, sources, *facts, *built)
+        return Roofs(dtype, peak, bandwidths, sources, l2_gbs=l2_gbs)
+    return Roofs(
+        *(dtype, peak, bandwidths, sources),
+        *(device.name, device.vendor, device.mma_atom, device.doubt),
+        capacity_bytes=device.memory_gib and device.memory_gib * 2**30,
+        units=device.units,
+        on_matrix_unit=unit != "vector" and "matrix" in device.peak_tflops.get(dtype, {}),
+        multicast=bool(device.units and device.units.feed != "subgroup") and bw_llc_gbs is None,
+        l2_gbs=l2_gbs,
+    )
 
 
 def _clock_scale(device: Preset, unit: str, frequency: float | None) -> tuple[float, str]:

@@ -13,14 +13,15 @@ from . import screens
 from .advice import advise
 from .analysis import Advice, Analysis
 from .counts import Counts, attention_counts, gemm_counts
-from .hardware import LEVELS, Roofs
+from .hardware import Roofs
+from .levels import GPU_LEVELS, Level
 from .resources import launch
 from .roofline import crosses, least_that
 
 _WIDEST_GROUP = 4096
 _OF_THE_TILE = ("m_sg", "n_sg", "mma_atom", "reading_unit")
 _RESOURCES = ("fits", "faults", "registers_per_thread", "shared_bytes", "resident_blocks")
-_BYTES = {"L1": "bytes_l1", "LLC": "bytes_llc", "memory": "bytes_mem"}
+_BYTES = {Level.L1: "bytes_l1", Level.LLC: "bytes_llc", Level.DRAM: "bytes_mem"}
 _MOST_ROWS = 2**24
 
 
@@ -74,7 +75,7 @@ def gemm(
         title, lambda span: count(reuse=span), (m, n), None, (), remedy, batch, reshape
     )
     result = _analyse(operator, roofs, **known)
-    if batch > 1 and result.bound == "memory" and m < min(n, k):
+    if batch > 1 and result.bound == Level.DRAM and m < min(n, k):
         hint = (
             f"Each of the {batch} products reads a B of its own here. If they share one, as"
             f" a layer's weights are shared, give `m` {m * batch} and no `batch`."
@@ -123,8 +124,8 @@ def attention(
         return (words, {"s": queries, "s_kv": keys}) if queries else None
 
     title = (
-        f"{'Unfused' if unfused else 'Fused'}{' causal' * causal} attention b={b} h={h} s={s} d={d}"
-        f" s_kv={s_kv or s} h_kv={h_kv or h}, {roofs.dtype}"
+        f"{'Unfused' if unfused else 'Fused'}{' causal' if causal else ''} attention b={b} h={h}"
+        f" s={s} d={d} s_kv={s_kv or s} h_kv={h_kv or h}, {roofs.dtype}"
     )
     remedy = (
         "fuse it, so that scores and probabilities never reach memory"
@@ -154,10 +155,10 @@ def _analyse(
     if (tile is None) != (subgroups is None):
         raise ValueError("`tile` and `subgroups` go together")
     least = operator.count(None)
-    traffic: dict[str, float] = {"memory": least.bytes}
-    basis = {"memory": "DRAM bytes are a best case: each operand moves once."}
+    traffic: dict[Level, float] = {Level.DRAM: least.bytes}
+    basis = {Level.DRAM: "DRAM bytes are a best case: each operand moves once."}
     details: dict[str, Any] = {}
-    stages: dict[str, Analysis] = {}
+    stages: dict[Level, Analysis] = {}
     remarks: list[str] = []
 
     if block is not None:
@@ -167,31 +168,31 @@ def _analyse(
             subgroups and math.prod(screens.sizes("subgroups", subgroups, 2)),
         )
         shape = (m, n, operator.head_size or k)
-        stages["LLC"] = screens.block_within(
+        stages[Level.LLC] = screens.block_within(
             shape, roofs, None, fused, operator.extent, team or None
         )
         if bytes_llc is None:  # a profiler counts a shared read once
-            roofs, remarks = stages["LLC"].roofs, [*stages["LLC"].remarks]
+            roofs, remarks = stages[Level.LLC].roofs, [*stages[Level.LLC].remarks]
         m, n = min(m, operator.extent[0]), min(n, operator.extent[1])  # padding does no work
-        basis["LLC"] = f"LLC bytes follow from a {m} x {n} block in its steady state."
+        basis[Level.LLC] = f"LLC bytes follow from a {m} x {n} block in its steady state."
         details["ai_mem_no_reuse"] = operator.count((m, n)).intensity
         if group is not None:
             down, across = screens.sizes("group", group, 2)
-            traffic["memory"] = operator.count((down * m, across * n)).bytes
-            basis["memory"] = f"DRAM bytes assume that {down} x {across} blocks share operands."
+            traffic[Level.DRAM] = operator.count((down * m, across * n)).bytes
+            basis[Level.DRAM] = f"DRAM bytes assume that {down} x {across} blocks share operands."
         if bytes_mem is None:
             details.update(_reuse_needed(operator, (m, n), roofs, stated=group is not None))
     if tile is not None and subgroups is not None:
-        stages["L1"] = screens.tile(tile, subgroups, roofs)
-        basis["L1"] = " ".join(stages["L1"].assumptions)
-        details.update({key: stages["L1"].details[key] for key in _OF_THE_TILE})
+        stages[Level.L1] = screens.tile(tile, subgroups, roofs)
+        basis[Level.L1] = " ".join(stages[Level.L1].assumptions)
+        details.update({key: stages[Level.L1].details[key] for key in _OF_THE_TILE})
     remarks = _add_resources(details, operator, stages, roofs) + remarks
     for level, stage in stages.items():
         traffic[level] = least.flops * stage.traffic[level] / stage.flops
 
     measured = {
         level: positive(f"the bytes of {level}", moved)
-        for level, moved in zip(LEVELS, (bytes_l1, bytes_llc, bytes_mem))
+        for level, moved in zip(GPU_LEVELS, (bytes_l1, bytes_llc, bytes_mem))
         if moved is not None
     }
     basis.update({level: f"Bytes at {level} are the profiler's." for level in measured})
@@ -208,13 +209,13 @@ def _analyse(
     screened = {level: stage for level, stage in stages.items() if level not in measured}
     return replace(
         result,
-        advice=_advice(result, operator, screened, "memory" in measured),
+        advice=_advice(result, operator, screened, Level.DRAM in measured),
         warnings=_doubts(result),
     )
 
 
 def _add_resources(
-    details: dict[str, Any], operator: _Operator, stages: dict[str, Analysis], roofs: Roofs
+    details: dict[str, Any], operator: _Operator, stages: dict[Level, Analysis], roofs: Roofs
 ) -> list[str]:
     """The block's needs, unless it fits and the tile does not. Returns remarks on the launch."""
     checked = [stage.details for stage in stages.values() if "fits" in stage.details]
@@ -235,8 +236,8 @@ def _add_resources(
 def _reuse_needed(
     operator: _Operator, block: tuple[int, int], roofs: Roofs, stated: bool
 ) -> dict[str, Any]:
-    """Whether the two ends straddle the balance point, and the smallest group that crosses it."""
-    balance = roofs.balance("memory")
+    """Whether DRAM binds without reuse between blocks but not with it, and how much is enough."""
+    balance = roofs.balance(Level.DRAM)
 
     def enough(down: int, across: int) -> bool:
         span = (down * block[0], across * block[1])
@@ -257,28 +258,27 @@ def _reuse_needed(
 
 
 def _advice(
-    result: Analysis, operator: _Operator, stages: dict[str, Analysis], measured: bool
+    result: Analysis, operator: _Operator, stages: dict[Level, Analysis], measured: bool
 ) -> tuple[Advice, ...]:
     """One entry for each level under the peak, the lowest ceiling first."""
     roofs, found = result.roofs, []
-    for level in sorted(map(result.level, LEVELS), key=lambda level: level.ceiling_tflops or 0):
-        if not (level.intensity and level.balance):
+    for level in sorted(GPU_LEVELS, key=lambda level: result.level(level).ceiling_tflops or 0):
+        intensity, balance = result.level(level).intensity, roofs.balance(level)
+        if not (intensity and balance):
             continue
-        under = not crosses(level.intensity, level.balance)
-        fewer = (
-            math.ceil(100 * level.balance / level.intensity) / 100
-        )  # rounded up, so that it is enough
+        under = not crosses(intensity, balance)
+        fewer = math.ceil(100 * balance / intensity) / 100  # rounded up, so that it is enough
         move = f"Move {fewer:,g} times fewer bytes"
-        enough = {_BYTES[level.name]: result.flops / level.intensity / fewer}
-        if level.name == "memory":
+        enough = {_BYTES[level]: result.flops / intensity / fewer}
+        if level is Level.DRAM:
             if under or result.details.get("depends_on_reuse"):
                 change, arguments = _memory_change(result, operator, move, measured)
-                found.append(advise(roofs, "memory", change, **(arguments or enough)))
-        elif under and level.name in stages and stages[level.name].advice:
-            found += stages[level.name].advice
+                found.append(advise(roofs, level, change, **(arguments or enough)))
+        elif under and level in stages and stages[level].advice:
+            found += stages[level].advice
         elif under:
-            how = "raise M_sg, then N" if level.name == "L1" else "raise the block's M and N"
-            found.append(advise(roofs, level.name, f"{move}: {how}.", **enough))
+            how = "raise M_sg, then N" if level is Level.L1 else "raise the block's M and N"
+            found.append(advise(roofs, level, f"{move}: {how}.", **enough))
     return tuple(found)
 
 
@@ -286,7 +286,7 @@ def _memory_change(
     result: Analysis, operator: _Operator, move: str, measured: bool
 ) -> tuple[str, dict[str, Any] | None]:
     """In words; and as arguments, unless it is just to move fewer bytes."""
-    group, balance = result.details.get("smallest_group"), result.roofs.balance("memory") or 0
+    group, balance = result.details.get("smallest_group"), result.roofs.balance(Level.DRAM) or 0
     if group:
         return (
             f"Order the blocks so that groups of {group[0]} x {group[1]} share their operands in"
@@ -301,7 +301,7 @@ def _memory_change(
             {"bytes_mem": least.bytes},
         )
     # A new shape is judged by its best case, which says nothing if the traffic is more.
-    best_case = not measured and result.traffic["memory"] == least.bytes
+    best_case = not measured and result.traffic[Level.DRAM] == least.bytes
     words, arguments = (operator.reshape(balance) if best_case else None) or ("", None)
     return (
         f"{words} {f'Or m{move[1:]}' if words else move} for these flops: {operator.less_traffic}."
@@ -320,7 +320,7 @@ def _doubts(result: Analysis) -> tuple[str, ...]:
             f"the time implies {achieved:.4g} TFLOP/s, above the peak of"
             f" {result.roofs.peak_tflops:.4g}; check its unit, the shape and the dtype"
         )
-    for level in map(result.level, LEVELS):
+    for level in map(result.level, GPU_LEVELS):
         if level.bytes and level.ceiling_tflops and achieved > level.ceiling_tflops:
             found.append(
                 f"the time implies {level.bytes / result.seconds / 1e9:.5g} GB/s at {level.name},"

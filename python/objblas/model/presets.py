@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import os
 from collections.abc import Iterable
@@ -11,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from ..base.documents import check_version, parse_object, read_document
+from ..base.formatting import counted
 from ..base.names import choose
 from ..base.notices import warn
 from ..base.quantities import parse_real, positive, whole
 from .dtypes import ELEMENT_BYTES, STORED_BYTES, dtype_name
 from .foreign_roofs import from_ert, from_rocprof
+from .levels import Level
 
 UNITS = ("matrix", "vector")
 _KEYS = (
@@ -46,7 +47,7 @@ class Preset:
     name: str
     description: str
     peak_tflops: dict[str, dict[str, float]]  # by dtype, then by unit
-    bandwidth_gbs: dict[str, float]  # by memory, llc and l1
+    bandwidth_gbs: dict[Level, float]
     clock_mhz: dict[str, float]  # by unit; the caches run on the vector clock
     sources: tuple[str, ...]
     vendor: str = ""
@@ -68,7 +69,7 @@ def shipped_documents() -> dict[str, Any]:
 
 
 def load_preset(name: str | os.PathLike[str], threads: int | None = None) -> Preset:
-    """`threads` picks a team from a file of measured roofs; by default, the largest."""
+    """From a file of measured roofs, take those of `threads` threads; by default, the most."""
     text, shipped = os.fspath(name), shipped_documents()
     known = text.strip().lower()
     if known not in shipped and (Path(text).is_file() or Path(text).suffix or os.sep in text):
@@ -84,11 +85,7 @@ def load_preset(name: str | os.PathLike[str], threads: int | None = None) -> Pre
 
 def _document_in(path: str) -> dict[str, Any]:
     text = read_document(path)
-    try:
-        document = from_rocprof(text)
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {error}") from None
-    return document or parse_object(text, path)
+    return from_rocprof(text, path) or parse_object(text, path)
 
 
 def preset_from(document: dict[str, Any], origin: str, threads: int | None = None) -> Preset:
@@ -115,7 +112,11 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
             warn(f"a key in peak_tflops is ignored: {error}")
             continue
         peaks[name] = _by_unit(f"peak_tflops.{dtype}", peak, "TFLOPS")
-    levels = _mapping("bandwidth_gbs", document["bandwidth_gbs"], ("memory", "llc", "l1"))
+    levels = _mapping("bandwidth_gbs", document["bandwidth_gbs"], [x.lower() for x in Level])
+    rates = {Level(key): rate for key, rate in _numbers("bandwidth_gbs", levels, "GB/s").items()}
+    if Level.LLC not in rates and Level.L2 in rates:
+        del rates[Level.L2]
+        warn("bandwidth_gbs.l2 is ignored: it is a CPU's middle cache. Name the last cache llc")
     atom, sources = document.get("mma_atom"), document.get("sources", [])
     if atom is not None and (not isinstance(atom, list) or len(atom) != 3):
         raise ValueError("mma_atom must be a list of three sizes")
@@ -123,7 +124,7 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
         name=str(document.get("name") or Path(origin).stem),
         description=str(document.get("description", "")),
         peak_tflops=peaks,
-        bandwidth_gbs=_numbers("bandwidth_gbs", levels, "GB/s"),
+        bandwidth_gbs=rates,
         clock_mhz=_by_unit("clock_mhz", document.get("clock_mhz"), "MHz"),
         sources=tuple(map(str, sources if isinstance(sources, list) else [sources])),
         vendor=str(document.get("vendor", "")).strip().lower(),
@@ -145,7 +146,7 @@ def _units(given: Any) -> Units:
 
 
 def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) -> Preset:
-    """One team's roofs, the highest of each level. Of a cluster, the first rank's."""
+    """The highest roof of each level, on one number of threads. Of a cluster, the first rank's."""
     if not isinstance(document["roofs"], list) or not document["roofs"]:
         raise ValueError("roofs must be a list with at least one roof")
     roofs = [_mapping(f"roofs[{index}]", roof) for index, roof in enumerate(document["roofs"])]
@@ -154,7 +155,7 @@ def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) ->
     threads = next((team for team in offered if wanted and team >= wanted), max(offered))
     doubts = []
     peaks: dict[str, dict[str, float]] = {}
-    levels: dict[str, float] = {}
+    levels: dict[Level, float] = {}
     for index, roof in enumerate(roofs):
         key = f"roofs[{index}]"
         if teams[index] != threads or roof.get("rank"):
@@ -164,27 +165,24 @@ def _from_measured(document: dict[str, Any], origin: str, wanted: int | None) ->
             rate = _number(f"{key}.gflops", roof.get("gflops"), "GFLOPS")
             peaks[choose(f"{key}.dtype", roof.get("dtype"), ELEMENT_BYTES)] = {"vector": rate / 1e3}
         else:
-            level = choose(f"{key}.level", roof.get("level"), ("L1", "L2", "L3", "DRAM"))
-            levels[level] = max(
-                levels.get(level, 0), _number(f"{key}.gbs", roof.get("gbs"), "GB/s")
-            )
-    found = {
-        "memory": levels.get("DRAM"),
-        "llc": levels.get("L3") or levels.get("L2"),
-        "l1": levels.get("L1"),
-    }
+            level = Level(choose(f"{key}.level", roof.get("level"), [x.cpu_name for x in Level]))
+            rate = _number(f"{key}.gbs", roof.get("gbs"), "GB/s")
+            levels[level] = max(levels.get(level, 0), rate)
+
+    if Level.L2 in levels:
+        levels.setdefault(Level.LLC, levels[Level.L2])  # on a CPU with no L3
     if doubts:
         warn(f"{origin} is doubtful: {doubts[0]}")
     if wanted and wanted != threads:
         doubts.append(f"scored on the roofs of {threads} threads")
-        warn(f"{origin} has no roofs for {wanted} thread(s), so those for {threads} are used")
+        warn(f"{origin} has no roofs for {counted(wanted, 'thread')}; those for {threads} are used")
     when = f", {roofs[0]['timestamp']}" if roofs[0].get("timestamp") else ""
     host = _mapping("host", document.get("host", {}))
     return Preset(
         name=Path(origin).stem,
         description=f"{host.get('cpu', 'a measured CPU')}, {threads} threads",
         peak_tflops=peaks,
-        bandwidth_gbs={level: rate for level, rate in found.items() if rate},
+        bandwidth_gbs=levels,
         clock_mhz={},
         sources=(f"Measured by objblas machine on {host.get('name', 'an unnamed host')}{when}.",),
         vendor="cpu",

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from ..base.formatting import format_capacity
+from ..base.formatting import counted, format_capacity
 from .counts import element_bytes
 from .hardware import Roofs
+from .levels import Level
 from .roofline import crosses
 
 _WORD = 4  # bytes of a register
@@ -50,7 +51,7 @@ def in_clusters(
 
     The cluster is the smallest that reaches the peak, or else the one that comes nearest.
     """
-    balance = roofs.balance("LLC")
+    balance = roofs.balance(Level.LLC)
     if not (roofs.multicast and balance):
         return roofs, ()
     reached = {(down, across): intensity(m * down, n * across) for down, across in _CLUSTERS}
@@ -58,13 +59,16 @@ def in_clusters(
     down, across = next(enough, max(_CLUSTERS, key=reached.__getitem__))
     if (down, across) == (1, 1):
         return roofs, ()
-    rate, gain = roofs.bandwidth_gbs["LLC"], reached[down, across] / reached[1, 1]
+    rate, gain = roofs.bandwidth_gbs[Level.LLC], reached[down, across] / reached[1, 1]
     remark = (
         f"This assumes clusters of {down} x {across} blocks that share their reads by multicast."
         f" Without them, the preset's LLC rate allows {reached[1, 1] * rate / 1e3:.4g} TFLOP/s."
     )
-    bandwidths = {**roofs.bandwidth_gbs, "LLC": rate * gain}
-    sources = {**roofs.sources, "LLC": f"{roofs.sources['LLC']}, times {gain:.3g} by multicast"}
+    bandwidths = {**roofs.bandwidth_gbs, Level.LLC: rate * gain}
+    sources = {
+        **roofs.sources,
+        Level.LLC.value: f"{roofs.sources[Level.LLC]}, times {gain:.3g} by multicast",
+    }
     return replace(roofs, bandwidth_gbs=bandwidths, sources=sources), (remark,)
 
 
@@ -117,12 +121,12 @@ def launch(roofs: Roofs, blocks: int, resident: int) -> tuple[dict[str, Any], li
     filled = blocks / (count * -(-blocks // count))
     if blocks < count:
         remarks.append(
-            f"The launch has {blocks} block(s) for {count} units, so {1 - filled:.0%} of the device"
-            " idles, and the time will be longer. Take smaller blocks, or split the sum."
+            f"The launch has {counted(blocks, 'block')} for {count} multiprocessors, so"
+            f" {1 - filled:.0%} of the device idles. Take smaller blocks, or split the sum."
         )
     elif filled < _POORLY_FILLED:
         remarks.append(
-            f"{blocks} blocks do not share out evenly over {count} units:"
+            f"{blocks} blocks do not share out evenly over {count} multiprocessors:"
             f" {1 - filled:.0%} of the device's time is idle."
         )
     return {"blocks": blocks, "waves": blocks / (count * resident)}, remarks

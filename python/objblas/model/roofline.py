@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
+
+from .levels import Level
 
 _TIE = 1e-12  # a tie goes to compute, and rounding must not break one
 
@@ -11,7 +13,7 @@ _TIE = 1e-12  # a tie goes to compute, and rounding must not break one
 class Limit(NamedTuple):
     """What the lowest roof allows. Where the flops are unknown, so are its name and its rate."""
 
-    bound: str | None
+    bound: Level | Literal["compute"] | None
     gflops: float | None
     seconds: float
 
@@ -23,8 +25,8 @@ class Limit(NamedTuple):
 def lowest_roof(
     flops: float | None,
     peak_gflops: float | None,
-    traffic: Mapping[str, float | None],
-    bandwidth_gbs: Mapping[str, float | None],
+    traffic: Mapping[Level, float | None],
+    bandwidth_gbs: Mapping[Level, float | None],
 ) -> Limit | None:
     """The roof that takes longest over its part of the work; None if no level can be judged."""
     slowest, longest = None, -1.0
@@ -47,7 +49,7 @@ def crosses(intensity: float, balance: float) -> bool:
 
 
 def least_that(holds: Callable[[int], bool], most: int) -> int | None:
-    """The least count up to `most` for which something holds that then goes on holding."""
+    """By bisection, the least count up to `most` that passes a test. Larger ones must pass too."""
     low, high = 0, most + 1
     while high - low > 1:
         middle = (low + high) // 2

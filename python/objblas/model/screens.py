@@ -12,6 +12,7 @@ from .advice import advise, llc_fallbacks
 from .analysis import Analysis
 from .counts import element_bytes
 from .hardware import Roofs
+from .levels import Level
 from .resources import in_clusters, needs, reading_unit
 from .roofline import crosses
 
@@ -46,7 +47,7 @@ def tile(shape: Sequence[int], subgroups: Sequence[int], roofs: Roofs) -> Analys
     if m % down or n % across:
         raise ValueError(f"subgroups {down} x {across} do not divide the tile's {m} x {n}")
     m, n, element = m // down, n // across, element_bytes(roofs.dtype)
-    atom, balance = roofs.mma_atom or _USUAL_ATOM, roofs.balance("L1")
+    atom, balance = roofs.mma_atom or _USUAL_ATOM, roofs.balance(Level.L1)
 
     def intensity(m: int, n: int) -> float:
         return tile_intensity(*reading_unit(m, n, (down, across), roofs)[1:], element)
@@ -62,12 +63,16 @@ def tile(shape: Sequence[int], subgroups: Sequence[int], roofs: Roofs) -> Analys
         f"Subgroup tile {m} x {n} x {k}, {roofs.dtype}",
         roofs,
         2 * m * n * k,
-        {"L1": element * k * (m + n) if reader == "subgroup" else 2 * m * n * k / intensity(m, n)},
+        {
+            Level.L1: element * k * (m + n)
+            if reader == "subgroup"
+            else 2 * m * n * k / intensity(m, n)
+        },
         assumptions=tuple(assumptions),
         details={"m_sg": m, "n_sg": n, "mma_atom": atom, "balance": balance, "suggestions": []},
     )
     result.details.update(reading_unit=[rows, columns], **resources(m, n))
-    if balance is None or result.bound != "L1":
+    if balance is None or result.bound != Level.L1:
         return result
 
     first_m = next(atom[0] << shift for shift in range(64) if atom[0] << shift >= m)
@@ -82,7 +87,7 @@ def tile(shape: Sequence[int], subgroups: Sequence[int], roofs: Roofs) -> Analys
     )
     change = f"{stuck}{_offered('M_sg x N_sg', offers)} K alone never helps."
     first = {"tile": (offers[0][0] * down, offers[0][1] * across, k)} if offers else {}
-    return replace(result, advice=(advise(roofs, "L1", change, **first),))
+    return replace(result, advice=(advise(roofs, Level.L1, change, **first),))
 
 
 def block(
@@ -128,29 +133,31 @@ def block_within(
         return element * k * products * (m * (kept != "a") + n * (kept != "b"))
 
     def enough(m: int, n: int) -> bool:
-        return crosses(intensity(m, n), in_clusters(alone, m, n, intensity)[0].balance("LLC") or 0)
+        return crosses(
+            intensity(m, n), in_clusters(alone, m, n, intensity)[0].balance(Level.LLC) or 0
+        )
 
     given, (m, n) = (m, n), used(m, n)
     roofs, remarks = in_clusters(alone, *given, intensity)
-    balance = roofs.balance("LLC")
+    balance = roofs.balance(Level.LLC)
 
     result = Analysis(
         f"{'Attention block' if attention else 'Block'} {m} x {n} x {k}, {roofs.dtype}",
         roofs,
         2 * products * m * n * k,
-        {"LLC": streamed(m, n)},
+        {Level.LLC: streamed(m, n)},
         assumptions=("Bytes are those the block asks of the LLC, not DRAM refills.", _FIRST_LOOK),
         details={"balance": balance, "suggestions": [], **resources(*given)},
         remarks=remarks,
     )
     if kept:
         once = element * k * (m if kept == "a" else n)
-        first = replace(result, traffic={"LLC": streamed(m, n) + once})
+        first = replace(result, traffic={Level.LLC: streamed(m, n) + once})
         result.details["first_step"] = {
-            "ai_llc": first.level("LLC").intensity,
+            "ai_llc": first.level(Level.LLC).intensity,
             "bound": first.bound,
         }
-    if balance is None or result.bound != "LLC":
+    if balance is None or result.bound != Level.LLC:
         return result
 
     offers = _smallest(*given, intensity, enough, resources)
@@ -159,10 +166,12 @@ def block_within(
     if extent and not enough(*extent):
         change = (
             f"No block helps: the operator has only {extent[0]:,} x {extent[1]:,} outputs to share"
-            f" a read.{' Let a block take all the query heads of a key head.' * attention}"
+            " a read."
         )
+        if attention:
+            change += " Let a block take all the query heads of a key head."
     first_offer = {"block": (*offers[0][:2], k)} if offers else {}
-    return replace(result, advice=(advise(roofs, "LLC", change, **first_offer),))
+    return replace(result, advice=(advise(roofs, Level.LLC, change, **first_offer),))
 
 
 def _smallest(
@@ -172,7 +181,8 @@ def _smallest(
     enough: Callable[[int, int], bool],
     resources: Callable[[int, int], dict[str, Any]],
 ) -> list[tuple[int, int, float]]:
-    """Doublings that cross the balance point and fit: least first, and none larger both ways."""
+    """The smallest doubled shapes that reach the peak and fit the device. A shape is left out if
+    another that will do is smaller in both directions."""
     offers: list[tuple[int, int, float]] = []
     for m in (first_m << shift for shift in range(_DOUBLINGS)):
         widths = (first_n << shift for shift in range(_DOUBLINGS))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +13,16 @@ from ..host import launchers
 from ..kernels.request import thread_count
 from ..kernels.schedule import ambient_schedule
 from ..measure.roofs.cache import cache_folder
+from ..measure.roofs.cautions import warn_about_used_roofs
+from ..measure.scorer import Scorer
 from ..measure.session import Progress, Session
-from ..results.row import Row, changed
-from .analyse.advice import Finding, findings
+from ..results.measurement import Measurement
+from ..results.parts import Findings
+from ..results.row import Row
+from .analyse.advice import Finding, diagnose
+from .analyse.ceilings import Ceilings
 from .analyse.gaps import doubt_of_counts, warn_about_missing_samples
 from .analyse.matching import matched_rows
-from .analyse.roofs import ProgramRoofs
 from .analyse.timeline import function_times
 from .binary.elf import Binary, binary_at
 from .binary.functions import WAITING
@@ -39,6 +43,7 @@ TOP = 20
 _MATTERS = 0.05  # of the run, for advice
 _LEAST_SAMPLES, _MOST_ADVISED = 5, 6
 _LONG_SECONDS = 30
+_WELL_ABOVE = 120  # percent of a roof
 
 
 @dataclass
@@ -67,12 +72,9 @@ def profile(
     find_program(counted[0])
     valgrind, session = find_valgrind(), Session(refresh, progress=progress)
     cpus = thread_count(threads) if threads else session.threads
-    settings, roofs = (
-        team_settings(threads),
-        ProgramRoofs(session.machine, launchers.ranks_on_node()),
-    )
+    settings = team_settings(threads)
     if launchers.rank() is not None:  # later, other ranks would be in the way
-        _measure_in_turn(session, roofs, cpus)
+        _measure_in_turn(session, cpus)
 
     def home(binary: Binary) -> str:
         return program.name if count_with and binary.is_program else binary.name
@@ -94,7 +96,7 @@ def profile(
         result = ProgramProfile(samples.ending, sum(each.share for each in times.values()))
         executed = doubt = None
         team = max((each.threads for each in times.values()), default=1)
-        caches = simulated_caches(session.machine.levels.topology, team)
+        caches = simulated_caches(session.roofs.capacities.topology, team)
         try:
             if samples.ending.status:
                 raise ChildProcessError(f"{command[0]} {samples.ending}, so it was not counted")
@@ -107,17 +109,19 @@ def profile(
             result.failure = failure
     warn_about_missing_samples(samples, times, binary_at(str(program)))
 
-    common = {"input": Path(command[0]).name, "threads_asked": cpus, "rank": launchers.rank()}
-    common |= {"schedule": ambient_schedule(), **session.machine.host.stamp(), "compiler": None}
-    for row, counts in matched_rows(samples, times, executed, top):
-        if counts and count_with:
-            counts.as_timed = False
-        row = changed(row, **common, doubt=(counts and doubt) or row.doubt)
+    common: dict[str, Any] = {"input": Path(command[0]).name, "threads_asked": cpus}
+    common |= {"schedule": ambient_schedule(), "rank": launchers.rank()}
+    origin = replace(session.host.origin(), compiler=None)  # ours did not build it
+    for each, counts in matched_rows(samples, times, executed, top):
+        if counts:
+            counts.as_timed &= not count_with
+            each.doubt = doubt or each.doubt
+        each.configuration, each.origin = replace(each.configuration, **common), origin
         if not isinstance(result.failure, KeyboardInterrupt):
             with session.step("Measuring roofs"):
-                row = _judged(row, counts, roofs, cpus, result)
-        result.rows.append(row)
-    session.machine.tell_of_roofs()
+                _judge(each, counts, Scorer(session.roofs), cpus, result)
+        result.rows.append(each.row())
+    warn_about_used_roofs(session.roofs)
     return result
 
 
@@ -126,17 +130,16 @@ def _note(message: str) -> None:
         note(message)
 
 
-def _measure_in_turn(session: Session, roofs: ProgramRoofs, cpus: int) -> None:
+def _measure_in_turn(session: Session, cpus: int) -> None:
     """The first rank measures, and the others find its roofs in the cache."""
     with launchers.taking_turns(cache_folder()), session.step("Measuring roofs"):
-        session.machine.reread_cache()
-        for team in {1, min(cpus, session.machine.host.allowed_threads)}:
-            roofs.prepare(team)
-            roofs.outer_cache(team)
-    if roofs.ranks > 1 and not launchers.rank():
+        session.roofs.cache.read()
+        for threads in {1, cpus}:
+            Ceilings(session.roofs, threads).prepare()
+    if (ranks := launchers.ranks_on_node()) > 1 and not launchers.rank():
         warn(
-            f"each rank is scored as if alone, but {roofs.ranks} share this node's memory, so"
-            f" {1 / roofs.ranks:.0%} of a rank's DRAM roof may be all that it can get"
+            f"each rank is scored as if alone, but {ranks} share this node's memory, so"
+            f" {1 / ranks:.0%} of a rank's DRAM roof may be all that it can get"
         )
 
 
@@ -167,17 +170,31 @@ def _rounded(seconds: float) -> str:
     return f"{seconds / size:.0f} {unit}"
 
 
-def _judged(
-    row: Row, counts: FunctionCounts | None, roofs: ProgramRoofs, cpus: int, result: ProgramProfile
-) -> Row:
-    if counts and row.seconds:
-        roofs.prepare(min(row.threads or 1, roofs.machine.host.allowed_threads))
-        row = roofs.score(row)
-    matters = (row.time_share or 0) >= _MATTERS and (row.reps or 0) >= _LEAST_SAMPLES
-    if not matters or row.kernel == WAITING.name or len(result.advice) == _MOST_ADVISED:
-        return row
+def _judge(
+    each: Measurement,
+    counts: FunctionCounts | None,
+    scorer: Scorer,
+    cpus: int,
+    result: ProgramProfile,
+) -> None:
+    name, timing = each.configuration.kernel, each.timing
+    if counts and timing.seconds:
+        Ceilings(scorer.roofs, each.threads).prepare()
+        scorer.score([each])
+    if (each.scores.percent_of_level or 0) >= _WELL_ABOVE:
+        each.doubt = each.doubt or "it is above its roof"
+        warn(
+            f"{name} is above its roof. The simulated caches may miss more than the real ones,"
+            " which can skip the read before a store; or the roofs are too low: try `refresh`"
+        )
+    matters = (timing.time_share or 0) >= _MATTERS and (timing.reps or 0) >= _LEAST_SAMPLES
+    if not matters or name == WAITING.name or len(result.advice) == _MOST_ADVISED:
+        return
     # Under a launcher, the other CPUs are the other ranks'.
-    spare = min(cpus, max(row.threads or 1, roofs.machine.host.allowed_threads // roofs.ranks))
-    found = result.advice[row.kernel] = findings(row, counts, roofs, spare)
-    gain = found[0].gain if found and math.isfinite(found[0].gain) else None
-    return changed(row, obstacle=found[0].obstacle, gain=gain) if found else row
+    own_cpus = scorer.roofs.host.allowed_threads // launchers.ranks_on_node()
+    found = result.advice[name] = diagnose(
+        each, counts, scorer, min(cpus, max(each.threads, own_cpus))
+    )
+    if found:
+        gain = found[0].gain if math.isfinite(found[0].gain) else None
+        each.findings = Findings(obstacle=found[0].obstacle, gain=gain)

@@ -16,14 +16,16 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
     for name in dict.fromkeys(names):
         families[_stem(name)].append(name)
     return {
-        name: name
-        if len(name) <= _SHORT or stem == name
-        else stem + f"<{','.join(words)}>" * bool(words)
+        name: name if len(name) <= _SHORT or stem == name else _with_words(stem, words)
         for stem, family in families.items()
         for name, words in _differences(
             {name: _WORD.findall(name) for name in family} if family[1:] else {family[0]: []}
         )
     }
+
+
+def _with_words(stem: str, words: list[str]) -> str:
+    return f"{stem}<{','.join(words)}>" if words else stem
 
 
 def _stem(name: str) -> str:
@@ -45,9 +47,8 @@ def _differences(family: dict[str, list[str]]) -> Iterator[tuple[str, list[str]]
             branches[words[place] if place < len(words) else ""][name] = words[place + 1 :]
         if len(branches) > 1:
             for word, branch in branches.items():
-                yield from (
-                    (name, [word] * bool(word) + more) for name, more in _differences(branch)
-                )
+                for name, more in _differences(branch):
+                    yield name, [word, *more] if word else more
             return
     for index, name in enumerate(family, 1):  # they differ in their signs alone
-        yield name, [f"#{index}"] * (len(family) > 1)
+        yield name, [f"#{index}"] if len(family) > 1 else []

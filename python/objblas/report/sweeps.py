@@ -1,13 +1,14 @@
 """Finding the sweeps among rows: one kernel on one host, over sizes, thread counts or both."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import TypeVar
 
-from ..base.formatting import threads_text
-from ..results.row import Row, label, own_roof, shape_of
+from ..base.formatting import counted
+from ..results.labels import label, own_roof, shape_of
+from ..results.row import Row
 
 Size = tuple[tuple[str, float], ...]
 Key = TypeVar("Key", bound=Hashable)
@@ -117,18 +118,19 @@ def measured_roof(row: Row) -> tuple[str, float] | None:
 
 
 def given_roof(row: Row) -> tuple[str, float] | None:
-    given = "given" in (row.roof_source or "") and row.roofline_gflops
+    given = row.roof_source != "measured" and row.roofline_gflops
     return ("given", given) if given else None
 
 
 def case_names(rows: Iterable[Row]) -> dict[Hashable, str]:
     """A variant's name, with its schedule or tiles where it was timed under several."""
     cases = {case_of(row): row for row in rows}
-    variants = [row.variant for row in cases.values()]
+    settings = Counter(row.variant for row in cases.values())
     return {
-        case: label(row, ("variant", "schedule", "tiles")[: 3 if twins else 1]) or row.kernel
+        case: label(row, ("variant", "schedule", "tiles"))
+        if settings[row.variant] > 1
+        else row.variant or row.kernel
         for case, row in cases.items()
-        for twins in [variants.count(row.variant) > 1]
     }
 
 
@@ -150,5 +152,5 @@ def sweep_title(rows: Sequence[Row], among: Sequence[Row] = ()) -> str:
         fixed = [(name, size) for name, size in size_of(first) if name not in varied]
         words.append(" ".join(f"{name}={size:.0f}" for name, size in fixed))
     if len(grouped(among, team_of)) == 1:
-        words.append(threads_text(team_of(first)))
+        words.append(counted(team_of(first), "thread"))
     return ", ".join(filter(None, words))

@@ -11,22 +11,28 @@ from typing import Any
 
 from ...base.formatting import format_seconds
 from ...base.lists import several
-from ...base.names import choose
 from ...base.notices import note, warn
-from ...base.quantities import whole
+from ...base.text import joined
 from ...host.topology import read_text
 from ...kernels.schedule import parse_schedule
-from ...measure.ranking import places, range_columns
+from ...measure.ranking import places, timing_with_range
 from ...measure.runner import warn_of_noise
-from ...measure.session import MOST_REPS, Progress, Session
-from ...measure.timer import Task
+from ...measure.session import Progress, Session
+from ...measure.timer import Task, Timer
 from ...profiler.analyse.matching import ROUGH_TICKS, source_names
 from ...profiler.analyse.timeline import Times, function_times
 from ...profiler.binary.elf import binary_at
 from ...profiler.launch.program import ExitStatus, Runner, find_program, running
 from ...profiler.record.sampling import sample
-from ...results.row import Row, changed, label, settings_of
-from .workloads import BINDINGS, LEAST_REPS, SCHEDULES, WAIT_POLICIES
+from ...results.labels import label, openmp_settings
+from ...results.measurement import Measurement
+from ...results.parts import Configuration, Findings
+from ...results.row import Row
+from .settings import (
+    SCHEDULES,
+    bindings_and_waits,
+    checked_reps,
+)
 
 RUNS = 9
 # LLVM's and Intel's runtimes have one entry for all schedules that are not static.
@@ -49,10 +55,10 @@ def rank_program(
 ) -> list[Row]:
     """Every combination runs in turn, and all are ranked together, by wall time or `function`'s."""
     program, session = find_program(command[0]), Session(progress=progress)
-    reps = whole("`reps`", reps or RUNS, MOST_REPS)
+    reps = checked_reps(reps or RUNS)
     teams = sorted(session.teams(threads, [session.threads]))
     entrants = [
-        Row(
+        Configuration(
             kernel=function or program.name,
             input=program.name,
             schedule=str(kind),
@@ -61,17 +67,12 @@ def rank_program(
             threads=team,
             threads_asked=team,
         )
-        for team, binding, waiting, kind in product(
-            teams,
-            several(bind, lambda name: choose("binding", name, BINDINGS)) or [None],
-            several(wait, lambda name: choose("wait policy", name, WAIT_POLICIES)) or [None],
-            several(schedule or SCHEDULES, parse_schedule),
+        for team, (binding, waiting), kind in product(
+            teams, bindings_and_waits(bind, wait), several(schedule or SCHEDULES, parse_schedule)
         )
     ]
-    for caution in session.machine.host.cautions(max(teams)):
+    for caution in session.host.cautions(max(teams)):
         warn(caution)
-    if reps < LEAST_REPS:
-        warn(f"with fewer than {LEAST_REPS} samples, every comparison is a tie")
 
     with running() as runner:
         once = _check(runner, command, entrants[-1], program)
@@ -81,36 +82,36 @@ def rank_program(
         )
         elapsed = [0.0]  # the timer's clock advances by what each run measured
 
-        def run(entrant: Row, calls: int) -> None:
+        def run(entrant: Configuration, calls: int) -> None:
             elapsed[0] += _seconds(runner, command, entrant, function)
 
-        timer = replace(
-            session.machine.timer,
-            clock=lambda: elapsed[0],
-            batch_seconds=0,
-            rounds=reps,
-            shuffled=True,
+        timer = Timer(
+            0, reps, shuffled=True, progress=session.timer.progress, clock=lambda: elapsed[0]
         )
         # The first also races itself, which shows how far apart equals land.
         tasks = [Task(partial(run, entrant)) for entrant in (*entrants, entrants[0])]
         with session.step(f"Timing {program.name}"):
             *timings, twin = timer.measure(tasks, reps)
 
-    rows, stamp = [], session.machine.host.stamp() | {"compiler": None, "isa": None, "reps": reps}
-    for row, timing, place in zip(
-        entrants, timings, places([t.samples for t in timings], twin.samples)
-    ):
-        figures = {"seconds": timing.median, "spread": timing.spread, "place": place}
-        rows.append(changed(row, **figures, **range_columns(timing.samples), **stamp))
+    origin = replace(session.host.origin(), compiler=None, isa=None)  # ours did not build it
+    ranks = places([timed.samples for timed in timings], twin.samples)
+    rows = [
+        Measurement(
+            entrant, timing=timing_with_range(timed), findings=Findings(place=place), origin=origin
+        ).row()
+        for entrant, timed, place in zip(entrants, timings, ranks)
+    ]
     warn_of_noise(rows, ("kernel",))
     return rows
 
 
-def _check(runner: Runner, command: Sequence[str], entrant: Row, program: Path) -> ExitStatus:
+def _check(
+    runner: Runner, command: Sequence[str], entrant: Configuration, program: Path
+) -> ExitStatus:
     """The dynamic linker reports each routine as it is first called, through any wrapper."""
     watching = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(runner.folder / "bindings")}
     ending = _quietly(
-        runner, command, entrant, partial(runner.run, command, settings_of(entrant) | watching)
+        runner, command, entrant, partial(runner.run, command, openmp_settings(entrant) | watching)
     )
     called = {
         name
@@ -131,16 +132,18 @@ def _check(runner: Runner, command: Sequence[str], entrant: Row, program: Path) 
     return ending
 
 
-def _seconds(runner: Runner, command: Sequence[str], entrant: Row, function: str | None) -> float:
+def _seconds(
+    runner: Runner, command: Sequence[str], entrant: Configuration, function: str | None
+) -> float:
     if function is None:
         return _quietly(
-            runner, command, entrant, partial(runner.run, command, settings_of(entrant))
+            runner, command, entrant, partial(runner.run, command, openmp_settings(entrant))
         ).seconds
     times: dict[str, Times] = {}
 
     def sampled(**streams: Any) -> ExitStatus:
         samples = sample(
-            runner, command, settings_of(entrant), lambda binary: binary.name, **streams
+            runner, command, openmp_settings(entrant), lambda binary: binary.name, **streams
         )
         found = function_times(samples)
         times.update(zip(source_names(list(found), samples), found.values()))
@@ -160,12 +163,12 @@ def _seconds(runner: Runner, command: Sequence[str], entrant: Row, function: str
 
 
 def _quietly(
-    runner: Runner, command: Sequence[str], entrant: Row, run: Callable[..., ExitStatus]
+    runner: Runner, command: Sequence[str], entrant: Configuration, run: Callable[..., ExitStatus]
 ) -> ExitStatus:
     with (runner.folder / "errors").open("wb") as errors:
         ending = run(output=subprocess.DEVNULL, errors=errors)
     if ending.status:
         said = " ".join(read_text(runner.folder / "errors").splitlines()[-3:])[-300:]
         setting = label(entrant, ("schedule", "threads", "bind", "wait"))
-        raise ChildProcessError(f"with {setting}, {command[0]} {ending}{': ' * bool(said)}{said}")
+        raise ChildProcessError(joined(": ", f"with {setting}, {command[0]} {ending}", said))
     return ending

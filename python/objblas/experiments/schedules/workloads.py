@@ -10,34 +10,28 @@ import numpy as np
 
 from ...base.lists import several
 from ...base.names import choose
-from ...base.notices import warn
-from ...base.quantities import whole
 from ...kernels.catalog import FIRST, KERNELS
 from ...kernels.description import KernelInput
 from ...kernels.probes import empty_loop
 from ...kernels.request import Array, Loop, Operands, make_request
 from ...kernels.schedule import Schedule, parse_schedule
 from ...measure.fresh_process import call_fresh
+from ...measure.host import describe_host, run_id
 from ...measure.inputs import inputs_of
 from ...measure.problems import Problem, require_room
-from ...measure.ranking import clearly_slower, places, range_columns
-from ...measure.roofs.measured import Machine
+from ...measure.ranking import clearly_slower, places, timing_with_range
+from ...measure.roofs.cautions import warn_about_used_roofs
+from ...measure.roofs.measured import MeasuredRoofs
 from ...measure.runner import Case, run_cases, warn_of_noise
 from ...measure.scorer import Scorer
-from ...measure.session import MOST_REPS, Each, Progress, Session, dtypes
+from ...measure.session import Each, Progress, Session, dtypes
 from ...measure.timer import Task, Timer
-from ...results.row import Row, changed
+from ...results.measurement import Measurement
+from ...results.row import Row
+from .settings import SCHEDULES, bindings_and_waits, checked_reps
 
-# The simplest first: of schedules that tie, the earliest is recommended.
-SCHEDULES = (
-    *("static", "static,1", "static,16", "static,128", "guided", "guided,16"),
-    *("dynamic,128", "dynamic,16", "dynamic,1", "auto"),
-)
-BINDINGS = ("false", "true", "close", "spread", "primary", "master")
-WAIT_POLICIES = ("active", "passive")
 WORKLOADS = {name: kernel for kernel in KERNELS.values() for name in kernel.workloads}
 REPS = 21
-LEAST_REPS = 8  # fewer can never separate two schedules with 99% confidence
 _TRACES = 5
 
 
@@ -75,9 +69,8 @@ def rank_schedules(
     session = Session(refresh, progress=progress)
     schedules = several(schedule, parse_schedule) or several(SCHEDULES, parse_schedule)
     teams = sorted(session.teams(threads, {1, max(1, session.threads // 2), session.threads}))
-    binds = several(bind, lambda name: choose("binding", name, BINDINGS)) or [None]
-    waits = several(wait, lambda name: choose("wait policy", name, WAIT_POLICIES)) or [None]
-    reps, trials = whole("`reps`", REPS if reps is None else reps, MOST_REPS), []
+    settings, trials = bindings_and_waits(bind, wait), []
+    reps = checked_reps(REPS if reps is None else reps)
     # One kernel's size would be absurd for another, so a size alone means the first kernel's.
     usual = list(FIRST.workloads if size else WORKLOADS)
     if matrix is not None:
@@ -88,11 +81,8 @@ def rank_schedules(
             require_room(WORKLOADS[name], given, precision)
             trials.append(Trial(name, given, precision, team, schedules, reps))
     session.warn_of_surroundings(teams)
-    if reps < LEAST_REPS:
-        warn(f"with fewer than {LEAST_REPS} samples, every comparison is a tie")
-
     everything: list[Row] = []
-    for trial, binding, waiting in product(trials, binds, waits):
+    for trial, (binding, waiting) in product(trials, settings):
         outcomes = _run_under(trial, binding, waiting, session)
         for row, events in outcomes if timeline else ():
             timeline(row, events)  # type: ignore[misc]
@@ -100,7 +90,7 @@ def rank_schedules(
         if each:
             each(rows)
     warn_of_noise(everything, ("kernel", "threads"))
-    session.machine.tell_of_roofs()
+    warn_about_used_roofs(session.roofs)
     return everything
 
 
@@ -111,43 +101,47 @@ def _run_under(
     environment = {name: value for name, value in settings.items() if value}
     with session.step(f"Timing {trial.workload} on {trial.threads}"):
         if environment:
-            session.machine.timer.settle()
-            outcomes = call_fresh(environment, _run_here, trial, session.machine.since)
+            session.timer.settle()
+            outcomes = call_fresh(environment, _run_here, trial, session.roofs.cache.since)
         else:
-            outcomes = run_trial(trial, session.machine)
-    run_id = session.machine.host.stamp()["run_id"]
-    return [(changed(row, bind=bind, wait=wait, run_id=run_id), trace) for row, trace in outcomes]
+            outcomes = _run_trial(trial, session.timer, session.roofs)
+    for measurement, _ in outcomes:
+        measurement.configuration = replace(measurement.configuration, bind=bind, wait=wait)
+        measurement.origin = replace(measurement.origin, run_id=run_id())
+    return [(measurement.row(), events) for measurement, events in outcomes]
 
 
-def _run_here(trial: Trial, since: float) -> list[tuple[Row, Array]]:
+def _run_here(trial: Trial, since: float) -> list[tuple[Measurement, Array]]:
     """In a fresh process, whose roofs are those of its own binding."""
-    machine = Machine(since=since)
-    outcomes = run_trial(trial, machine)
-    machine.tell_of_roofs(age=not since)
+    roofs = MeasuredRoofs(Timer(), describe_host(), since)
+    outcomes = _run_trial(trial, Timer(), roofs)
+    warn_about_used_roofs(roofs, say_age=not since)
     return outcomes
 
 
-def run_trial(trial: Trial, machine: Machine) -> list[tuple[Row, Array]]:
-    """Each schedule's scored row, and the events of one traced run."""
+def _run_trial(trial: Trial, timer: Timer, roofs: MeasuredRoofs) -> list[tuple[Measurement, Array]]:
+    """Each schedule's scored measurement, and the events of one traced run."""
     # One short sample a turn, so that they pair up closely.
-    timer = replace(machine.timer, rounds=trial.reps, batch_seconds=0.002, shuffled=True)
+    timer = replace(timer, rounds=trial.reps, batch_seconds=0.002, shuffled=True)
     # The first schedule also races itself, which shows how far apart equals land in this trial.
     twice = replace(trial, schedules=[*trial.schedules, trial.schedules[0]])
     cases, loops, iterations = _prepare(twice)
-    *measured, (_, twin) = run_cases(cases, timer, trial.reps, machine.host)
-    team = measured[0][0].threads or 1
+    *timed, twin = run_cases(cases, timer, trial.reps, roofs.host)
+    measurements, timelines = [case.measurement for case in cases[:-1]], []
+    team = measurements[0].threads
     costs = _chunk_costs(trial, iterations, team, timer)
-    ranks = places([timing.samples for _, timing in measured], twin.samples)
+    ranks = places([own.samples for own in timed], twin.samples)
     # In turns, like the samples, so that one busy moment cannot spoil all of a schedule's traces.
     turns = [[_warm_trace(loop, iterations) for loop in loops[:-1]] for _ in range(_TRACES)]
     del cases, loops  # the probes need the memory
-    rows, timelines = [], []
-    for (row, timing), traces, cost, place in zip(measured, zip(*turns), costs, ranks):
+    for each, own, traces, cost, place in zip(measurements, timed, zip(*turns), costs, ranks):
         events = sorted(traces, key=lambda events: imbalance(events, team))[_TRACES // 2]
-        row = changed(row, imbalance=imbalance(events, team), chunk_seconds=cost, place=place)
-        rows.append(changed(row, **range_columns(timing.samples)))
+        timing = timing_with_range(own)
+        each.timing = replace(timing, imbalance=imbalance(events, team), chunk_seconds=cost)
+        each.findings = replace(each.findings, place=place)
         timelines.append(events)
-    return list(zip(Scorer(machine).score_all(rows, WORKLOADS[trial.workload].pattern), timelines))
+    Scorer(roofs, WORKLOADS[trial.workload].pattern).score(measurements)
+    return list(zip(measurements, timelines))
 
 
 def imbalance(events: Array, threads: int) -> float:
@@ -166,7 +160,8 @@ def _prepare(trial: Trial) -> tuple[list[Case], list[Loop], int]:
     kernel = WORKLOADS[trial.workload]
     workload = kernel.workloads[trial.workload]
     problem = Problem(kernel, trial.given, trial.dtype, trial.threads)
-    problem.row, operands = changed(problem.row, kernel=trial.workload), problem.operands
+    problem.configuration = replace(problem.configuration, kernel=trial.workload)
+    operands = problem.operands
     if workload.bounds:
         operands = Operands(workload.bounds(problem.shape)[np.newaxis], *operands.arrays)
     call = (workload.routine or kernel.name, workload.variant, trial.threads)

@@ -1,6 +1,7 @@
 """The `tcec` experiment: each way to do a float32 product, with its error and its ceiling."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,9 +13,12 @@ from ...base.quantities import positive
 from ...kernels.request import Array
 from ...measure.host import run_id
 from ...measure.timer import Task, Timer
+from ...model.levels import Level
 from ...model.presets import Preset, load_preset
-from ...results.row import Row, changed, shape_columns
-from ...results.scores import with_rates, with_roofs
+from ...results.measurement import Measurement
+from ...results.parts import Configuration, Findings, Origin, Scores, WorkCounts
+from ...results.row import Row
+from ...results.scores import roofline_scores
 from ...tcec import Policy
 from ...tcec.accuracy import Exact
 from ...tcec.architectures import ARCHITECTURES
@@ -55,21 +59,26 @@ def study_tcec(
         note(f"The input is {a.dtype}, so each error includes its rounding to float32.")
     a, b = _single(a), _single(b)
 
-    rows = []
+    measurements = []
     for method in methods:
         if device and method.dtype == "fp32":
             product, fault = (device.cupy.asarray(a) @ device.cupy.asarray(b)).get(), None
         else:
             product, fault = try_method(method, a, b, arch, scale, "cuda" if device else "model")
-        isa = f"sm_{device.capability}" if device else arch
-        row = changed(_counted(method, a, b), isa=isa, doubt=fault)
+        each = _counted(method, a, b)
+        each.origin, each.doubt = Origin(isa=f"sm_{device.capability}" if device else arch), fault
         if product is not None:
-            row = changed(row, error=exact.error(product), worst_error=exact.worst_error(product))
-            row = _timed(row, method, arch, device, a, b) if device else row
-        rows.append(_with_ceiling(with_rates(row), method, preset))
-    if any(row.doubt for row in rows):
+            each.findings = Findings(
+                error=exact.error(product), worst_error=exact.worst_error(product)
+            )
+            if device:
+                _time_on_device(each, method, arch, device, a, b)
+        if preset and method.dtype in preset.peak_tflops:
+            each.scores = _ceiling(each, method, preset)
+        measurements.append(each)
+    if any(each.doubt for each in measurements):
         warn("the input is out of range for some methods; use a tf32 method, or `scale`")
-    return _ranked(rows, methods, tolerance)
+    return _ranked([each.row() for each in measurements], methods, tolerance)
 
 
 def error_curves(a: Array, b: Array, arch: str, scale: bool) -> dict[str, list[tuple[int, float]]]:
@@ -113,30 +122,27 @@ def _single(matrix: Array) -> Array:
         return matrix.astype(np.complex64 if matrix.dtype.kind == "c" else np.float32, copy=False)
 
 
-def _counted(method: Method, a: Array, b: Array) -> Row:
+def _counted(method: Method, a: Array, b: Array) -> Measurement:
     """Every method reads and writes float32; a complex product is four real ones."""
     (m, k), n, parts = a.shape, b.shape[1], a.itemsize // 4
     flops, moved = model.gemm_counts(m, n, k, "fp32")
-    return Row(
-        kernel="tcec" + " complex" * (parts > 1),
-        variant=method.name,
-        dtype=method.dtype,
-        **shape_columns({"m": m, "n": n, "k": k}),
-        flops=flops * parts**2,
-        bytes=moved * parts,
-        counts_source="formula",
+    kernel, shape = "tcec complex" if parts > 1 else "tcec", {"m": m, "n": n, "k": k}
+    return Measurement(
+        Configuration(kernel=kernel, variant=method.name, dtype=method.dtype, shape=shape),
+        WorkCounts(flops=flops * parts**2, bytes=moved * parts, counts_source="formula"),
     )
 
 
-def _with_ceiling(row: Row, method: Method, preset: Preset | None) -> Row:
-    if preset is None or method.dtype not in preset.peak_tflops:
-        return row
+def _ceiling(measurement: Measurement, method: Method, preset: Preset) -> Scores:
     roofs = model.roofs(preset, method.dtype, unit="vector" if method.dtype == "fp32" else None)
-    peak = 1e3 * roofs.peak_tflops / method.products
-    return with_roofs(row, roofs.name, peak, {"memory": roofs.bandwidth_gbs.get("memory")})
+    peak, memory = 1e3 * roofs.peak_tflops / method.products, roofs.bandwidth_gbs.get(Level.DRAM)
+    seconds = measurement.timing.seconds
+    return roofline_scores(measurement.counts, seconds, peak, {Level.DRAM: memory}, roofs.name)
 
 
-def _timed(row: Row, method: Method, arch: str, device: Device, a: Array, b: Array) -> Row:
+def _time_on_device(
+    measurement: Measurement, method: Method, arch: str, device: Device, a: Array, b: Array
+) -> None:
     launch = device.timed_call(
         None if method.dtype == "fp32" else method.policy(arch), method.rounding == "rn", a, b
     )
@@ -145,10 +151,11 @@ def _timed(row: Row, method: Method, arch: str, device: Device, a: Array, b: Arr
     def run(calls: int) -> None:
         elapsed[0] += device.seconds(launch, calls)
 
-    [timing] = Timer(clock=lambda: elapsed[0], settle=lambda: None).measure([Task(run)], _SAMPLES)
-    variant = "cuBLAS float32" if method.dtype == "fp32" else row.variant
-    timed = {"reps": _SAMPLES, "seconds": timing.median, "spread": timing.spread}
-    return changed(row, variant=variant, cpu=device.name, run_id=run_id(), **timed)
+    [timed] = Timer(clock=lambda: elapsed[0], settle=lambda: None).measure([Task(run)], _SAMPLES)
+    measurement.timing = timed.timing()
+    measurement.origin = replace(measurement.origin, cpu=device.name, run_id=run_id())
+    if method.dtype == "fp32":
+        measurement.configuration = replace(measurement.configuration, variant="cuBLAS float32")
 
 
 def _ranked(rows: list[Row], methods: list[Method], tolerance: float | None) -> list[Row]:
@@ -167,4 +174,4 @@ def _ranked(rows: list[Row], methods: list[Method], tolerance: float | None) -> 
         return -(row.gflops or (row.roofline_gflops if ceilings else None) or usual), row.error or 0
 
     places = {index: place for place, index in enumerate(sorted(good, key=merit), 1)}
-    return [changed(row, place=places.get(index)) for index, row in enumerate(rows)]
+    return [replace(row, place=places.get(index)) for index, row in enumerate(rows)]

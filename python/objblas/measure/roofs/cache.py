@@ -4,15 +4,15 @@ import hashlib
 import json
 import os
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from ...base.documents import VERSIONS
 from ...base.files import replace_file
-from ...results.roof import Roof, roof_from
 from ..host import Host
 from .contradictions import contradictions
+from .roof import Roof, roof_from
 
 Curve = list[tuple[int, float]]  # working set in bytes, GB/s
 _CLOCK_SKEW = 3600
@@ -30,39 +30,47 @@ def cache_folder() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "objblas")  # noqa: PTH111
 
 
-class Cached(NamedTuple):
-    rates: dict[Roof, float]
-    times: dict[Roof, float]  # when each was measured
-    curve: Curve
+class RoofCache:
+    """Roofs older than `since` are not read. Unless `on_disk`, it lasts for this run alone."""
 
+    def __init__(self, host: Host, since: float = 0, on_disk: bool = True) -> None:
+        self._host, self.since, self._on_disk = host, since, on_disk
+        self.rates: dict[Roof, float] = {}
+        self.times: dict[Roof, float] = {}  # when each was measured
+        self.curve: Curve = []  # traced only where the system hides the caches' sizes
+        self.read()
 
-def read_cache(host: Host, since: float = 0) -> Cached:
-    """Without the roofs that are older than `since`, or that contradict each other."""
-    with suppress(OSError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
-        path = cache_path(host)
-        document = json.loads(path.read_bytes())
-        rates = dict(roof_from(entry) for entry in document["roofs"])
-        times = {roof_from(entry)[0]: float(entry["time"]) for entry in document["roofs"]}
-        curve = [(int(size), float(rate)) for size, rate in document["curve"]]
-        figures = [*rates.values(), *(figure for point in curve for figure in point)]
-        ours = document["format_version"] == VERSIONS["roofs"] and document["key"] == path.stem
-        ours = ours and all(type(roof.threads) is int for roof in rates)
-        if ours and all(0 < float(figure) == figure < 1e18 for figure in figures):
-            wrong, latest = contradictions(rates, host.allowed_threads), time.time() + _CLOCK_SKEW
-            kept = [roof for roof in rates if since <= times[roof] < latest and roof not in wrong]
-            found = ({roof: known[roof] for roof in kept} for known in (rates, times))
-            return Cached(next(found), next(found), [] if since else curve)
-    return Cached({}, {}, [])
+    def read(self) -> None:
+        """Takes in the saved roofs, except any that contradict each other."""
+        if not self._on_disk:
+            return
+        with suppress(OSError, ValueError, LookupError, TypeError, ArithmeticError, RecursionError):
+            path = cache_path(self._host)
+            document = json.loads(path.read_bytes())
+            rates = dict(roof_from(entry) for entry in document["roofs"])
+            times = {roof_from(entry)[0]: float(entry["time"]) for entry in document["roofs"]}
+            curve = [(int(size), float(rate)) for size, rate in document["curve"]]
+            figures = [*rates.values(), *(figure for point in curve for figure in point)]
+            ours = document["format_version"] == VERSIONS["roofs"] and document["key"] == path.stem
+            ours = ours and all(type(roof.threads) is int for roof in rates)
+            if ours and all(0 < float(figure) == figure < 1e18 for figure in figures):
+                for roof in rates.keys() - contradictions(rates, self._host.allowed_threads):
+                    if self.since <= times[roof] < time.time() + _CLOCK_SKEW:
+                        self.rates[roof], self.times[roof] = rates[roof], times[roof]
+                self.curve = [] if self.since else curve
 
-
-def write_cache(host: Host, cached: Cached) -> None:
-    path = cache_path(host)
-    document = {
-        "format_version": VERSIONS["roofs"],
-        "key": path.stem,
-        "roofs": [{**r.as_dict(rate), "time": cached.times[r]} for r, rate in cached.rates.items()],
-        "curve": cached.curve,
-    }
-    with suppress(OSError):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        replace_file(path, json.dumps(document).encode())
+    def write(self, doubtful: Collection[Roof] = ()) -> None:
+        if not self._on_disk:
+            return
+        saved, path = RoofCache(self._host), cache_path(self._host)  # others may have added some
+        entries = {
+            roof: {**roof.as_dict(rate), "time": cache.times[roof]}
+            for cache in (saved, self)
+            for roof, rate in cache.rates.items()
+            if cache is saved or roof not in doubtful
+        }
+        document = {"format_version": VERSIONS["roofs"], "key": path.stem}
+        document |= {"roofs": list(entries.values()), "curve": self.curve or saved.curve}
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            replace_file(path, json.dumps(document).encode())

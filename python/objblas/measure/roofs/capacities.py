@@ -1,9 +1,10 @@
-"""The memory levels: which one holds a working set, and how large a probe must be to test each."""
+"""The sizes of the caches: which level holds a working set, and how large each probe must be."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ...host.topology import Cache, Topology
+from ...model.levels import CPU_CACHES, Level
 
 # A cache still serves part of a working set this many times its size, so the roof beyond it
 # would be no bound there.
@@ -14,47 +15,48 @@ _STEP = 1.2  # the least drop in bandwidth that counts as leaving a cache
 
 
 @dataclass(frozen=True)
-class Levels:
+class Capacities:
     topology: Topology
     memory: int  # the most that a probe may allocate
 
     @property
     def caches(self) -> list[int]:
+        """The numbers of the cache levels that there are."""
         return sorted({cache.level for cache in self.topology.caches})
 
-    def most(self, level: int, threads: int) -> int:
-        """The capacity that `threads` threads have if they are spread out."""
-        return sum(self.topology.sizes(level)[:threads])
+    def reachable(self, cache: int, threads: int) -> int:
+        """The bytes that `threads` threads have at a level, if they are spread out."""
+        return sum(self.topology.sizes(cache)[:threads])
 
-    def least(self, level: int, threads: int) -> int:
-        """The capacity that equal shares are sure of, wherever the threads run."""
+    def assured(self, cache: int, threads: int) -> int:
+        """The bytes that they are sure to have there, wherever they run."""
         busy = min(threads, len(self.topology.cpus))
-        return max(self.topology.sizes(level)[-1], busy * (self.topology.share(level) or 0))
+        return max(self.topology.sizes(cache)[-1], busy * (self.topology.share(cache) or 0))
 
-    def holding(self, working_set: float, threads: int) -> str:
+    def holding(self, working_set: float, threads: int) -> Level:
         """Near a boundary, the faster level."""
-        for level in self.caches:
+        for cache in self.caches:
             # The last cache's share of the hits fades slowly, and counts for much beside DRAM.
-            reach = _OUTGROW if level == self.caches[-1] else _NEAR
-            if working_set <= reach * self.most(level, threads):
-                return f"L{level}"
-        return "DRAM"
+            reach = _OUTGROW if cache == self.caches[-1] else _NEAR
+            if working_set <= reach * self.reachable(cache, threads):
+                return CPU_CACHES[cache]
+        return Level.DRAM
 
     def beyond_caches(self) -> int:
         """A working set that outgrows every cache in reach put together, if memory allows."""
         everything = sum(cache.size for cache in self.topology.caches)
         return min(max(_OUTGROW * everything, _LEAST_MEMORY_PROBE), self.memory)
 
-    def probe_sizes(self, threads: int) -> dict[str, list[int]]:
+    def probe_sizes(self, threads: int) -> dict[Level, list[int]]:
         """Working sets for each level that can be probed. Its roof is the best among them."""
         sizes, inner = {}, 0
-        for level in self.caches:
-            roomy = self.least(level, threads) // 2
+        for cache in self.caches:
+            roomy = self.assured(cache, threads) // 2
             # Just past the inner level, where `holding` starts to name this one; and well inside.
             wanted = {min(_NEAR * inner, inner + roomy), max(roomy, inner + roomy // 2)} - {0}
-            sizes[f"L{level}"] = sorted(size for size in wanted if size <= self.memory)
-            inner = self.most(level, threads)
-        sizes["DRAM"] = [self.beyond_caches()] if self.beyond_caches() >= _NEAR * inner else []
+            sizes[CPU_CACHES[cache]] = sorted(size for size in wanted if size <= self.memory)
+            inner = self.reachable(cache, threads)
+        sizes[Level.DRAM] = [self.beyond_caches()] if self.beyond_caches() >= _NEAR * inner else []
         return {level: found for level, found in sizes.items() if found}
 
 

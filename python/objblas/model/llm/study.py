@@ -11,6 +11,7 @@ from ...base.documents import VERSIONS
 from ...base.quantities import whole
 from ..dtypes import STORED_BYTES, dtype_name
 from ..hardware import Roofs
+from ..levels import Level
 from ..roofline import Limit, least_that, lowest_roof
 from .config import Matrix, read_architecture
 from .operators import Deployment, Operator
@@ -84,7 +85,7 @@ class Study:
     def _phase(self, roofs: Roofs, operators: list[Operator], tokens: int) -> dict[str, Any]:
         limits = [_limit(roofs, operator) for operator in operators]
         seconds = sum(limit.seconds for limit in limits)
-        in_memory = sum(limit.seconds for limit in limits if limit.bound == "memory") / seconds
+        in_memory = sum(limit.seconds for limit in limits if limit.bound is Level.DRAM) / seconds
         return {
             "predicted_seconds": seconds,
             "flops": sum(operator.flops for operator in operators),
@@ -94,7 +95,7 @@ class Study:
             "operators": [
                 {
                     **operator._asdict(),
-                    "bound": bound,
+                    "bound": bound and str(bound),
                     "predicted_seconds": own,
                     "share": own / seconds,
                 }
@@ -134,7 +135,7 @@ def study(
 ) -> Study:
     """The roofs' dtype is that of the activations, and by default of all else."""
     for roofs in devices:
-        if "memory" not in roofs.bandwidth_gbs:
+        if Level.DRAM not in roofs.bandwidth_gbs:
             raise ValueError("the DRAM bandwidth is unknown; give `bw_mem_gbs`")
     given = {"dtype": None, "weight_dtype": weight_dtype, "kv_dtype": kv_dtype}
     dtypes = {
@@ -152,6 +153,6 @@ def study(
 
 
 def _limit(roofs: Roofs, operator: Operator) -> Limit:
-    traffic = {"memory": operator.bytes}
+    traffic = {Level.DRAM: operator.bytes}
     found = lowest_roof(operator.flops, 1e3 * roofs.peak_tflops, traffic, roofs.bandwidth_gbs)
     return found or Limit(None, None, 0)

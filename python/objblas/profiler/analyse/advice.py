@@ -1,14 +1,20 @@
 """What is in a function's way, and the most that mending it could gain."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 from ...base.formatting import format_figure
 from ...kernels.extension import active_isa
+from ...measure.scorer import Scorer
+from ...model.levels import Level
+from ...model.roofline import Limit
+from ...results.measurement import Measurement
 from ...results.row import Row
 from ..record.callgrind import FunctionCounts
-from .roofs import ProgramRoofs
+from .ceilings import Ceilings
 
 _AT_ROOF, _FAR_UNDER = 0.65, 0.35
 _WORTH_SAYING = 1.15
@@ -23,20 +29,25 @@ class Finding(NamedTuple):
     text: str
 
 
-def findings(
-    row: Row, counts: FunctionCounts | None, roofs: ProgramRoofs, cpus: int
+def diagnose(
+    measurement: Measurement, counts: FunctionCounts | None, scorer: Scorer, cpus: int
 ) -> list[Finding]:
     """The likeliest obstacle first."""
+    row, roofs = measurement.row(), Ceilings(scorer.roofs, measurement.threads)
+    on_all_cpus = replace(
+        measurement, configuration=replace(measurement.configuration, threads=cpus)
+    )
+    of_threads = list(_in_the_team(row, scorer.limit(on_all_cpus) if counts else None, cpus))
     if not (counts and row.percent_of_level):
-        return list(_in_the_team(row, roofs, cpus))
-    # Idle threads are the team's matter. But they leave the memory to those that work.
+        return of_threads
+    # Idle threads are an obstacle of their own. But they leave DRAM to those that work.
     near = row.percent_of_level / 100 * (1 if row.level_bound == "DRAM" else row.imbalance or 1)
-    if at_roof := _at_a_roof(row, counts, roofs, near):
-        return [at_roof, *_in_the_team(row, roofs, cpus)]
+    if at_roof := _at_a_roof(row, counts, roofs, near, partial(scorer.limit, measurement)):
+        return [at_roof, *of_threads]
     if counts.fused + counts.unfused < _LEAST_ARITHMETIC * counts.instructions:
         text = "It does next to no floating-point work, and no roof holds it back."
         return [Finding("no arithmetic", math.inf, text)]
-    found = [*_under_the_roofs(row, counts, roofs, near), *_in_the_team(row, roofs, cpus)]
+    found = [*_under_the_roofs(row, counts, roofs, near), *of_threads]
     # Where threads wait for much of the time, the rest is judged on little.
     return sorted(found, key=lambda each: each.obstacle != "imbalance" or each.gain < 1 / near)
 
@@ -47,11 +58,15 @@ def program_gain(share: float, gain: float) -> float:
 
 
 def _at_a_roof(
-    row: Row, counts: FunctionCounts, roofs: ProgramRoofs, near: float
+    row: Row,
+    counts: FunctionCounts,
+    roofs: Ceilings,
+    near: float,
+    limit_without: Callable[[Level], Limit | None],
 ) -> Finding | None:
-    threads, seconds, room = row.threads or 1, row.seconds or 0, max(1, 1 / near)
+    seconds, room = row.seconds or 0, max(1, 1 / near)
     # Reading alone is slower than the mix of reads and writes that sets DRAM's roof.
-    reading = counts.bytes_fetched / seconds / 1e9 / (roofs.memory_reads(threads) or math.inf)
+    reading = counts.bytes_fetched / seconds / 1e9 / (roofs.memory_reads() or math.inf)
     if max(near, reading) < _AT_ROOF:
         return None
     level = row.level_bound if near >= _AT_ROOF else "DRAM"
@@ -59,7 +74,7 @@ def _at_a_roof(
         return Finding(
             "compute", room, "It is at the compute roof: tuning has little left to give."
         )
-    following = roofs.limit(row, threads, without=level)
+    following = limit_without(Level(level))
     gain = max(room, seconds / following.seconds) if following else room
     if near < _AT_ROOF:
         text = f"It mostly reads, at {reading:.0%} of DRAM's roof for reads, so {_LESS_TRAFFIC}"
@@ -71,12 +86,11 @@ def _at_a_roof(
 
 
 def _under_the_roofs(
-    row: Row, counts: FunctionCounts, roofs: ProgramRoofs, near: float
+    row: Row, counts: FunctionCounts, roofs: Ceilings, near: float
 ) -> Iterator[Finding]:
-    threads, seconds, room = row.threads or 1, row.seconds or 0, 1 / near
-    issuing = roofs.issue_seconds(counts, threads) * (row.imbalance or 1) / seconds
-    slots = FunctionCounts(fused=_SLOTS_A_DIVISION * counts.divisions)
-    dividing = roofs.issue_seconds(slots, threads) / seconds
+    seconds, room = row.seconds or 0, 1 / near
+    issuing = roofs.issue_seconds(counts.fused, counts.unfused) * (row.imbalance or 1) / seconds
+    dividing = roofs.issue_seconds(_SLOTS_A_DIVISION * counts.divisions) / seconds
     # Of a build with wider vectors than the counted one, only scalar code is still known.
     narrow = issuing > _WORTH_SAYING * near and (counts.as_timed or (row.vector_share or 0) < 0.5)
     if dividing >= _FAR_UNDER:
@@ -87,9 +101,7 @@ def _under_the_roofs(
         yield Finding("division", room, text)
     elif narrow and issuing >= _FAR_UNDER:
         pass
-    elif (row.bytes_llc or 0) / seconds / 1e9 >= _AT_ROOF * (
-        roofs.outer_cache(threads) or math.inf
-    ):
+    elif (row.bytes_l2 or 0) / seconds / 1e9 >= _AT_ROOF * (roofs.last_cache_reads() or math.inf):
         text = (
             "Its L1 misses come about as fast as L3 can serve them. If its data overflow L2, which"
             " the simulation cannot tell, block it to fit there."
@@ -97,7 +109,7 @@ def _under_the_roofs(
         yield Finding("cache", room, text)
     else:
         text = (
-            f"It is {'far ' * (near < _FAR_UNDER)}under every roof, so suspect latency: a chain of"
+            "It is under every roof, so suspect latency: a chain of"
             " dependent operations such as one running sum, strided or indirect loads, branches, or"
             " the first touch of fresh memory."
         )
@@ -130,13 +142,13 @@ def _narrow(row: Row, counts: FunctionCounts, issuing: float, room: float) -> Fi
     return Finding("unfused", room, text)
 
 
-def _in_the_team(row: Row, roofs: ProgramRoofs, cpus: int) -> Iterator[Finding]:
+def _in_the_team(row: Row, whole: Limit | None, cpus: int) -> Iterator[Finding]:
+    """`whole` is what the roofs would allow on all the CPUs."""
     threads = row.threads or 1
-    whole = roofs.limit(row, cpus) if row.bytes is not None else None
     most = (row.seconds or 0) / whole.seconds if whole else math.inf
     if (gain := min(cpus / threads, most)) >= _WORTH_SAYING:
         ran = "is serial" if threads == 1 else f"runs on {threads} threads"
-        yield Finding("serial", gain, f"It {ran}, and {cpus} CPUs are there for it.")
+        yield Finding("serial", gain, f"It {ran}, though {cpus} CPUs are available.")
     if (gain := min(row.imbalance or 1, most)) >= _WORTH_SAYING:
         text = (
             f"It is imbalanced: its threads wait {1 - 1 / (row.imbalance or 1):.0%} of the time."

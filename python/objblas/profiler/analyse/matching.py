@@ -3,8 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
-from ...results.row import Row, changed
-from ...results.scores import with_rates
+from ...base.formatting import counted
+from ...results.measurement import Measurement
+from ...results.parts import Configuration, Timing, WorkCounts
 from ..binary.functions import MADE_AT_RUN_TIME, WAITING, Function
 from ..record.callgrind import CallgrindOutput, FunctionCounts
 from ..record.sampling import Samples
@@ -17,7 +18,7 @@ _UNSAMPLED = 1e-3  # of all instructions, for a function with no sample to get a
 
 def matched_rows(
     samples: Samples, times: dict[Function, Times], executed: CallgrindOutput | None, top: int
-) -> Iterator[tuple[Row, FunctionCounts | None]]:
+) -> Iterator[tuple[Measurement, FunctionCounts | None]]:
     """The hottest first, and not yet scored."""
     libraries = _with_other_kernels(samples, times, executed) if executed else set()
 
@@ -33,10 +34,10 @@ def matched_rows(
             counts = executed.count([own for own in executed.blocks if merged(own) == function])
         if counts and function.home in libraries:
             counts.as_timed = False
-        row, place = _row(name, times.get(function), counts), samples.places.get(function)
+        location, place = counts and counts.location, samples.places.get(function)
         if not counts and function.qualified and place and place[0].is_program:
-            row = changed(row, location=place[0].source_of(place[1])[0])
-        yield row, counts
+            location = place[0].source_of(place[1])[0]
+        yield _measurement(name, location or None, times.get(function), counts), counts
 
 
 def _with_other_kernels(
@@ -78,34 +79,43 @@ def source_names(shown: Sequence[Function], samples: Samples) -> list[str]:
     return names
 
 
-def _row(name: str, times: Times | None, counts: FunctionCounts | None) -> Row:
-    row = Row(kernel=name)
+def _measurement(
+    name: str, location: str | None, times: Times | None, counts: FunctionCounts | None
+) -> Measurement:
+    found, threads, dtype = Measurement(Configuration(kernel=name)), None, None
     if times and times.seconds:
-        rough = f"its time is rough, from {times.samples} samples" * (times.ticks < ROUGH_TICKS)
-        figures = {"seconds": times.seconds, "time_share": times.share, "reps": times.samples}
-        row = changed(
-            row, **figures, threads=times.threads, imbalance=times.imbalance, doubt=rough or None
+        threads = times.threads
+        found.timing = Timing(
+            seconds=times.seconds,
+            time_share=times.share,
+            reps=times.samples,
+            imbalance=times.imbalance,
         )
+        if times.ticks < ROUGH_TICKS:
+            found.doubt = f"its time is rough, from {counted(times.samples, 'sample')}"
     if counts:
-        flops, dtypes = counts.flops.total(), {64: "fp64", 32: "fp32", 16: "fp16"}
-        doubt = row.doubt
-        if counts.undecoded > 0.01 * counts.instructions:
-            doubt = (
-                f"{counts.undecoded / counts.instructions:.0%} of its instructions were not decoded"
-            )
-        row = changed(
-            row,
-            dtype=dtypes[counts.flops.most_common(1)[0][0]] if flops else None,
+        flops = counts.flops.total()
+        dtype = f"fp{counts.flops.most_common(1)[0][0]}" if flops else None
+        if (undecoded := counts.undecoded / max(1, counts.instructions)) > 0.01:
+            found.doubt = f"{undecoded:.0%} of its instructions were not decoded"
+        found.counts = WorkCounts(
             flops=flops,
             flops_fp64=counts.flops[64],
             flops_fp32=counts.flops[32],
+            flops_fp16=counts.flops[16],
             vector_share=counts.vector_flops / flops if flops else None,
             fused_share=counts.fused_flops / flops if flops else None,
+            vector_bits=counts.vector_bits.most_common(1)[0][0] if flops else None,
             bytes=counts.bytes_memory,
-            bytes_llc=counts.bytes_beyond_l1,
+            bytes_l2=counts.bytes_beyond_l1,
             bytes_l1=counts.bytes_l1,
+            write_share=1 - counts.bytes_fetched / counts.bytes_memory
+            if counts.bytes_memory
+            else None,
             counts_source="simulated",
-            location=counts.location,
-            doubt=doubt,
+            counter="valgrind",
         )
-    return with_rates(row)
+    found.configuration = Configuration(
+        kernel=name, location=location, threads=threads, dtype=dtype
+    )
+    return found

@@ -12,6 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ...base.text import joined
 from ...kernels.extension import unpinned
 from .mpi_relay import Connection
 from .standard_input import ReplayedInput
@@ -105,10 +106,10 @@ def find_program(name: str) -> Path:
                 return Path(found)
         raise ValueError(f"{name} is neither a Linux program nor a script that starts with #!")
     if not Path(name).is_file():
-        apart = "; it is not run by a shell, so give each argument as a word of its own" * (
-            " " in name
+        hint = (
+            " " in name and "it is not run by a shell, so give each argument as a word of its own"
         )
-        raise ValueError(f"there is no program {name}{apart}")
+        raise ValueError(joined("; ", f"there is no program {name}", hint))
     if os.access(name, os.X_OK):
         raise ValueError(f"{name} is not on the path; write ./{name}")
     remedy = "put python before it" if name.endswith(".py") else f"run chmod +x {name}"

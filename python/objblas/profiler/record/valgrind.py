@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from ...base.text import joined
 from ...host.topology import Topology, read_text
 from ..launch.program import ExitStatus, Runner
 
@@ -111,10 +112,8 @@ def run_callgrind(
     files = [path for path in folder.glob("counts.*") if path.stat().st_size]
     if ending.status or not files:
         said = read_text(folder / "errors").splitlines() or re.findall(r"valgrind: .*", logs)
-        raise CountingError(
-            f"under Valgrind the program {ending}{': ' * bool(said)}{' '.join(said[-3:])[-300:]}."
-            " It must be able to run twice, and slowly"
-        )
+        cause = joined(": ", f"under Valgrind the program {ending}", " ".join(said[-3:])[-300:])
+        raise CountingError(f"{cause}. It must be able to run twice, and slowly")
     return ending, files
 
 

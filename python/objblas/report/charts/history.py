@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from ...base.formatting import format_seconds, rate_text
+from ...base.formatting import counted, format_seconds, rate_text
 from ...results.compare.history import History, NodeRun
 from .panels import Mark, Panel
 from .style import GREY, legend_below, literal, series, tidy
@@ -56,7 +56,7 @@ def _draw(
     if others := [node for node in lines if node not in named]:
         gap = (float("nan"), float("nan"), None)  # ends one node's line
         xs, ys, _ = zip(*(mark for node in others for mark in (*lines[node], gap)))
-        words = f"{len(others):,} {'other ' * bool(named)}node(s)"
+        words = counted(len(others), "other node" if named else "node")
         style = {"linewidth": 0.7, "markersize": 3, "rasterized": len(xs) > 2000}
         axes.plot(xs, ys, ".-", color=_PALE if named else GREY, label=words, **style)
     for index, node in enumerate(named):

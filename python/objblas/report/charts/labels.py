@@ -1,4 +1,4 @@
-"""Placing labels on a chart so that they cover no point, no roof and no other label."""
+"""Placing labels on a chart so that they cover no point, no line and no other label."""
 
 import math
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.transforms import Bbox
 
 Point = tuple[float, float]
+Lines = Sequence[Sequence[Point]]
 
 _FONT_SIZE = 8.5
 _GAP = 8  # points, from a marker to its label
@@ -22,12 +23,12 @@ class LabelPlacer:
     """What already covers the axes, in pixels. The figure's layout must be final."""
 
     def __init__(
-        self, axes: Any, points: Sequence[Point], lines: Sequence[Sequence[Point]], key: Any = None
+        self, axes: Any, points: Sequence[Point], roofs: Lines, links: Lines, key: Any = None
     ) -> None:
+        """`links` are the lines that join a kernel's points."""
         self._axes, self._pixel, self._frame = axes, axes.figure.dpi / 72, axes.bbox.frozen()
         self._pixels = axes.transData.transform
-        dots = [np.linspace(start, end, 300) for start, end in map(self._pixels, lines)]
-        self._roofs = np.concatenate([np.empty((0, 2)), *dots])
+        self._roofs, self._links = self._dots_along(roofs), self._dots_along(links)
         centres = self._pixels(np.reshape(points, (-1, 2)))
         self._taken = np.hstack([centres - 4 * self._pixel, centres + 4 * self._pixel])
         if key:
@@ -45,7 +46,9 @@ class LabelPlacer:
         for first in np.arange(0, max(1, length - width), 8):
             dots = start + np.outer(np.arange(first - 6, first + width + 9, 4), along)
             boxes = np.hstack([dots - 0.42 * height, dots + 0.42 * height])
-            choices.append((self._clashes(boxes), first, boxes))
+            low, high = boxes[:, None, :2], boxes[:, None, 2:]
+            crossed = ((low < self._links) & (self._links < high)).all(axis=2).any()
+            choices.append((self._clashes(boxes) + crossed, first, boxes))
             if not choices[-1][0]:
                 break
         _, first, boxes = min(choices, key=lambda choice: choice[:2])
@@ -73,9 +76,10 @@ class LabelPlacer:
         ceiling = math.inf if number else min(stacked, default=math.inf)
         for offset in _OFFSETS:
             box = self._box(anchor, size, offset)
-            # Covering a roof is the lesser fault.
+            # The worst fault first.
             clashes[offset] = (
                 self._clashes(np.array([box.extents])),
+                box.count_contains(self._links) > 0,
                 box.count_contains(self._roofs) > 0,
                 box.y0 > ceiling,
             )
@@ -97,6 +101,11 @@ class LabelPlacer:
             color=colour if number else "black",
             arrowprops=leader if math.hypot(*offset) > _GAP else None,
         )
+
+    def _dots_along(self, lines: Lines) -> Any:
+        ends = map(self._pixels, lines)
+        dots = [np.linspace(start, end, 2 + int(math.dist(start, end) / 3)) for start, end in ends]
+        return np.concatenate([np.empty((0, 2)), *dots])
 
     def _size(self, words: str) -> Any:
         sample = self._axes.text(0, 0, words, fontsize=_FONT_SIZE, transform=None)

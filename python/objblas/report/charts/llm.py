@@ -1,30 +1,40 @@
 """What a larger batch does to a language model's decoding."""
 
+from functools import partial
 from typing import Any
 
 from ...model.llm.study import Study
-from .style import COLOURS, GREY, literal, new_figure, save_figure, series, tidy
+from .panels import Panel
+from .style import COLOURS, GREY, literal, series, tidy
 
 _BATCHES = sorted({round(2 ** (step / 4)) for step in range(4 * 14 + 1)})
 _DASHES = ("-", "--", "-.", ":")
 
 
-def plot_study(study: Study, path: str) -> None:
-    figure = new_figure(12, 5)
-    rates, intensities = figure.subplots(1, 2)
-    _draw_rates(rates, study)
-    _draw_intensities(intensities, study)
-    for axes in (rates, intensities):
-        axes.set(xscale="log", yscale="log", xlabel="Batch (sequences decoded together)")
-        tidy(axes)
-        axes.yaxis.set_major_formatter(lambda y, _: f"{y:,.0f}" if y >= 1 else f"{y:g}")
-        axes.legend(fontsize="small", frameon=False, loc="lower right")
-    name = literal(study.deployment.model.model_type)
-    figure.suptitle(f"{name}, decoding over {study.context:,} tokens (modelled upper bounds)")
-    save_figure(figure, path)
+def llm_panels(study: Study) -> list[Panel]:
+    return [
+        Panel(
+            "Decoding rate; dotted where it does not fit the device", partial(_draw_rates, study)
+        ),
+        Panel("Above a device's line, a GEMM is compute bound", partial(_draw_intensities, study)),
+    ]
 
 
-def _draw_rates(axes: Any, study: Study) -> None:
+def llm_title(study: Study) -> str:
+    name = study.deployment.model.model_type
+    return f"{name}, decoding over {study.context:,} tokens (modelled upper bounds)"
+
+
+def _label_axes(axes: Any, upright: str) -> None:
+    axes.set(
+        xscale="log", yscale="log", xlabel="Batch (sequences decoded together)", ylabel=upright
+    )
+    tidy(axes)
+    axes.yaxis.set_major_formatter(lambda y, _: f"{y:,.0f}" if y >= 1 else f"{y:g}")
+    axes.legend(fontsize="small", frameon=False, loc="lower right")
+
+
+def _draw_rates(study: Study, axes: Any) -> None:
     for index, roofs in enumerate(study.devices):
         style = series(index)
         curve = [study.outcome(roofs, batch) for batch in _BATCHES]
@@ -37,10 +47,10 @@ def _draw_rates(axes: Any, study: Study) -> None:
         ):
             points = ([own[key] for own in outcomes] for key in ("batch", "tokens_per_second"))
             axes.plot(*points, color=style["color"], **more)
-    axes.set(ylabel="Tokens a second", title="Dotted: it no longer fits the device")
+    _label_axes(axes, "Tokens per second")
 
 
-def _draw_intensities(axes: Any, study: Study) -> None:
+def _draw_intensities(study: Study, axes: Any) -> None:
     own = study.deployment
     for index, matrix in enumerate(matrix for matrix in own.model.matrices if matrix.layers):
         products = [own.product(matrix, batch) for batch in _BATCHES]
@@ -59,4 +69,4 @@ def _draw_intensities(axes: Any, study: Study) -> None:
         axes.text(
             6 ** (index % 3), balance, literal(name, 14), color=GREY, fontsize="small", va="bottom"
         )
-    axes.set(ylabel="Flops a byte", title="Above a device's line, a GEMM is compute bound")
+    _label_axes(axes, "FLOP/byte")

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 
-from ...base.formatting import rate_text
-from ...results.files.roof_files import LEVELS, PEAK
-from ...results.row import Row, label
+from ...base.formatting import counted, rate_text
+from ...base.text import joined
+from ...model.levels import Level
+from ...results.files.roof_files import PEAK
+from ...results.labels import label
+from ...results.row import Row
 from .panels import Panel
 from .roofline import RoofLine, chart_panel
 
@@ -20,9 +23,11 @@ def machine_panel(rows: Sequence[Row]) -> Panel | None:
         for row in peaks:
             name = f"Peak {label(row, ('dtype', 'threads'))}: {rate_text(row.gflops or 0)}"
             roofs.append(RoofLine(name, row.gflops or 0, team=index))
-        for level in LEVELS[-1:] if index else LEVELS:
-            if rate := max((row.gbs or 0 for row in own if row.kernel == level), default=0):
-                name = f"{level} {threads}T: {rate_text(rate, 'B/s')}"
-                roofs.append(RoofLine(name, highest, rate, level != "DRAM", index))
-    title = f"Roofs of {rows[0].host or 'a machine'}" + f": {rows[0].cpu}" * bool(rows[0].cpu)
+        for level in [Level.DRAM] if index else Level:
+            if rate := max(
+                (row.gbs or 0 for row in own if row.kernel == level.cpu_name), default=0
+            ):
+                name = f"{level.cpu_name} on {counted(threads, 'thread')}: {rate_text(rate, 'B/s')}"
+                roofs.append(RoofLine(name, highest, rate, level is not Level.DRAM, index))
+    title = joined(": ", f"Roofs of {rows[0].host or 'a machine'}", rows[0].cpu)
     return chart_panel(title, roofs, []) if roofs else None

@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...results.row import Row
-from .style import literal, new_figure
+from .style import literal, new_figure, save_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Mark = tuple[float, float, Row]  # where a row is drawn, in the axes' own units
-_ALONE, _ABREAST = (8.5, 5.4), (6.8, 4.7)  # a panel's inches
+_INCHES = {1: (8.5, 5.4), 2: (6.8, 4.7), 3: (4.6, 3.2)}  # of a panel, by how many share its row
 
 
 class Panel(NamedTuple):
@@ -19,7 +19,7 @@ class Panel(NamedTuple):
     # May return a last step, for what has to be measured in pixels once the layout is final.
     draw: Callable[[Any], Callable[[], None] | None]
     marks: Callable[[], Iterable[Mark]] = tuple
-    wide: bool = False  # it has a row of the figure to itself
+    per_row: int = 2  # how many of its kind may stand side by side
     legend_inches: float = 0  # beneath it
     height: float | None = None  # in inches, if not the usual
 
@@ -48,6 +48,10 @@ def figure_of(panels: Sequence[Panel], title: str | None = None, axes: Any = Non
     return figure
 
 
+def save_panels(panels: Sequence[Panel], path: str, title: str | None = None) -> None:
+    save_figure(figure_of(panels, title), path)
+
+
 def _given_axes(axes: Any) -> list[Any]:
     import numpy as np
     from matplotlib.axes import Axes
@@ -61,16 +65,16 @@ def _given_axes(axes: Any) -> list[Any]:
 def _new_axes(panels: Sequence[Panel]) -> list[Any]:
     rows: list[list[Panel]] = []
     for panel in panels:
-        beside = rows and len(rows[-1]) == 1 and not (panel.wide or rows[-1][0].wide)
+        beside = rows and len(rows[-1]) < panel.per_row == rows[-1][0].per_row
         rows.append([*rows.pop(), panel] if beside else [panel])
     columns = max(map(len, rows))
-    width, height = _ABREAST if columns > 1 else _ALONE
+    width, height = _INCHES[columns]
     figure = new_figure(
         columns * width, sum((row[0].height or height) + row[0].legend_inches for row in rows)
     )
     grid = figure.add_gridspec(len(rows), columns)
     return [
-        figure.add_subplot(grid[down, :] if panel.wide else grid[down, across])
+        figure.add_subplot(grid[down, :] if panel.per_row == 1 else grid[down, across])
         for down, row in enumerate(rows)
         for across, panel in enumerate(row)
     ]

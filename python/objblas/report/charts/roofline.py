@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 from ...base.formatting import rate_text
+from ...model.levels import Level
 from .panels import Panel
 from .style import COLOURS, GREY, legend_below, literal, tidy
 
-MARKERS = {"DRAM": "o", "LLC": "s", "L1": "^"}
+_MARKERS = {Level.DRAM: "o", Level.LLC: "s", Level.L2: "D", Level.L1: "^"}
 _MOST_NAMED, _MOST_NUMBERED = 8, 50  # series whose names stand beside them; and in a legend
 _LONGEST_NAME, _MOST_LETTERS = 44, 240  # of one name, and of all that stand on the chart
 _MOST_POINTS = 400  # of a series, beyond which they are a cloud
@@ -23,17 +25,27 @@ class RoofLine:
     peak: float
     bandwidth: float | None = None  # in GB/s; none for the peak's own line
     cache: bool = False
-    team: int = 0  # which of the chart's teams it is of, the largest first
+    team: int = 0  # which of the chart's thread counts it is of, from the most
 
 
 @dataclass
 class Series:
-    """One kernel. A measurement is a rate, and its intensity at any of the levels in MARKERS."""
+    """One kernel. A measurement is a rate, and its intensity at any levels, by their names."""
 
     name: str
     measurements: list[tuple[float, Mapping[str, float]]] = field(default_factory=list)
     share: float | None = None  # of the time
     sized: bool = False  # its measurements are of several sizes, and a line joins them
+
+    def links(self) -> list[tuple[tuple[float, float], tuple[float, float]]]:
+        """The lines that join a measurement's levels, and one size to the next."""
+        if len(self.measurements) > _MOST_POINTS:
+            return []
+        ends = [
+            ((min(at.values()), rate), (max(at.values()), rate)) for rate, at in self.measurements
+        ]
+        path = sorted(last for _, last in ends) if self.sized else []
+        return [*((first, last) for first, last in ends if first != last), *pairwise(path)]
 
     def anchor(self) -> tuple[float, float]:
         return max((max(levels.values()), rate) for rate, levels in self.measurements)
@@ -51,8 +63,8 @@ def chart_panel(
         or any(len(each.name) > _LONGEST_NAME for each in shown)
     )
     draw = partial(_draw_chart, roofs, series, numbered, remark)
-    legend_inches = (0.15 + 0.165 * -(-len(shown) // 2)) * numbered
-    return Panel(title, draw, wide=True, legend_inches=legend_inches)
+    legend_inches = 0.15 + 0.165 * -(-len(shown) // 2) if numbered else 0
+    return Panel(title, draw, per_row=1, legend_inches=legend_inches)
 
 
 def _draw_chart(
@@ -77,7 +89,7 @@ def _draw_chart(
     def label() -> None:
         from .labels import LabelPlacer
 
-        space = LabelPlacer(axes, points, lines, key)
+        space = LabelPlacer(axes, points, lines, [x for each in shown for x in each.links()], key)
         for roof, line in zip(roofs, lines):
             space.label_line(line, literal(roof.name), GREY if roof.cache else "black")
         # From the top down, so that labels of points that share an intensity keep their order.
@@ -96,7 +108,7 @@ def _frame(axes: Any, roofs: Sequence[RoofLine], series: Sequence[Series]) -> tu
     ys = [rate for rate, _ in measurements] + [roof.peak for roof in roofs]
     bottom = min([*ys, *(2 * left * roof.bandwidth for roof in roofs if roof.bandwidth)]) / 2.5
     axes.set(xscale="log", yscale="log", xlim=(left, right), ylim=(bottom, 2.5 * max(ys)))
-    axes.set_xlabel("Operational intensity (flop/byte)")
+    axes.set_xlabel("Operational intensity (FLOP/byte)")
     tidy(axes)
     axes.xaxis.set_major_formatter(lambda x, _: f"{x:,.0f}" if 1 <= x < 1e7 else f"{x:g}")
     axes.yaxis.set_major_formatter(lambda rate, _: rate_text(rate))
@@ -122,32 +134,30 @@ def _draw(axes: Any, series: Series, index: int, most: float) -> list[tuple[floa
     """`most` is the largest share. Returns the points that labels must keep off."""
     colour, cloud = COLOURS[index % len(COLOURS)], len(series.measurements) > _MOST_POINTS
     size = 3 if cloud else 6.5 if series.share is None else 4.5 + 7 * (series.share / most) ** 0.5
-    style = {"markersize": size, "markeredgewidth": 0.4 * (not cloud), "markeredgecolor": "white"}
+    style = {"markersize": size, "markeredgewidth": 0 if cloud else 0.4, "markeredgecolor": "white"}
     drawn = []
-    for level, marker in MARKERS.items():
-        if points := [(at[level], rate) for rate, at in series.measurements if level in at]:
+    for name, marker in _markers([series]).items():
+        if points := [(at[name], rate) for rate, at in series.measurements if name in at]:
             axes.plot(*_distinct(points), marker, color=colour, zorder=3, rasterized=cloud, **style)
             drawn += points[:: 1 + len(points) // _MOST_POINTS]
-    spans = [
-        (rate, min(at.values()), max(at.values()))
-        for rate, at in series.measurements
-        if len(at) > 1
-    ]
-    if spans and not cloud:
-        axes.hlines(*zip(*spans), color=colour, linewidth=0.8, zorder=2.6)
-    if series.sized and not cloud:
-        path = sorted((max(at.values()), rate) for rate, at in series.measurements)
-        axes.plot(*zip(*path), color=colour, linewidth=0.8, zorder=2.6)
+    for link in series.links():
+        axes.plot(*zip(*link), color=colour, linewidth=0.8, zorder=2.6)
     return drawn
+
+
+def _markers(series: Sequence[Series]) -> dict[str, str]:
+    """By the names of the levels that these have, from DRAM inwards."""
+    names = {name for each in series for _, at in each.measurements for name in at}
+    return {x: marker for level, marker in _MARKERS.items() for x in names if Level(x) is level}
 
 
 def _draw_key(axes: Any, shown: Sequence[Series], others: int, remark: str) -> Any:
     """What the markers mean. Returns the legend, if one is needed."""
     from matplotlib.legend import Legend
 
-    levels = {level for each in shown for _, at in each.measurements for level in at}
+    markers = _markers(shown)
     keys = [
-        _key(f"at {x}", marker, GREY) for x, marker in MARKERS.items() if x in levels != {"DRAM"}
+        _key(f"at {x}", marker, GREY) for x, marker in markers.items() if set(markers) != {"DRAM"}
     ]
     if any(each.share is not None for each in shown):
         keys.append(_key("larger: more of the time", "", GREY))

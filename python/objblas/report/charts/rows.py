@@ -4,9 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from operator import attrgetter
 
-from ...base.formatting import rate_text
+from ...base.formatting import counted, rate_text
 from ...base.notices import warn
-from ...results.row import CONFIGURATION, Row, label, shape_of
+from ...base.text import joined
+from ...model.levels import Level
+from ...results.labels import CONFIGURATION, label, level_names, shape_of
+from ...results.row import Row
+from ...results.scores import by_level
 from ..kernel_names import short_names
 from .panels import Mark, Panel
 from .roofline import RoofLine, Series, chart_panel
@@ -27,36 +31,36 @@ def roofline_panel(rows: Sequence[Row]) -> Panel:
     settings = _settings(shown)
     remarks = []
     if hidden := len(rows) - len(shown):
-        remarks.append(f"not drawn: {hidden:,} row(s) with no flops, bytes or time to place")
-    if settings[_MOST_ROOFLINES:]:
-        remarks.append(f"not drawn: the roofs of {len(settings) - _MOST_ROOFLINES} more setting(s)")
-    panel = chart_panel(
-        title, _roofs(settings[:_MOST_ROOFLINES]), _series(shown), "\n".join(remarks)
+        remarks.append(f"not drawn: {counted(hidden, 'row')} without flops, bytes or a time")
+    if more := len(settings[_MOST_ROOFLINES:]):
+        remarks.append(f"not drawn: the roofs of {counted(more, 'more setting')}")
+    names = level_names(shown)
+    roofs, series = _roofs(settings[:_MOST_ROOFLINES], names), _series(shown, names)
+    return chart_panel(title, roofs, series, "\n".join(remarks))._replace(
+        marks=lambda: _marks(shown)
     )
-    return panel._replace(marks=lambda: _marks(shown))
 
 
 def _lack(rows: Sequence[Row]) -> str:
     if rows and not any(row.flops or row.gflops for row in rows):
-        return "no row has a count of flops" + "; give one with `flops`" * any(
-            row.counts_source == "counters" and row.flops is None for row in rows
-        )
+        imported = any(row.counts_source == "counters" and row.flops is None for row in rows)
+        return joined("; ", "no row has a count of flops", imported and "give one with `flops`")
     return "no row has both an intensity and a rate"
 
 
 def _marks(rows: Sequence[Row]) -> Iterator[Mark]:
     for row in rows:
-        yield from ((oi, row.gflops or 0, row) for oi in (row.oi, row.oi_llc, row.oi_l1) if oi)
+        yield from ((oi, row.gflops or 0, row) for oi in by_level(row, "oi{}").values() if oi)
 
 
 def drawable(rows: Iterable[Row]) -> list[Row]:
-    timed = [row for row in rows if row.gflops and (row.oi or row.oi_llc or row.oi_l1)]
+    timed = [row for row in rows if row.gflops and (row.oi or any(by_level(row, "oi{}").values()))]
     return [
         row for row in timed if not row.time_share or (row.oi_l1 or 1) > _LEAST_ARITHMETIC
     ] or timed
 
 
-def _series(rows: Sequence[Row]) -> list[Series]:
+def _series(rows: Sequence[Row], names: dict[Level, str]) -> list[Series]:
     """Named by what tells them apart. Sizes that differ in intensity need no name for that."""
     by_kernel = defaultdict(list)
     for row in rows:
@@ -75,8 +79,8 @@ def _series(rows: Sequence[Row]) -> list[Series]:
             own = series.get(name) or series.setdefault(name, Series(name, sized=sized))
             if row.doubt:
                 own.name = f"~{name}"
-            levels = (("DRAM", row.oi), ("LLC", row.oi_llc), ("L1", row.oi_l1))
-            own.measurements.append((row.gflops or 0, {level: oi for level, oi in levels if oi}))
+            intensities = {names[level]: oi for level, oi in by_level(row, "oi{}").items() if oi}
+            own.measurements.append((row.gflops or 0, intensities))
             if _is_imported(row) and launched:
                 own.share = (own.share or 0) + (row.seconds or 0) / launched
             elif row.time_share:
@@ -97,7 +101,7 @@ def _differ(rows: Sequence[Row], column: str) -> bool:
 
 
 def _settings(rows: Sequence[Row]) -> list[list[Row]]:
-    """The rows of each device, dtype and team: the most numerous first, and then the fastest."""
+    """The rows of each device, dtype and thread count: the most numerous and fastest first."""
     settings: dict[tuple[object, ...], list[Row]] = defaultdict(list)
     for row in rows:
         if row.peak_gflops:
@@ -105,37 +109,28 @@ def _settings(rows: Sequence[Row]) -> list[list[Row]]:
     return sorted(settings.values(), key=lambda own: (len(own), own[-1].peak_gflops), reverse=True)
 
 
-def _roofs(kept: Sequence[list[Row]]) -> list[RoofLine]:
+def _roofs(kept: Sequence[list[Row]], names: dict[Level, str]) -> list[RoofLine]:
     """For each setting, its latest peak and each level's highest bandwidth."""
     teams = sorted({found[0].threads or 0 for found in kept}, reverse=True)
     roofs: dict[str, RoofLine] = {}
     for found in sorted(kept, key=lambda found: found[-1].peak_gflops or 0):
         last, peak = found[-1], found[-1].peak_gflops or 0
-        team, threads = teams.index(last.threads or 0), label(last, ("threads",)) * (len(teams) > 1)
-        name = " ".join(filter(None, ("Peak", label(last, ("dtype", "threads")))))
+        team, threads = teams.index(last.threads or 0), len(teams) > 1 and label(last, ("threads",))
+        name = joined(" ", "Peak", label(last, ("dtype", "threads")))
         roofs[name + str(peak)] = RoofLine(f"{name}: {rate_text(peak)}", peak, team=team)
         for level, rate in _bandwidths(found).items():
-            name = f"{f'{level} {threads}'.strip()}: {rate_text(rate, 'B/s')}"
-            roofs[name] = RoofLine(
-                name, peak, rate, level != "DRAM", team
-            )  # up to the highest peak
+            name = f"{joined(' on ', names[level], threads)}: {rate_text(rate, 'B/s')}"
+            # The last to be written reaches the highest peak.
+            roofs[name] = RoofLine(name, peak, rate, level is not Level.DRAM, team)
     return list(roofs.values())
 
 
-def _bandwidths(rows: Sequence[Row]) -> dict[str, float]:
-    rates: dict[str, float] = {}
+def _bandwidths(rows: Sequence[Row]) -> dict[Level, float]:
+    holders = {level.cpu_name: level for level in Level}
+    rates: dict[Level, float] = {}
     for row in rows:
-        levels = {
-            "DRAM": row.bandwidth_gbs,
-            "LLC": row.bandwidth_llc_gbs,
-            "L1": row.bandwidth_l1_gbs,
-        }
-        if (
-            row.level_bound not in (None, "compute")
-            and row.bandwidth_level_gbs not in levels.values()
-        ):
-            levels[row.level_bound or ""] = row.bandwidth_level_gbs
-        for level, rate in levels.items():
-            if rate and rate > rates.get(level, 0):
-                rates[level] = rate
+        own = by_level(row, "bandwidth{}_gbs")
+        if row.level_bound in holders and row.bandwidth_level_gbs:
+            own[holders[row.level_bound]] = row.bandwidth_level_gbs
+        rates |= {level: rate for level, rate in own.items() if rate > rates.get(level, 0)}
     return rates

@@ -1,12 +1,23 @@
-"""For each workload: speed-up against threads, time against chunk size, and who ran what."""
+"""Ranked schedules: a workload's speed-up, chunk sizes and timelines, or a program's times."""
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
-from ...base.formatting import format_seconds, threads_text
-from ...results.row import Row, label
-from .style import COLOURS, GREY, draw_range, literal, new_figure, save_figure, series, tidy
+from ...base.formatting import counted, format_seconds
+from ...results.labels import label
+from ...results.row import Row
+from ..text.schedules import SETTING, by_rank, program_title
+from .panels import Panel
+from .style import (
+    COLOURS,
+    GREY,
+    draw_range,
+    legend_below,
+    series,
+    tidy,
+)
 
 _KINDS = ("static", "dynamic", "guided", "auto")
 _DASHES = ("-", "--", ":", "-.")
@@ -15,28 +26,45 @@ _ROOM = 1.25  # for error bars, over the slowest median
 _WIDEST_LINEAR = 5
 
 
-def plot_schedules(outcomes: Sequence[tuple[Row, Any]], path: str) -> None:
+def workload_panels(outcomes: Sequence[tuple[Row, Any]]) -> list[Panel]:
     """Each outcome is a row and its events: the thread, start and finish of every iteration."""
-    workloads = defaultdict(list)
+    workloads, panels = defaultdict(list), list[Panel]()
     for row, events in outcomes:
         workloads[label(row, ("kernel", "dtype", "shape", "bind", "wait"))].append((row, events))
-    shown = list(workloads.items())[:_MOST_WORKLOADS]
-    figure = new_figure(13, 0.7 + 3 * len(shown))
-    grid = figure.subplots(len(shown), 3, squeeze=False, width_ratios=(1, 1, 1.3))
-    for (name, found), (scaling, chunks, timeline) in zip(shown, grid):
-        rows = [row for row, _ in found]
-        team = max(row.threads or 1 for row in rows)
-        _draw_speedup(scaling, rows)
-        scaling.set_title(literal(name), loc="left", fontsize=11, fontweight="bold")
-        _draw_chunks(chunks, [row for row in rows if row.threads == team])
-        _draw_timelines(timeline, [pair for pair in found if pair[0].threads == team], team)
-    figure.legend(
-        *grid[0][0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False
-    )
-    save_figure(figure, path)
+    for name, found in list(workloads.items())[:_MOST_WORKLOADS]:
+        most = max(row.threads or 1 for row, _ in found)
+        widest = [(row, events) for row, events in found if row.threads == most]
+        drawings = {
+            name: partial(_draw_speedup, [row for row, _ in found], not panels),
+            "Time against chunk size": partial(_draw_chunks, [row for row, _ in widest]),
+            "What each thread ran": partial(_draw_timelines, widest, most),
+        }
+        panels += (
+            Panel(title, draw, per_row=3, legend_inches=0.5) for title, draw in drawings.items()
+        )
+    return panels
 
 
-def _draw_speedup(axes: Any, rows: Sequence[Row]) -> None:
+def program_panel(rows: Sequence[Row]) -> Panel:
+    height = 1.4 + 0.27 * len(rows)
+    return Panel(program_title(rows), partial(_draw_times, by_rank(rows)), height=height)
+
+
+def _draw_times(ranked: Sequence[Row], axes: Any) -> None:
+    most = _ROOM * max(row.seconds or 0 for row in ranked)
+    for height, row in enumerate(ranked):
+        colour, time = COLOURS[0] if row.place == 1 else GREY, row.seconds or 0
+        axes.plot(time, height, "o", color=colour)
+        ends = (row.seconds_low or time, row.seconds_high or time)
+        draw_range(axes, height, ends, most, colour, upright=False)
+    axes.set_yticks(range(len(ranked)), [label(row, SETTING) for row in ranked])
+    axes.set(xlim=(0, 1.03 * most), ylim=(len(ranked) - 0.4, -0.6))
+    axes.set_xlabel("Median time and its 95% range (blue: tied for first)")
+    tidy(axes)
+    axes.xaxis.set_major_formatter(lambda time, _: format_seconds(time) if time else "0")
+
+
+def _draw_speedup(rows: Sequence[Row], with_legend: bool, axes: Any) -> None:
     fewest = min(row.threads or 1 for row in rows)
     base = min(row.seconds or 0 for row in rows if row.threads == fewest)
     lines, seen = defaultdict(list), defaultdict[str, int](int)
@@ -49,8 +77,10 @@ def _draw_speedup(axes: Any, rows: Sequence[Row]) -> None:
         axes.plot(*zip(*sorted(points)), label=schedule, markersize=4, linewidth=1.1, **style)
     teams = sorted({row.threads or 1 for row in rows})
     axes.plot(teams, [team / fewest for team in teams], color="#bbbbbb", zorder=0, label="ideal")
-    axes.set(xticks=teams, xlabel="Threads", ylabel=f"Over the best on {threads_text(fewest)}")
+    axes.set(xticks=teams, xlabel="Threads", ylabel=f"Speed-up over {counted(fewest, 'thread')}")
     tidy(axes)
+    if with_legend:  # every workload has the same schedules
+        legend_below(axes, ncols=3, fontsize=8)
     axes.yaxis.set_major_formatter(lambda speedup, _: f"{speedup:g}x")
 
 
@@ -64,7 +94,7 @@ def _colour(kind: str) -> str:
     return COLOURS[_KINDS.index(kind.split(":")[-1])]
 
 
-def _draw_chunks(axes: Any, rows: Sequence[Row]) -> None:
+def _draw_chunks(rows: Sequence[Row], axes: Any) -> None:
     kinds, times = defaultdict(list), [row.seconds or 0 for row in rows]
     most = _ROOM * max(times)
     for row, time in zip(rows, times):
@@ -81,19 +111,20 @@ def _draw_chunks(axes: Any, rows: Sequence[Row]) -> None:
         axes.plot(*zip(*sorted(points)), label=kind, **style)
     axes.set_xscale("log", base=2)
     axes.set(
-        xlabel="Chunk size (iterations)", ylabel=f"Time on {threads_text(rows[0].threads or 1)}"
+        xlabel="Chunk size (iterations)",
+        ylabel=f"Time on {counted(rows[0].threads or 1, 'thread')}",
     )
     if max(times) > _WIDEST_LINEAR * min(times):  # one very slow schedule would flatten it too
         axes.set(yscale="log", ylim=(min(times) / _ROOM, 1.1 * most))
         axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
     else:
         axes.set_ylim(0, 1.05 * most)
-    axes.legend(fontsize=8, ncols=3, frameon=False, loc="lower center", bbox_to_anchor=(0.5, 1))
+    legend_below(axes, ncols=3, fontsize=8)
     tidy(axes)
     axes.yaxis.set_major_formatter(lambda time, _: format_seconds(time) if time else "0")
 
 
-def _draw_timelines(axes: Any, found: Sequence[tuple[Row, Any]], team: int) -> None:
+def _draw_timelines(found: Sequence[tuple[Row, Any]], team: int, axes: Any) -> None:
     """The fastest schedule above the slowest. Shade is the iteration's number."""
     from matplotlib import colormaps
 
@@ -115,6 +146,6 @@ def _draw_timelines(axes: Any, found: Sequence[tuple[Row, Any]], team: int) -> N
         [p * 1.45 * team + t + 0.5 for p, t in lanes], [f"thread {t}" for _, t in lanes]
     )
     axes.set(ylim=((1.45 * len(pairs) - 0.4) * team, -0.4 * team), xlim=(0, None))
-    axes.set_xlabel("One traced run, us (dark: first iterations; light: last)")
+    axes.set_xlabel("Microseconds (dark: first iterations; light: last)")
     axes.tick_params(axis="y", length=0, labelcolor=GREY)
     axes.spines[["top", "right", "left"]].set_visible(False)

@@ -65,6 +65,13 @@ def tidy(axes: Any) -> None:
             axis.set_minor_formatter(NullFormatter())
 
 
+def mark_boundary(axes: Any, place: float, words: str, align: str) -> None:
+    """A dotted upright line, named at its top."""
+    axes.axvline(place, color=GREY, linestyle=":", linewidth=1.1)
+    top = {"transform": axes.get_xaxis_transform(), "ha": align, "va": "top"}
+    axes.text(place, 0.995, words, color=GREY, fontsize=8.5, **top)
+
+
 def draw_range(
     axes: Any, place: float, ends: tuple[float, float], most: float, colour: str, upright: bool
 ) -> None:

@@ -2,11 +2,14 @@
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
+from copy import copy
 from functools import partial
 from itertools import groupby
 from typing import Any
 
-from ...base.formatting import format_bytes, format_capacity, rate_text, threads_text
+from ...base.formatting import counted, format_bytes, format_capacity, rate_text
+from ...base.text import joined
+from ...results.labels import label, roof_phrase
 from ...results.row import Row
 from ..sweeps import (
     Sweep,
@@ -21,12 +24,10 @@ from ..sweeps import (
     team_of,
 )
 from .panels import Mark, Panel
-from .style import GREY, legend_below, literal, series, tidy
+from .style import GREY, legend_below, literal, mark_boundary, series, tidy
 
 _HALF_STEP = 2**0.5
 _MOST_MARKERS = 400
-_WIDEST_LINEAR = 16  # the most threads over the fewest
-_HIGHEST_LINEAR = 5  # a roof over the best rate. A higher one would flatten the lines
 
 
 def size_panels(sweep: Sweep) -> list[Panel]:
@@ -52,12 +53,12 @@ def thread_panels(sweep: Sweep) -> list[Panel]:
 
 
 def _ends_and_middle(parts: list[list[Row]]) -> list[list[Row]]:
-    """Sizes by teams would make dozens of panels."""
+    """A panel for every size and thread count would make dozens."""
     return parts if len(parts) <= 3 else [parts[0], parts[len(parts) // 2], parts[-1]]
 
 
 def _title(what: str, rows: Sequence[Row]) -> str:
-    return f"{what}: {sweep_title(rows)}" + ", rank 0" * (rows[0].rank is not None)
+    return joined(", ", f"{what}: {sweep_title(rows)}", label(rows[0], ("rank",)))
 
 
 def _rate_marks(sweep: Sweep, rows: Sequence[Row]) -> list[Mark]:
@@ -102,25 +103,21 @@ def _draw_sizes(sweep: Sweep, rows: Sequence[Row], axes: Any) -> Any:
     roofs = [*_roofs(sweep, rows, measured_roof), *_roofs(sweep, rows, given_roof)]
     for name, line in roofs:
         axes.plot(*zip(*line), "--" if name == "given" else "-", color="black", linewidth=1.2)
-    top = max([*(rate for _, rate, _ in marks), *(y for _, line in roofs for _, y in line)])
-    axes.set(xscale="log", xlim=(left, right), ylim=(0, 1.22 * top))
-    rates = [rate for _, rate, _ in marks]
-    if top > _HIGHEST_LINEAR * max(rates):
-        axes.set(ylim=(min(rates) / 1.5, 2 * top), yscale="log")
-        axes.yaxis.get_major_locator().set_params(subs=(1, 2, 5))
-    tidy(axes)
+    # On a linear axis, the steps to L3 and DRAM would be lost at the foot of the chart.
+    rates = [*(rate for _, rate, _ in marks), *(y for _, line in roofs for _, y in line)]
+    axes.set(xscale="log", yscale="log", xlim=(left, right))
+    _fit_rates(axes, rates, room_above=0.2)
     axes.yaxis.set_major_formatter(lambda rate, _: rate_text(rate, unit) if rate else "0")
     _name_sizes(axes, sweep, left, right)
     intensities = {row.oi for row in rows}
     if len(intensities) == 1 and (oi := intensities.pop()):
         traffic = axes.secondary_yaxis("right", (lambda y: y / oi, lambda y: y * oi))
         traffic.yaxis.set_minor_formatter("")
+        traffic.yaxis.set_major_locator(copy(axes.yaxis.get_major_locator()))
         traffic.yaxis.set_major_formatter(lambda rate, _: rate_text(rate, "B/s") if rate else "0")
     for length, words in _boundaries(sweep, rows):
-        axes.axvline(length, color=GREY, linestyle=":", linewidth=1.1)
-        side = "right" if math.log(length / left, right / left) > 0.09 else "left"
-        place = {"transform": axes.get_xaxis_transform(), "ha": side, "va": "top"}
-        axes.text(length, 0.995, words, color=GREY, fontsize=8.5, **place)
+        has_room = math.log(length / left, right / left) > 0.09
+        mark_boundary(axes, length, words, "right" if has_room else "left")
     legend_below(axes)
 
     def label_roofs() -> None:
@@ -128,6 +125,15 @@ def _draw_sizes(sweep: Sweep, rows: Sequence[Row], axes: Any) -> Any:
             _label_roof(axes, name, line, unit)
 
     return label_roofs
+
+
+def _fit_rates(axes: Any, values: Sequence[float], room_above: float) -> None:
+    """A log axis that holds all the values, with ticks enough to read them by."""
+    span = max(2, max(values) / min(values))
+    axes.set_ylim(min(values) / span**0.08, max(values) * span**room_above)
+    steps = (1, 1.5, 2, 3, 5, 7) if span < 8 else (1, 2, 5) if span < 1000 else (1,)
+    axes.yaxis.get_major_locator().set_params(subs=steps)
+    tidy(axes)
 
 
 def _name_sizes(axes: Any, sweep: Sweep, left: float, right: float) -> None:
@@ -171,13 +177,13 @@ def _label_roof(axes: Any, name: str, line: list[tuple[float, float]], unit: str
     rates, middle = [rate for _, rate in line], math.sqrt(line[0][0] * line[-1][0])
     room = (axes.transData.transform(line[-1]) - axes.transData.transform(line[0]))[0]
     rate = rate_text(rates[0], unit) if max(rates) < 1.01 * min(rates) else ""
-    whole = name if name == "peak" else f"{name} roof"
+    whole = roof_phrase(name)
     text = axes.annotate(
         "", (middle, max(rates)), (0, 2), textcoords="offset points", ha="center", va="bottom"
     )
     box = {"facecolor": "white", "edgecolor": "none", "pad": 0.5, "alpha": 0.85}
     text.set(fontsize=8.5, bbox=box, zorder=2.5)
-    for words in (*[f"{whole}: {rate}", f"{whole}\n{rate}"] * bool(rate), whole, name):
+    for words in (joined(": ", whole, rate), joined("\n", whole, rate), whole, name):
         text.set_text(words)
         if text.get_window_extent().width <= 1.1 * room:
             break
@@ -205,41 +211,32 @@ def _draw_speedups(sweep: Sweep, rows: Sequence[Row], axes: Any) -> None:
     marks, teams = _speedup_marks(rows), sorted(set(map(team_of, rows)))
     colours, ideal = _draw_lines(axes, sweep, marks), [team / teams[0] for team in teams]
     axes.plot(teams, ideal, color="#999999", linewidth=2.5, alpha=0.6, zorder=1, label="ideal")
-    # Threads that had no CPU of their own have no ideal worth the room.
-    sound = [team / teams[0] for team, _, row in marks if not row.doubt] or ideal
-    top = 1.2 * max(*sound, *(speedup for _, speedup, _ in marks))
-    limits = {
-        case: [
-            (team, speedup * limit / rate_of(row))
+    heights = [*ideal, *(speedup for _, speedup, _ in marks)]
+    for case, colour in colours.items():
+        limit = [
+            (team, speedup * most / rate_of(row))
             for team, speedup, row in marks
-            if case_of(row) == case and (limit := _bandwidth_limit(row))
+            if case_of(row) == case and (most := _bandwidth_limit(row))
         ]
-        for case in colours
-    }
-    for case, line in limits.items():
-        if line:
-            axes.plot(*zip(*line), "--", color=colours[case], linewidth=1, zorder=2)
-    if heights := [y for line in limits.values() for _, y in line]:
+        if limit:
+            axes.plot(*zip(*limit), "--", color=colour, linewidth=1, zorder=2)
+            heights += (height for _, height in limit)
+    if len(heights) > len(ideal) + len(marks):
         levels = " or ".join(dict.fromkeys(row.level or "DRAM" for _, _, row in marks))
-        words = f"{levels} bandwidth limit"
-        if min(heights) > top:
-            words += f": {min(heights):,.{int(min(heights) < 10)}f}x or more, above the chart"
-        axes.plot([], [], "--", color=GREY, linewidth=1, label=words)
-    if teams[-1] > _WIDEST_LINEAR * teams[0]:
-        axes.set_xscale("log", base=2)
-        axes.set_yscale("log", base=2)
-    bottom = 0 if axes.get_yscale() == "linear" else min(y for _, y, _ in marks) / 1.3
-    axes.set(ylim=(bottom, top), xticks=teams if len(teams) <= 16 else teams[:: len(teams) // 8])
+        axes.plot([], [], "--", color=GREY, linewidth=1, label=f"{levels} bandwidth limit")
+    # A slow variant lies far under its limit, and only a log axis shows both.
+    axes.set_xscale("log", base=2)
+    axes.set(yscale="log", xticks=teams if len(teams) <= 16 else teams[:: len(teams) // 8])
     axes.set(
-        xlabel="Threads", ylabel=f"Each variant's rate over its own on {threads_text(teams[0])}"
+        xlabel="Threads", ylabel=f"Speed-up over the same variant on {counted(teams[0], 'thread')}"
     )
-    tidy(axes)
-    axes.yaxis.set_major_formatter(lambda speedup, _: f"{speedup:g}x" if speedup else "0")
+    _fit_rates(axes, heights, room_above=0.08)
+    axes.yaxis.set_major_formatter(lambda speedup, _: f"{speedup:g}x")
     legend_below(axes)
 
 
 def _bandwidth_limit(row: Row) -> float | None:
-    """The rate that the level which holds the data allows this team, in the row's own unit."""
+    """The rate that the level which holds the data allows these threads, in the row's own unit."""
     in_memory = row.level in (None, "DRAM")
     bandwidth = (in_memory and row.bandwidth_gbs) or row.bandwidth_level_gbs
     return bandwidth if row.flops == 0 else bandwidth and row.oi and bandwidth * row.oi

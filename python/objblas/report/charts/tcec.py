@@ -1,30 +1,31 @@
 """Each tensor-core method's error against k."""
 
+from functools import partial
 from typing import Any
 
-from .style import COLOURS, MARKERS, new_figure, save_figure, tidy
+from .panels import Panel
+from .style import COLOURS, MARKERS, legend_below, tidy
 
 _COLOURS = {"float32": "black", "fp16": COLOURS[0], "tf32": COLOURS[1]}
 _DASHES = {"plain": ":", "rz": "--"}
 
 
-def plot_errors(curves: dict[str, list[tuple[int, float]]], arch: str, path: str) -> None:
+def error_panel(curves: dict[str, list[tuple[int, float]]], arch: str) -> Panel:
     if not any(curves.values()):
         raise ValueError("there is nothing to draw: no method has a finite error above zero")
-    figure = new_figure(8.5, 5)
-    axes = figure.subplots()
+    return Panel(f"Error of a float32 product in {arch} arithmetic", partial(_draw, curves))
+
+
+def _draw(curves: dict[str, list[tuple[int, float]]], axes: Any) -> None:
     for marker, (name, curve) in zip(MARKERS, curves.items()):
         words = name.split()
-        style: dict[str, Any] = {
-            "color": _COLOURS[words[0]],
-            "linestyle": _DASHES.get(words[-1], "-"),
-        }
+        style = {"color": _COLOURS[words[0]], "linestyle": _DASHES.get(words[-1], "-")}
         if curve:
             axes.plot(*zip(*curve), label=name, marker=marker, markerfacecolor="none", **style)
     axes.set_xscale("log", base=2)
-    axes.set(yscale="log", xlabel="k", ylabel="Relative error against float64")
-    axes.set_title(f"Error of a float32 product in {arch} arithmetic", loc="left", fontsize=11)
+    axes.set(
+        yscale="log", xlabel="k, the length of each sum", ylabel="Relative error against float64"
+    )
     tidy(axes)
     axes.yaxis.set_major_formatter(lambda error, _: f"{error:.0e}")
-    figure.legend(loc="outside right center", frameon=False)
-    save_figure(figure, path)
+    legend_below(axes)

@@ -6,14 +6,23 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from ...base.formatting import format_seconds, rate_text
+from ...base.text import joined
 from ...results.compare.changes import Change, cautions
 from ...results.compare.gate import Gate
 from ...results.compare.history import History, NodeRun, configuration_of, histories
-from ...results.row import CONFIGURATION, Row, label
+from ...results.labels import CONFIGURATION, label
+from ...results.row import Row
 from ..charts.history import history_panel
-from ..text.comparison import NOISE_NOTE, change_name, one_run_note, time_change
-from .hover import date_text
-from .html import chart, document, element, table, text
+from ..text.comparison import (
+    COMPARISON_HEADINGS,
+    NOISE_NOTE,
+    change_cells,
+    change_name,
+    one_run_note,
+    time_change,
+)
+from .hover import Chart, chart_of, date_text, latest_date
+from .rendering import render
 
 _MOST_LISTED, _MOST_CHARTS, _MOST_DAYS = 10, 8, 60
 _SUSPECT_PERCENT = 10  # an inconclusive slowing beyond this is pointed out, unless a limit is set
@@ -33,12 +42,37 @@ def comparison_page(
     ranked = sorted(_findings(gate), key=lambda f: (_TONES.index(f.tone), -(f.change.ratio or 1)))
     troubled = [change for change, tone in ranked if tone]
     tone, headline = _headline(gate, troubled)
-    parts = [f'<header class="{tone}">', element("h1", headline), *_reasons(gate, troubled)]
-    parts += (element("p", f"Caution: {caution}.") for caution in cautions(old, new))
-    parts += ["</header>", element("p", " ".join(map(_about, ("Old", "New"), names, (old, new))))]
-    parts += _nodes(ranked)
-    parts += _history(histories(old, new), ranked)
-    return document(f"objblas: {headline}", parts)
+    found, by_node = histories(old, new), defaultdict(list)
+    worst: dict[Hashable, list[_Finding]] = defaultdict(list)
+    for finding in ranked:
+        by_node[_node(finding.change)].append(finding)
+        worst[configuration_of(finding.change.row)].append(finding)
+    days = defaultdict(list)
+    for run in (run for history in found.values() for own in history.values() for run in own):
+        days[run.new, f"{run.date:%Y-%m-%d}" if run.date else "no date"].append(run)
+    return render(
+        "comparison.html",
+        gate=gate,
+        tone=tone,
+        headline=headline,
+        troubles=[
+            (_node(x).replace(_POOLED, ""), change_name(x, False), x, gate.fault_of(x))
+            for x in troubled[:_MOST_LISTED]
+        ],
+        more_troubles=len(troubled) - _MOST_LISTED,
+        node_count=len({change.host for change in gate.judged} - {None}),
+        verdicts=Counter(change.verdict for change in gate.changes).most_common(),
+        one_run_note=one_run_note(gate.judged),
+        noise_note=NOISE_NOTE,
+        cautions=cautions(old, new),
+        files=map(_file, ("Old", "New"), names, (old, new)),
+        nodes=[_node_tables(node, own) for node, own in by_node.items()],
+        node_headings=("Configuration", *COMPARISON_HEADINGS, "Latest figure", "Date"),
+        charts=[_history_chart(found[key], worst[key]) for key in list(worst)[:_MOST_CHARTS]],
+        configuration_count=len(worst),
+        days=[_day(*key, days[key]) for key in sorted(days, reverse=True)[:_MOST_DAYS]],
+        day_count=len(days),
+    )
 
 
 def _findings(gate: Gate) -> Iterator[_Finding]:
@@ -81,59 +115,18 @@ def _node(change: Change) -> str:
     return change.host or (of_a_rank and change.row.host) or _POOLED
 
 
-def _reasons(gate: Gate, troubled: Sequence[Change]) -> Iterator[str]:
-    yield "<ul>"
-    for change in troubled[:_MOST_LISTED]:
-        finding = "is missing from the new file"
-        if change.ratio:
-            finding = f"takes {change.ratio:.3g} times as long"
-            if change.verdict == "inconclusive":
-                finding += ", which noise could explain"
-            elif gate.fail_slower is not None and not gate.fault_of(change):
-                finding += ", which is within the limit"
-        where = f"{_node(change)}: " * (_node(change) != _POOLED)
-        yield element("li", f"{where}{change_name(change, False)} {finding}.")
-    if troubled[_MOST_LISTED:]:
-        yield element("li", f"And {len(troubled) - _MOST_LISTED:,} more, below.")
-    yield "</ul>"
-    counts = Counter(change.verdict for change in gate.changes)
-    tally = ", ".join(f"{count:,} {verdict}" for verdict, count in counts.most_common())
-    nodes = len({change.host for change in gate.judged} - {None})
-    where = f" on {nodes:,} node(s)" * bool(nodes)
-    yield element("p", f"{len(gate.judged):,} comparison(s){where}. In all: {tally or 'none'}.")
-    if note := one_run_note(gate.judged):
-        yield element("p", note)
-
-
-def _about(side: str, name: str, rows: Sequence[Row]) -> str:
+def _file(side: str, name: str, rows: Sequence[Row]) -> tuple[object, ...]:
     dated = sorted((row for row in rows if row.timestamp), key=lambda row: row.timestamp or "")
-    dates = " to ".join(dict.fromkeys(map(date_text, dated[:1] + dated[-1:])))
-    return f"{side}: {name}, {len(rows):,} rows" + f", {dates}" * bool(dates) + "."
+    return side, name, len(rows), " to ".join(dict.fromkeys(map(date_text, dated[:1] + dated[-1:])))
 
 
-def _nodes(ranked: Sequence[_Finding]) -> Iterator[str]:
-    nodes = defaultdict(list)
-    for finding in ranked:
-        nodes[_node(finding.change)].append(finding)
-    yield element("h2", "Nodes")
-    yield element("p", f"The worst first. {NOISE_NOTE}")
-    headings = ("Node", "Worst time", *map(str.title, _VERDICTS), "Last run")
-    lines = ((node, *_node_cells([change for change, _ in own])) for node, own in nodes.items())
-    yield table(headings, lines, [own[0].tone for own in nodes.values()])
-    for node, own in nodes.items():
-        changes, tones = zip(*own)
-        opened = " open" if tones[0] or len(nodes) == 1 else ""
-        yield f"<details{opened}><summary>{text(node)}</summary>"
-        headings = ("Configuration", "Verdict", "Time", "Noise", "Runs", "Last figure", "Date")
-        yield table(headings, map(_cells, changes), tones)
-        yield "</details>"
-
-
-def _node_cells(changes: Sequence[Change]) -> tuple[str, ...]:
+def _node_tables(node: str, findings: Sequence[_Finding]) -> dict[str, object]:
+    changes, tones = zip(*findings)
     counts = Counter(change.verdict for change in changes)
     worst = max((change.ratio for change in changes if change.ratio), default=None)
-    latest = max((change.row for change in changes), key=lambda row: row.timestamp or "")
-    return time_change(worst), *(str(counts[x] or "-") for x in _VERDICTS), date_text(latest)
+    tally, latest = (str(counts[x] or "-") for x in _VERDICTS), latest_date(x.row for x in changes)
+    summary = (node, time_change(worst), *tally, latest)
+    return {"summary": summary, "lines": map(_cells, changes), "tones": tones}
 
 
 def _cells(change: Change) -> tuple[str, ...]:
@@ -141,49 +134,20 @@ def _cells(change: Change) -> tuple[str, ...]:
     last = format_seconds(row.seconds or 0)
     if row.gflops or row.gbs:
         last = rate_text(row.gflops) if row.gflops else rate_text(row.gbs or 0, "B/s")
-    return (
-        change_name(change, False) + (f" (doubtful: {row.doubt})" if row.doubt else ""),
-        change.verdict,
-        time_change(change.ratio),
-        f"x{change.margin:.3g}" if change.margin else "-",
-        f"{change.old_runs}:{change.new_runs}" if change.ratio else "-",
-        last,
-        date_text(row),
-    )
+    name = joined(" ", change_name(change, False), row.doubt and f"(doubtful: {row.doubt})")
+    return name, *change_cells(change), last, date_text(row)
 
 
-def _history(found: dict[Hashable, History], ranked: Sequence[_Finding]) -> Iterator[str]:
-    troubled: dict[Hashable, list[str]] = {}
-    rows: dict[Hashable, Row] = {}
-    for change, tone in ranked:
-        rows.setdefault(key := configuration_of(change.row), change.row)
-        troubled.setdefault(key, []).extend([_node(change)] * bool(tone))
-    yield element("h2", "History")
-    for key in list(troubled)[:_MOST_CHARTS]:
-        yield chart(history_panel(label(rows[key], CONFIGURATION[:-1]), found[key], troubled[key]))
-    if len(troubled) > _MOST_CHARTS:
-        yield element(
-            "p", f"These are the worst {_MOST_CHARTS} of {len(troubled):,} configurations."
-        )
-
-    days = defaultdict(list)
-    for run in (run for history in found.values() for own in history.values() for run in own):
-        days[run.new, f"{run.date:%Y-%m-%d}" if run.date else "no date"].append(run)
-    yield element("h3", "Day by day")
-    yield element(
-        "p",
-        "Each time is held against the median of its own configuration and node in the old file."
-        + f" These are the last {_MOST_DAYS} days." * (len(days) > _MOST_DAYS),
-    )
-    headings = ("Day", "File", "Nodes", "Times", "Their median", "The slowest", "Which was")
-    latest = sorted(days.items(), key=lambda day: day[0], reverse=True)[:_MOST_DAYS]
-    yield table(headings, (_day(day, new, runs) for (new, day), runs in latest))
+def _history_chart(history: History, findings: Sequence[_Finding]) -> Chart:
+    title = label(findings[0].change.row, CONFIGURATION[:-1])
+    troubled = [_node(change) for change, tone in findings if tone]
+    return chart_of(history_panel(title, history, troubled))
 
 
-def _day(day: str, new: bool, runs: Sequence[NodeRun]) -> tuple[str, ...]:
+def _day(new: bool, day: str, runs: Sequence[NodeRun]) -> tuple[str, ...]:
     ratios = [run.ratio for run in runs if run.ratio]
     slowest = max(runs, key=lambda run: run.ratio or 0)
-    which = " on ".join(filter(None, (label(slowest.row, CONFIGURATION[:-1]), slowest.row.host)))
+    which = joined(", on ", label(slowest.row, CONFIGURATION[:-1]), slowest.row.host)
     return (
         day,
         "new" if new else "old",

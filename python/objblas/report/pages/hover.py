@@ -1,25 +1,79 @@
-"""What a page says of the rows under the pointer."""
+"""A chart on a page, with spots that tell of the rows under the pointer."""
 
-from collections.abc import Iterator, Sequence
+import base64
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from typing import Any, NamedTuple
 
 from ...base.formatting import figure, format_seconds, rate_text
+from ...base.text import joined
 from ...results.compare.history import date_of
-from ...results.row import Row, label, own_roof
+from ...results.labels import label, level_names, own_roof, roof_phrase
+from ...results.row import Row
+from ...results.scores import by_level
+from ..charts.panels import Mark, Panel, figure_of
+from ..charts.style import rendered
 
-_MOST_ROWS = 8
+MOST_MARKS = 1500
+_MOST_ROWS = 8  # in one spot
+_SAME_SPOT = 9  # pixels of the figure, within which points cannot be told apart by a pointer
 
 
-def hover_text(rows: Sequence[Row]) -> Iterator[str]:
-    """Lines. A whole name may be very long, so rows that share one have it once."""
-    distinct, name = list({id(row): row for row in rows}.values()), None
-    for row in distinct[:_MOST_ROWS]:
+class Spot(NamedTuple):
+    left: float  # in percent of the picture, as is `top`
+    top: float
+    lines: list[str]
+
+
+class Chart(NamedTuple):
+    title: str
+    svg_base64: str
+    spots: list[Spot]
+    thinned: bool  # it has more than MOST_MARKS points, and only the longest-running have spots
+
+
+def chart_of(panel: Panel) -> Chart:
+    figure, marks = figure_of([panel]), list(panel.marks())
+    picture, thinned = base64.b64encode(rendered(figure, "svg")).decode(), len(marks) > MOST_MARKS
+    if thinned:
+        marks = sorted(marks, key=lambda mark: -(mark[2].seconds or 0))[:MOST_MARKS]
+    spots = []
+    for place, rows in _gathered(figure.axes[0], marks):
+        across, up = 100 * place / figure.bbox.size
+        spots.append(Spot(across, 100 - up, list(_hover_lines(rows))))
+    return Chart(panel.title, picture, spots, thinned)
+
+
+def _gathered(axes: Any, marks: Sequence[Mark]) -> list[tuple[Any, list[Row]]]:
+    """Points that overlap share a spot, so that none is hidden under another."""
+    import numpy as np
+
+    spots: list[tuple[Any, list[Row]]] = []
+    centres = np.empty((0, 2))
+    for x, y, row in marks:
+        place = axes.transData.transform((x, y))
+        distances = np.hypot(*(centres - place).T)
+        if distances.size and distances.min() < _SAME_SPOT:
+            rows = spots[distances.argmin()][1]
+            if row is not rows[-1]:  # two of one row's levels may coincide
+                rows.append(row)
+        elif axes.bbox.contains(*place):
+            spots.append((place, [row]))
+            centres = np.vstack([centres, place])
+    return spots
+
+
+def _hover_lines(rows: Sequence[Row]) -> Iterator[str]:
+    """A whole name may be very long, so rows that share one have it once."""
+    name = None
+    for row in rows[:_MOST_ROWS]:
         if label(row) != name:
             name = label(row)
-            yield name + (f" ({row.location})" if row.location else "")
+            yield joined(" ", name, row.location and f"({row.location})")
         facts = list(filter(None, _facts(row)))
-        yield from (f"    {line}" for line in ([facts[0]] if distinct[4:] else facts))
-    if distinct[_MOST_ROWS:]:
-        yield f"and {len(distinct) - _MOST_ROWS} more, which the tables have"
+        yield from (f"    {line}" for line in (facts[:1] if len(rows) > 4 else facts))
+    if len(rows) > _MOST_ROWS:
+        yield f"and {len(rows) - _MOST_ROWS} more, which the tables have"
 
 
 def _facts(row: Row) -> Iterator[str]:
@@ -32,11 +86,10 @@ def _facts(row: Row) -> Iterator[str]:
         row.time_share and f"{row.time_share:.1%} of the run",
         row.doubt and "in doubt",
     )
-    levels = (("", row.oi), (" at LLC", row.oi_llc), (" at L1", row.oi_l1))
-    yield _joined(*(oi and f"{figure(oi, 3)} flop/byte{level}" for level, oi in levels))
-    own = "peak" if own_roof(row) == "peak" else f"{own_roof(row)} roof"
+    names, intensities = level_names([row]), by_level(row, "oi{}").items()
+    yield _joined(*(oi and f"{figure(oi, 3)} flop/byte at {names[x]}" for x, oi in intensities))
     if row.percent_of_level:
-        yield f"{row.percent_of_level:.0f}% of the {own}"
+        yield f"{row.percent_of_level:.0f}% of the {roof_phrase(own_roof(row))}"
     elif row.percent_of_roofline:
         yield _joined(
             row.bound and f"{row.bound} bound", f"{row.percent_of_roofline:.0f}% of the roofline"
@@ -45,10 +98,13 @@ def _facts(row: Row) -> Iterator[str]:
     yield row.doubt or ""
 
 
+def latest_date(rows: Iterable[Row]) -> str:
+    return date_text(max(rows, key=lambda row: row.timestamp or ""))
+
+
 def date_text(row: Row) -> str:
     date = date_of(row)
     return f"{date:%Y-%m-%d %H:%M} UTC" if date else row.timestamp or "-"
 
 
-def _joined(*parts: object) -> str:
-    return ", ".join(str(part) for part in parts if part)
+_joined = partial(joined, ", ")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from ...base.formatting import figure, format_bytes, format_capacity, format_seconds
-from ...base.text import facts, paragraph, printable, table
+from ...base.text import bullets, facts, paragraph, table
 from ...model.analysis import Analysis
-from ...model.hardware import LEVELS
+from ...model.hardware import BANDWIDTH_ARGUMENTS
+from ...model.levels import GPU_LEVELS, Level
 
 
 def analysis_text(analysis: Analysis) -> str:
@@ -18,53 +19,54 @@ def analysis_text(analysis: Analysis) -> str:
         _resources(analysis),
         _advice(analysis),
         "Roofs\n" + facts(analysis.roofs.sources.items()),
-        "\n".join(["Assumptions", *(paragraph(text, "  - ") for text in analysis.assumptions)]),
+        bullets("Assumptions", analysis.assumptions),
     ]
     return "\n\n".join(filter(None, sections))
 
 
 def _work(analysis: Analysis) -> str:
-    step = "" if "memory" in analysis.traffic else " a step"
+    step = "" if "memory" in analysis.traffic else " per step"
     pairs = [(f"Flops{step}", f"{analysis.flops:,.0f}")]
     if not step:
-        pairs.append(("Memory bytes", f"{analysis.traffic['memory']:,.0f}"))
+        pairs.append(("DRAM bytes", f"{analysis.traffic[Level.DRAM]:,.0f}"))
     return facts([*pairs, ("Peak", f"{analysis.roofs.peak_tflops:.5g} TFLOP/s")])
 
 
 def _levels(analysis: Analysis) -> str:
     rows = [
         (
-            level.name,
+            Level(level.name).name,
             format_bytes(level.bytes) if level.bytes else "-",
             figure(level.intensity, 5),
             figure(level.bandwidth_gbs, 4),
             figure(level.balance),
             figure(level.ceiling_tflops) if level.ceiling_tflops else "not judged",
         )
-        for level in map(analysis.level, LEVELS)
+        for level in map(analysis.level, GPU_LEVELS)
     ]
-    return table(("Level", "Bytes", "Flop/byte", "GB/s", "Balance", "Ceiling, TFLOP/s"), rows)
+    headings = ("FLOP/byte", "FLOP/byte\nto reach peak", "Ceiling,\nTFLOP/s")
+    return table(("Level", "Bytes", headings[0], "GB/s", *headings[1:]), rows)
 
 
 def _walk(analysis: Analysis) -> str:
     details = analysis.details
     if "block" not in details or "m_sg" not in details:
         return ""
-    ceilings = {name: analysis.level(name).ceiling_tflops for name in LEVELS}
-    stages = [
-        ("Global", "the whole operator", "memory"),
-        ("Block", " x ".join(map(str, details["block"])), "LLC"),
-        ("Tile", f"{details['m_sg']} x {details['n_sg']} a subgroup", "L1"),
-        ("MMA atom", " x ".join(map(str, details["mma_atom"])), "compute"),
-    ]
-    ceilings["compute"] = analysis.roofs.peak_tflops
+    stages = {
+        Level.DRAM: ("Global", "the whole operator"),
+        Level.LLC: ("Block", " x ".join(map(str, details["block"]))),
+        Level.L1: ("Tile", f"{details['m_sg']} x {details['n_sg']} per subgroup"),
+    }
     rows = [
-        (stage, shape, level, figure(ceilings[level]), "<- tightest" * (level == analysis.bound))
-        for stage, shape, level in stages
+        (*stage, x.name, analysis.level(x).ceiling_tflops, x.value) for x, stage in stages.items()
     ]
-    return "Global -> Block -> Tile -> MMA atom\n" + table(
-        ("Stage", "Shape", "Roof", "TFLOP/s", ""), rows
-    )
+    atom = " x ".join(map(str, details["mma_atom"]))
+    rows.append(("MMA atom", atom, "compute", analysis.roofs.peak_tflops, "compute"))
+    lines = [
+        (*row, figure(rate), "<- tightest" if x == analysis.bound else "") for *row, rate, x in rows
+    ]
+    headings = ("Stage", "Shape", "Roof", "TFLOP/s", "")
+    return f"Global -> Block -> Tile -> MMA atom\n{table(headings, lines)}"
 
 
 def _verdict(analysis: Analysis) -> str:
@@ -74,14 +76,15 @@ def _verdict(analysis: Analysis) -> str:
         lines.append("The figures that follow are for a device that could hold it.")
     if attainable:
         time = format_seconds(analysis.predicted_seconds or 0)
-        step = "" if "memory" in analysis.traffic else " a step, at the whole device's rate"
+        step = "" if "memory" in analysis.traffic else " per step, at the whole device's rate"
         lines.append(
             f"Bound: {analysis.bound}, at {attainable:.4g} TFLOP/s."
             f" Predicted: at least {time}{step}."
         )
     for name in analysis.traffic:
         if name not in analysis.roofs.bandwidth_gbs:
-            lines.append(f"{name} is not judged: its bandwidth is unknown. Give {LEVELS[name]}.")
+            argument = BANDWIDTH_ARGUMENTS[name]
+            lines.append(f"{name.name} is not judged: its bandwidth is unknown. Give {argument}.")
     first = details.get("first_step")
     if first:
         bound = f"{first['bound']} bound" if first["bound"] else "not judged"
@@ -90,7 +93,7 @@ def _verdict(analysis: Analysis) -> str:
         )
     if "ai_mem_no_reuse" in details:
         lines.append(
-            "The worst case at memory, if every block fetches its own operands from DRAM, is"
+            "The worst case at DRAM, if every block fetches its own operands from DRAM, is"
             f" {details['ai_mem_no_reuse']:.4g} flop/byte."
         )
     if details.get("depends_on_reuse"):
@@ -100,8 +103,8 @@ def _verdict(analysis: Analysis) -> str:
     achieved = analysis.achieved_tflops
     if achieved and analysis.seconds:
         share = f", {achieved / attainable:.1%} of the roof" if attainable else ""
-        rate = analysis.traffic["memory"] / analysis.seconds / 1e9
-        lines.append(f"Achieved: {achieved:.4g} TFLOP/s{share}; {rate:.4g} GB/s at memory.")
+        rate = analysis.traffic[Level.DRAM] / analysis.seconds / 1e9
+        lines.append(f"Achieved: {achieved:.4g} TFLOP/s{share}; {rate:.4g} GB/s from DRAM.")
     return "\n".join(map(paragraph, (*lines, *analysis.remarks)))
 
 
@@ -111,9 +114,9 @@ def _resources(analysis: Analysis) -> str:
         return ""
     registers, shared = details["registers_per_thread"], details["shared_bytes"]
     pairs = [
-        ("Registers", registers and f"at least {registers} a thread"),
+        ("Registers", registers and f"at least {registers} per thread"),
         ("Shared memory", shared and f"{format_capacity(shared)} for each stage of a pipeline"),
-        ("Resident blocks", f"at most {details['resident_blocks']} a unit"),
+        ("Resident blocks", f"at most {details['resident_blocks']} per multiprocessor"),
         (
             "Launch",
             "waves" in details
@@ -125,7 +128,7 @@ def _resources(analysis: Analysis) -> str:
 
 def _advice(analysis: Analysis) -> str:
     entries = [
-        f"{number}. {printable(advice.level)}, set by the {advice.control}\n"
+        f"{number}. {Level(advice.level).name}'s traffic, which is set by the {advice.control}\n"
         + facts([("Change", advice.change), ("Cost", advice.cost), ("Confirm", advice.counter)])
         for number, advice in enumerate(analysis.advice, 1)
     ]

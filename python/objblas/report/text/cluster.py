@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
-from ...base.formatting import figure
+from ...base.formatting import counted, figure
 from ...base.text import paragraph, table
 from ...results.files.roof_files import PEAK, roof_file
-from ...results.row import Row, label
+from ...results.labels import label
+from ...results.row import Row
 from ...results.totals import SLOW, Total, by_node, total
 
-NODE_HEADINGS = ("Node", "Ranks", "Threads", "GFLOPS", "GB/s", "Flop/byte", "Of median")
+NODE_HEADINGS = ("Node", "Ranks", "Threads", "GFLOPS", "GB/s", "FLOP/byte", "% of median")
 _MOST_NODES = 16
 
 
@@ -38,7 +39,7 @@ def main_roofs(roofs: Sequence[Row]) -> dict[str, list[Row]]:
 
 
 def node_lines(rows: Sequence[Row]) -> list[tuple[tuple[str, ...], float]]:
-    """Each node's line and its pace beside the median node's, the slowest first."""
+    """Each node's line and its rate over the median node's, the slowest first."""
     return [(_line(node, f"{pace:.0%}"), pace) for node, pace in by_node(rows)]
 
 
@@ -50,7 +51,7 @@ def _line(node: Total, pace: str) -> tuple[str, ...]:
 def _summary(title: str, rows: Sequence[Row]) -> str:
     nodes = node_lines(rows)
     lines = [line for line, _ in nodes[:_MOST_NODES]]
-    lines.append(_line(total(f"Total, {len(nodes)} node(s)", rows), ""))
+    lines.append(_line(total(f"Total, {counted(len(nodes), 'node')}", rows), ""))
     text = [paragraph(title), table(NODE_HEADINGS, lines)]
     if len(nodes) > _MOST_NODES:
         text.append(f"The {_MOST_NODES} slowest nodes are shown; the file has every rank.")

@@ -4,37 +4,36 @@ from collections.abc import Sequence
 
 from ...base.text import paragraph, table
 from ...results.compare.changes import ONE_RUN_FACTOR, Change
-from ...results.row import label
+from ...results.labels import label
 
+COMPARISON_HEADINGS = ("Runs\nold:new", "Change\nin time", "Noise\nfactor", "Verdict")
 NOISE_NOTE = (
-    "Runs counts the old and the new. Time is the change in time, so more is slower. Noise is the"
-    " factor that chance could explain; a smaller change is inconclusive, or the same."
+    "A positive change means slower. The noise factor is how far chance alone could move the time."
+    " A smaller change is inconclusive, or under 2% the same."
 )
 
 
 def change_name(change: Change, with_host: bool = True) -> str:
     row, name = change.row, label(change.row)
     if row.threads_asked and row.threads != row.threads_asked:
-        name += f" of {row.threads_asked} asked"
+        name += f" of {row.threads_asked} asked for"
     if change.old_threads and change.old_threads != row.threads:
-        name += f" (was {change.old_threads}T)"
-    return f"{name} on {change.host}" if with_host and change.host else name
+        name += f" (was {change.old_threads})"
+    return f"{name}, on {change.host}" if with_host and change.host else name
 
 
 def comparison_text(changes: Sequence[Change]) -> str:
     several_hosts = len({change.host for change in changes}) > 1
-    rows = (
-        (
-            change_name(change, several_hosts),
-            f"{change.old_runs}:{change.new_runs}",
-            time_change(change.ratio),
-            f"x{change.margin:.3g}",
-            change.verdict,
-        )
-        for change in changes
-    )
-    text = table(("Configuration", "Runs", "Time", "Noise", "Verdict"), rows)
+    rows = ((change_name(change, several_hosts), *change_cells(change)) for change in changes)
+    text = table(("Configuration", *COMPARISON_HEADINGS), rows)
     return f"{text}\n\n{paragraph(f'{NOISE_NOTE} {one_run_note(changes)}')}"
+
+
+def change_cells(change: Change) -> tuple[str, ...]:
+    if not change.ratio:
+        return "-", "-", "-", change.verdict
+    runs = f"{change.old_runs}:{change.new_runs}"
+    return runs, time_change(change.ratio), f"{change.margin:.3g}x", change.verdict
 
 
 def time_change(ratio: float | None) -> str:
@@ -42,7 +41,9 @@ def time_change(ratio: float | None) -> str:
 
 
 def one_run_note(changes: Sequence[Change]) -> str:
+    if not any(c.verdict == "inconclusive" and c.old_runs == c.new_runs == 1 for c in changes):
+        return ""
     return (
         f"With one run each, a change within a factor of {ONE_RUN_FACTOR} is inconclusive:"
         " rates move more between runs than within one. Append three or more runs to each file."
-    ) * any(c.verdict == "inconclusive" and c.old_runs == c.new_runs == 1 for c in changes)
+    )

@@ -1,14 +1,16 @@
 """Imported launches as text."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
+from operator import attrgetter
 from typing import Any
 
 from ...base.formatting import figure, format_bytes, format_seconds, percent
 from ...base.text import paragraph, table
+from ...model.levels import Level
+from ...results.labels import bound_name, level_names, marked
 from ...results.row import Row
 from ..kernel_names import short_names
-
-_LEVELS = {"L1": "bytes_l1", "L2": "bytes_l2", "LLC": "bytes_llc", "DRAM": "bytes"}
 
 
 def launches_text(rows: Sequence[Row]) -> str:
@@ -30,28 +32,25 @@ def launches_text(rows: Sequence[Row]) -> str:
     if any(row.flops is not None and row.gflops is None for row in rows):
         add("Flops", [row.flops for row in rows], "{:.4g}".format)
     add("GFLOPS", [row.gflops for row in rows], lambda rate: figure(rate, 3))
-    add("GB/s", [row.gbs for row in rows], lambda rate: figure(rate, 3))
-    intense = []
-    for level, column in _LEVELS.items():
-        moved = [getattr(row, column) for row in rows]
-        ratios = [row.flops / n if row.flops and n else None for row, n in zip(rows, moved)]
-        if add(level, ratios, lambda ratio: figure(ratio, 2)):
-            intense.append(level)
-        elif level != "DRAM" or "GB/s" not in columns:
-            add(f"{level} bytes", moved, format_bytes)
-    add("Bound", [row.bound for row in rows])
-    add("Of roof", [row.percent_of_roofline for row in rows], percent)
-
-    if intense:
-        notes.append(f"{', '.join(intense)}: flops a byte at that level.")
-    if "GB/s" in columns:
-        notes.append("GB/s is DRAM's.")
+    has_rate = add("DRAM\nGB/s", [row.gbs for row in rows], lambda rate: figure(rate, 3))
+    names = level_names(rows)
+    for level, name in names.items():
+        intensities = list(map(attrgetter(level.column("oi{}")), rows))
+        shown = add(
+            f"FLOP/B\nat {name}", [x or None for x in intensities], partial(figure, digits=2)
+        )
+        if not (shown or (level is Level.DRAM and has_rate)):
+            add(
+                f"Bytes\nat {name}",
+                list(map(attrgetter(level.column("bytes{}")), rows)),
+                format_bytes,
+            )
+    add("Bound\nby", [row.bound for row in rows], cache(partial(bound_name, names=names)))
+    add("% of\nroofline", [row.percent_of_roofline for row in rows], percent)
     if any(row.doubt for row in rows):
         notes.append("~ marks a row in doubt; a warning says why.")
     short = short_names(row.kernel for row in rows)
-    names = [
-        "~" * bool(row.doubt) + f"{row.launch} " * (row.launch is not None) + short[row.kernel]
-        for row in rows
-    ]
-    text = table(("Kernel", *columns), zip(names, *columns.values()), wrap=False)
+    numbers = ("" if row.launch is None else f"{row.launch} " for row in rows)
+    kernels = [marked(number + short[row.kernel], row.doubt) for number, row in zip(numbers, rows)]
+    text = table(("Kernel", *columns), zip(kernels, *columns.values()), wrap=False)
     return f"{text}\n{paragraph(' '.join(notes))}".rstrip()

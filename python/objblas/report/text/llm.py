@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ...base.formatting import figure, format_bytes, format_seconds, percent
-from ...base.text import facts, paragraph, table
+from ...base.text import bullets, facts, joined, paragraph, table
 
 
 def llm_text(study: dict[str, Any]) -> str:
     first, *others = study["results"]
-    more = "`json` has the operators of the other devices and batches." * bool(others)
+    more = "`json` has the operators of the other devices and batches." if others else ""
     sections = [
         _verdict(study, first),
         _model(study),
@@ -18,7 +18,7 @@ def llm_text(study: dict[str, Any]) -> str:
         *(_operators(first, phase) for phase in ("prefill", "decode")),
         more,
         _turns(study["compute_bound_from_batch"]),
-        "\n".join(["Assumptions", *(paragraph(text, "  - ") for text in study["assumptions"])]),
+        bullets("Assumptions", study["assumptions"]),
     ]
     return "\n\n".join(filter(None, sections))
 
@@ -38,25 +38,23 @@ def _verdict(study: dict[str, Any], first: dict[str, Any]) -> str:
         f" {format_seconds(first['first_token_seconds'])}. {memory[first['fits']]}"
         " All is modelled, and real runs are slower."
     )
-    left_out = f" Left out: {'; '.join(study['left_out'])}." * bool(study["left_out"])
+    left_out = f" Left out: {'; '.join(study['left_out'])}." if study["left_out"] else ""
     return paragraph(text + left_out)
 
 
 def _model(study: dict[str, Any]) -> str:
     first, active = study["results"][0], study["active_parameters"]
+    sparse = active != study["parameters"] and f"{active:,} used by one token"
     pairs = [
-        (
-            "Parameters",
-            f"{study['parameters']:,}" + f"; {active:,} active" * (active != study["parameters"]),
-        ),
+        ("Parameters", joined("; ", f"{study['parameters']:,}", sparse)),
         ("Types", "{weight_dtype} weights, {kv_dtype} cache, {dtype} activations".format(**study)),
-        ("KV cache", f"{format_bytes(study['kv_bytes_per_token'])} a token"),
+        ("KV cache", f"{format_bytes(study['kv_bytes_per_token'])} per token"),
         ("Tokens", f"{study['prompt']:,} in a prompt; decoding over {study['context']:,}"),
     ]
     if study["tp"] > 1:
         sent = (format_bytes(first[phase]["exchanged_bytes"]) for phase in ("prefill", "decode"))
         pairs.append(
-            ("Devices", "{}; each sends {} in prefill, and {} a step".format(study["tp"], *sent))
+            ("Devices", "{}; each sends {} in prefill, and {} per step".format(study["tp"], *sent))
         )
     return f"Model: {study['model_type']}\n{facts(pairs)}"
 
@@ -76,7 +74,16 @@ def _totals(results: list[dict[str, Any]]) -> str:
         for own in results
     ]
     return table(
-        ("Device", "Batch", "1st token", "Tokens/s", "Decoding", "Weights", "KV cache", "Fits"),
+        (
+            "Device",
+            "Batch",
+            "Time to\n1st token",
+            "Tokens/s",
+            "Decoding\nbound",
+            "Weights",
+            "KV cache",
+            "Fits",
+        ),
         rows,
     )
 
@@ -97,7 +104,7 @@ def _operators(result: dict[str, Any], phase: str) -> str:
     name = "Prefill" if phase == "prefill" else "One step of decoding"
     title = paragraph(f"{name}, on {result['preset']} at batch {result['batch']}, over all layers")
     return f"{title}\n" + table(
-        ("Operator", "Flops", "Bytes", "Flop/byte", "Bound", "Time", "Share"), rows
+        ("Operator", "Flops", "Bytes", "FLOP/byte", "Bound", "Time", "% of time"), rows
     )
 
 

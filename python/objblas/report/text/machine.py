@@ -5,9 +5,10 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
-from ...base.formatting import figure, format_capacity, threads_text
-from ...base.text import facts, paragraph, table
+from ...base.formatting import counted, figure, format_capacity
+from ...base.text import facts, joined, paragraph, table
 from ...results.files.roof_files import PEAK, roof_file
+from ...results.labels import label
 from ...results.row import Row
 
 
@@ -22,8 +23,8 @@ def host_facts(host: dict[str, Any], rows: Sequence[Row]) -> list[tuple[str, str
     """Those that the file has: one that was written by hand may have none."""
     found = [("CPU", f"{host['cpu']}, {host.get('isa')} path")] if host.get("cpu") else []
     with suppress(LookupError, TypeError, AttributeError):
-        use = f"{len(host['cpus'])} CPUs, {host['cores']} cores, {host['numa_nodes']} NUMA node(s)"
-        found.append(("In use", use))
+        used = {"CPU": len(host["cpus"]), "core": host["cores"], "NUMA node": host["numa_nodes"]}
+        found.append(("In use", ", ".join(counted(n, noun) for noun, n in used.items())))
         caches = [
             f"{level.upper()} {len(sizes)} x {format_capacity(sizes[0])}"
             if len(set(sizes)) == 1
@@ -43,7 +44,7 @@ def roof_tables(rows: Sequence[Row]) -> Iterator[tuple[list[str], list[list[str]
         lines: dict[str, dict[str, str]] = {}
         for row in rows:
             if (row.kernel == PEAK) == peaks:
-                name = f"{row.kernel}, " * (not peaks) + threads_text(row.threads or 1)
+                name = joined(", ", not peaks and row.kernel, label(row, ("threads",)))
                 lines.setdefault(name, {})[column(row) or "-"] = figure(row.gflops or row.gbs)
         if columns := list(dict.fromkeys(name for line in lines.values() for name in line)):
             cells = [[name, *(line.get(x, "-") for x in columns)] for name, line in lines.items()]

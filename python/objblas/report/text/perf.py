@@ -3,11 +3,19 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from ...base.formatting import figure, format_seconds, percent
-from ...base.text import facts, paragraph, printable, table
-from ...model.hardware import LEVELS
-from ...results.row import Row, label, own_roof
+from ...base.text import facts, joined, paragraph, printable, table
+from ...model.levels import GPU_LEVELS
+from ...results.labels import bound_name, label, level_names, marked, own_roof
+from ...results.row import Row
 
 Title = Callable[[Row], str]
+
+_KEY = {
+    "% of max": "of the maximum achievable, above, which assumes that the data come from DRAM.",
+    "Roof": "what limits this size on this machine: the bandwidth of the level that serves its"
+    " data, or the peak. '% of roof' is the score against that.",
+    "Time": "the median of one call. Spread is the interquartile range of the times, over it.",
+}
 
 
 def perf_text(rows: Sequence[Row], titles: Mapping[str, str], first: bool) -> str:
@@ -15,7 +23,7 @@ def perf_text(rows: Sequence[Row], titles: Mapping[str, str], first: bool) -> st
 
     def title(row: Row) -> str:
         twin = any(other.variant == row.variant and other is not row for other in rows)
-        return titles[row.variant or ""] + f" {row.schedule or row.tiles}" * twin
+        return joined(" ", titles[row.variant or ""], twin and (row.schedule or row.tiles))
 
     lead = max(rows, key=lambda row: row.threads or 0)
     points = {row.bytes: row for row in rows} | {lead.bytes: lead}
@@ -23,10 +31,12 @@ def perf_text(rows: Sequence[Row], titles: Mapping[str, str], first: bool) -> st
         "Roofline Model Analysis\n=======================" if first else "-" * 23,
         "System parameters\n" + facts(_parameters(lead, rows)),
         *(
-            f"Roofline{f' of {title(row)}' * (len(points) > 1)}\n" + facts(_roofline(row))
+            joined(" of ", "Roofline", len(points) > 1 and title(row))
+            + f"\n{facts(_roofline(row))}"
             for row in points.values()
         ),
         _results(rows, title),
+        facts(_KEY.items()) if first else "",
         _predictions(rows, title),
         _model(rows, title),
         *map(paragraph, _explanations(rows, lead, title)),
@@ -35,11 +45,7 @@ def perf_text(rows: Sequence[Row], titles: Mapping[str, str], first: bool) -> st
 
 
 def _parameters(lead: Row, rows: Sequence[Row]) -> list[tuple[str, object]]:
-    libraries = (
-        row.blas + f", {row.blas_kernels} kernels" * bool(row.blas_kernels)
-        for row in rows
-        if row.blas
-    )
+    libraries = (joined(", ", x.blas, x.blas_kernels and f"{x.blas_kernels} kernels") for x in rows)
     pairs = [
         ("CPU", f"{lead.cpu}, {lead.isa} path"),
         ("Memory bandwidth", f"{lead.bandwidth_gbs:.5g} GB/s ({lead.bandwidth_source})"),
@@ -48,7 +54,7 @@ def _parameters(lead: Row, rows: Sequence[Row]) -> list[tuple[str, object]]:
         ("Problem size", f"{label(lead, ('shape',))} ({label(lead, ('kernel', 'dtype', 'cold'))})"),
         ("Repetitions", lead.reps),
         ("Threads", lead.threads),
-        ("BLAS library", next(libraries, None)),
+        ("BLAS library", next(filter(None, libraries), None)),
         ("Schedule", " ".join(row.schedule for row in rows if row.schedule)),
     ]
     return [(name, value) for name, value in pairs if value]
@@ -72,19 +78,22 @@ def _roofline(row: Row) -> list[tuple[str, object]]:
 def _results(rows: Sequence[Row], title: Title) -> str:
     lines = [
         (
-            title(row),
+            marked(title(row), row.doubt),
             figure(row.gflops),
             figure(row.gbs),
             percent(row.percent_of_roofline),
-            f"{percent(row.percent_of_level)} {own_roof(row)}",
+            own_roof(row),
+            percent(row.percent_of_level),
             format_seconds(row.seconds or 0),
             percent(None if row.spread is None else 100 * row.spread),
         )
         for row in rows
     ]
-    text = table(("Variant", "GFLOPS", "GB/s", "% of max", "% of level", "Median", "Spread"), lines)
-    residual = max(row.error or 0 for row in rows)
-    return f"{text}\nEvery answer was checked; the largest residual is {residual:.2g}."
+    text = table(
+        ("Variant", "GFLOPS", "GB/s", "% of max", "Roof", "% of roof", "Time", "Spread"), lines
+    )
+    error = max(row.error or 0 for row in rows)
+    return f"{text}\nEvery answer was checked; the largest relative error is {error:.2g}."
 
 
 def _predictions(rows: Sequence[Row], title: Title) -> str:
@@ -95,14 +104,16 @@ def _predictions(rows: Sequence[Row], title: Title) -> str:
                 figure,
                 (row.predicted_l1_gflops, row.predicted_llc_gflops, row.predicted_memory_gflops),
             ),
-            row.predicted_bound,
+            bound_name(row.predicted_bound, level_names(rows)),
             figure(row.predicted_gflops),
             figure(row.gflops),
         )
         for row in rows
         if row.predicted_l1_gflops
     ]
-    text = table(("Tiling", *LEVELS, "Bound", "Limit", "Measured"), lines)
+    text = table(
+        ("Tiling", *(x.cpu_name for x in GPU_LEVELS), "Bound by", "Limit", "Measured"), lines
+    )
     return f"Predicted limit of each level (modelled), in GFLOPS\n{text}" if lines else ""
 
 
@@ -118,7 +129,7 @@ def _model(rows: Sequence[Row], title: Title) -> str:
         for row in rows
         if row.predicted_gflops and not row.predicted_l1_gflops
     ]
-    text = table(("Variant", "flop/byte", "Bound", "Predicted", "Measured"), lines)
+    text = table(("Variant", "FLOP/byte", "Bound", "Predicted", "Measured"), lines)
     return f"The least time that the model allows, on these roofs\n{text}" if lines else ""
 
 
@@ -126,20 +137,21 @@ def _explanations(rows: Sequence[Row], lead: Row, title: Title) -> list[str]:
     found = []
     above = any((row.percent_of_roofline or 0) > 100 for row in rows)
     if cached := next((row for row in rows if row.level != "DRAM" and row.bound == "memory"), None):
+        effect = "which is why '% of max' passes 100" if above else "so DRAM does not limit them"
         found.append(
-            f"These arrays live in {cached.level} cache, wholly or in part, so the memory ceiling"
-            f" does not bind them{', which is why a figure is above 100%' * above}. '% of level'"
-            f" scores them against the roof named beside it; `cold` times them from memory."
+            f"These arrays stay in the {cached.level} cache, wholly or in part, {effect}."
+            " Read '% of roof' instead, or give `cold` to time them from DRAM."
         )
-    elif above and "given" in (lead.peak_source, lead.bandwidth_source):
+    elif above and lead.roof_source != "measured":
         found.append("A figure is above 100%: the roofs given are lower than this machine's.")
     elif above:
         found.append(
             "A figure is above 100%: the machine ran faster than when its roof was probed, or a"
             " cache still holds part of the data."
         )
+    found += [f"Rows marked ~ are in doubt: {row.doubt}." for row in rows if row.doubt][:1]
     found += [
-        f"{title(row)} ran on {row.threads} thread(s), and has the roofs of that many."
+        f"{title(row)} ran on {label(row, ('threads',))}, and has the roofs of that many."
         for row in rows
         if row.threads != lead.threads
     ]

@@ -4,14 +4,20 @@ import math
 from collections.abc import Mapping, Sequence
 
 from ...base.formatting import figure, format_seconds
-from ...base.text import paragraph, shortened, table
-from ...results.row import Row, own_roof
+from ...base.text import joined, paragraph, shortened, table
+from ...results.labels import marked, own_roof
+from ...results.row import Row
 
 # What is in the way, and the most times faster that the function and the program could get.
 StatedGain = tuple[str, float, float]
 
 _LONGEST_NAME = 60
-_HEADINGS = ("Function", "Time", "Team", "GFLOPS", "L1", "L2*", "DRAM*", "Roof", "Of it")
+_INTENSITIES = ("FLOP/B\nat L1", "FLOP/B\nat L2", "FLOP/B\nat DRAM")
+_HEADINGS = ("Function", "% of\ntime", "Threads", "GFLOPS", *_INTENSITIES, "Roof", "% of\nroof")
+_KEY = (
+    "FLOP/B is flops for each byte that a level serves; L2's and DRAM's bytes are simulated. Roof"
+    " is the hardware limit that the function would meet first."
+)
 
 
 def profile_text(
@@ -24,11 +30,8 @@ def profile_text(
         title += f"; {others:.0%} is in functions not shown"
     if 0 < sampled <= 0.95:
         title += f"; for {1 - sampled:.0%} it was starting, or asleep"
-    notes = "Team is how many threads ran it."
-    notes += " L1, L2 and DRAM are flops a byte there."
-    notes += "\n* From simulated caches."
-    if any(map(_is_rough, rows)):
-        notes += " ~ Rough: few samples, or a warning applies."
+    rough = any(map(_is_rough, rows)) and "Rough figures are marked ~: few samples, or a warning."
+    notes = paragraph(joined(" ", _KEY, rough))
     sections = [paragraph(title), f"{table(_HEADINGS, map(_cells, rows))}\n{notes}"]
     sections += [_advice(row, advice[row.kernel]) for row in rows if advice.get(row.kernel)]
     return "\n\n".join(sections)
@@ -39,39 +42,27 @@ def _is_rough(row: Row) -> bool:
 
 
 def _cells(row: Row) -> tuple[object, ...]:
-    def rough(text: str) -> str:
-        return "~" + text if _is_rough(row) and text != "-" else text
-
-    def intensity(value: float | None) -> str:
-        return (
-            "-"
-            if not value
-            else ">999"
-            if value > 999
-            else "<.001"
-            if value < 1e-3
-            else figure(value, 2)
-        )
-
     name = shortened(row.kernel, _LONGEST_NAME)
-    time = "-" if row.time_share is None else rough(f"{row.time_share:.1%}")
+    time = "-" if row.time_share is None else marked(f"{row.time_share:.1%}", _is_rough(row))
     if row.flops is None:
-        return name, time, row.threads or "-", "not counted", *["-"] * 3, "-", "-"
-    share = "-" if row.percent_of_level is None else rough(f"{row.percent_of_level:.0f}%")
-    rate = (
-        "<0.01"
-        if row.gflops and row.gflops < 0.01
-        else figure(row.gflops, 3 if (row.gflops or 0) >= 1 else 2)
-    )
-    intensities = map(intensity, (row.oi_l1, row.oi_llc, row.oi))
+        return name, time, row.threads or "-", "no count", *["-"] * 5
+    share = marked(f"{row.percent_of_level:.0f}%", _is_rough(row)) if row.percent_of_level else "-"
+    rate = "<0.01" if 0 < (row.gflops or 0) < 0.01 else figure(row.gflops, 3)
+    intensities = map(_intensity, (row.oi_l1, row.oi_l2, row.oi))
     return name, time, row.threads or "-", rate, *intensities, own_roof(row) or "-", share
+
+
+def _intensity(value: float | None) -> str:
+    if value and not 1e-3 <= value <= 999:
+        return ">999" if value > 999 else "<0.001"
+    return figure(value or None, 2)
 
 
 def _advice(row: Row, advice: Sequence[StatedGain]) -> str:
     where = f" ({row.location.rpartition('/')[2]})" if row.location else ""
     lines = [paragraph(shortened(row.kernel, _LONGEST_NAME) + where)]
     for text, gain, overall in advice:
-        most = f"At most {gain:.1f}x faster, and the program {overall:.2f}x."
+        most = f"It could get at most {gain:.1f}x faster, and the whole program {overall:.2f}x."
         if math.isinf(gain):
             most = f"Without it, the program would be {overall:.2f}x faster."
         lines.append(paragraph(f"{text} {most}", "  - "))

@@ -1,73 +1,78 @@
-"""Schedules ranked, and the one to use."""
+"""Schedules ranked, on a workload or on a program, and the one to use."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 
 from ...base.formatting import figure, format_seconds, percent
-from ...base.text import paragraph, table
-from ...results.row import Row, label, own_roof
+from ...base.text import joined, paragraph, table
+from ...results.labels import label, marked, openmp_settings, own_roof, roof_phrase
+from ...results.row import Row
 
-_CLOSE = 1.1
+SETTING = ("schedule", "threads", "bind", "wait")
 _TRIAL = ("kernel", "input", "dtype", "shape", "threads", "bind", "wait")
+_TIES = "A rank with = is a tie: the samples cannot tell those apart."
 
 
 def trial_text(rows: Sequence[Row]) -> str:
-    fastest = min(row.seconds or 0 for row in rows)
-    unit, scale = ("ms", 1e3) if fastest >= 1e-3 else ("us", 1e6)
+    def more(row: Row) -> tuple[str, ...]:
+        cost = format_seconds(row.chunk_seconds) if row.chunk_seconds else "-"
+        return percent(row.percent_of_level), f"{row.imbalance:.2f}", cost
 
-    def time(seconds: float | None) -> str:
-        return figure(seconds and seconds * scale)
-
-    lines = [
-        (
-            row.schedule,
-            rank_cell(row, rows),
-            time(row.seconds),
-            f"{time(row.seconds_low)}-{time(row.seconds_high)}" if row.seconds_low else "-",
-            percent(row.percent_of_level),
-            f"{row.imbalance:.2f}",
-            format_seconds(row.chunk_seconds) if row.chunk_seconds else "-",
-        )
-        for row in sorted(rows, key=lambda row: (row.place, row.seconds))
-    ]
-    headings = ("Schedule", "Rank", f"Time, {unit}", "95% range", "Of roof", "Imbalance", "A chunk")
-    title = f"{label(rows[0], _TRIAL)}, scored on the {own_roof(rows[0])} roof"
-    return f"{paragraph(title)}\n{table(headings, lines)}"
+    roof = roof_phrase(own_roof(rows[0]))
+    title = paragraph(f"Workload {label(rows[0], _TRIAL)}, scored against the {roof}")
+    headings = ("% of\nroof", "Imbalance", "Time per\nchunk")
+    return f"{title}\n{_ranking(rows, ('schedule',), headings, more)}"
 
 
-def rank_cell(row: Row, among: Sequence[Row]) -> str:
-    return f"{'=' * (sum(other.place == row.place for other in among) > 1)}{row.place}"
-
-
-def earliest_winner(rows: Sequence[Row]) -> Row:
-    """A tie with a much slower median means noisy samples, and is no reason to choose it."""
-    winners = [row for row in rows if row.place == 1]
-    close = _CLOSE * min(row.seconds or 0 for row in winners)
-    return next(row for row in winners if (row.seconds or 0) <= close)
-
-
-def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
-    """For each workload on its largest team: the earliest winner, and how many tie with it."""
-    workloads = defaultdict(list)
-    for row in rows:
-        workloads[label(row, ("kernel", "input", "dtype", "shape", "bind", "wait"))].append(row)
-    found = []
-    for entrants in workloads.values():
-        team = max(row.threads or 1 for row in entrants)
-        winners = [row for row in entrants if row.threads == team and row.place == 1]
-        found.append((earliest_winner(winners), len({row.schedule for row in winners}) - 1))
-    return found
-
-
-def recommendations_text(rows: Sequence[Row]) -> str:
-    lines = [
-        paragraph(
-            "= marks a tie: the samples cannot tell those schedules apart. Imbalance is the busiest"
-            " thread's work over the mean. 'A chunk' is the time that a thread takes to be handed"
-            " its next batch of iterations; it is left out where it is lost in the noise. Use:"
-        )
-    ]
-    for row, ties in recommendations(rows):
-        comment = f"# {label(row, _TRIAL)}" + (f"; ties with {ties} more" if ties else "")
-        lines += [comment, f"OMP_SCHEDULE={row.schedule}"]
+def recommendations_text(recommended: Sequence[tuple[Row, int]]) -> str:
+    """Each comes with the number of other schedules that tie with it."""
+    key = (
+        f"{_TIES} Imbalance is the busiest thread's work over the mean. Time per chunk is what a"
+        " thread spends on fetching its next batch of iterations, where that stands out from the"
+        " noise. Use:"
+    )
+    lines = [paragraph(key)]
+    for row, ties in recommended:
+        comment = joined("; ", f"for {label(row, _TRIAL)}", ties and f"ties with {ties} more")
+        lines += [*(f"# {x}" for x in textwrap.wrap(comment, 78)), f"OMP_SCHEDULE={row.schedule}"]
     return "\n".join(lines)
+
+
+def program_text(rows: Sequence[Row], winner: Row) -> str:
+    fastest = min(row.seconds or 0 for row in rows)
+    ranking = _ranking(
+        rows, SETTING, ["Time over\nfastest"], lambda row: [f"{(row.seconds or 0) / fastest:.2f}x"]
+    )
+    best = [f"{name}={value}" for name, value in openmp_settings(winner).items()]
+    return "\n".join([paragraph(program_title(rows)), ranking, "", f"{_TIES} Use:", *best])
+
+
+def program_title(rows: Sequence[Row]) -> str:
+    whole = rows[0].kernel == rows[0].input
+    return (
+        f"{rows[0].input}, by {'wall time' if whole else f'the sampled time of {rows[0].kernel}'}"
+    )
+
+
+def by_rank(rows: Sequence[Row]) -> list[Row]:
+    return sorted(rows, key=lambda row: (row.place, row.seconds))
+
+
+def _ranking(
+    rows: Sequence[Row],
+    setting: tuple[str, ...],
+    headings: Sequence[str],
+    more: Callable[[Row], Iterable[str]],
+) -> str:
+    fastest, ranks = min(row.seconds or 0 for row in rows), Counter(row.place for row in rows)
+    unit, scale = ("s", 1.0) if fastest >= 1 else ("ms", 1e3) if fastest >= 1e-3 else ("us", 1e6)
+    lines = []
+    for row in by_rank(rows):
+        time, low, high = (
+            figure(x and x * scale) for x in (row.seconds, row.seconds_low, row.seconds_high)
+        )
+        rank = f"={row.place}" if ranks[row.place] > 1 else row.place
+        span = f"{low}-{high}" if row.seconds_low else "-"
+        lines.append((marked(label(row, setting), row.doubt), rank, time, span, *more(row)))
+    return table(("Schedule", "Rank", f"Time, {unit}", "95% range", *headings), lines)

@@ -3,9 +3,10 @@
 from collections.abc import Callable, Hashable, Sequence
 from operator import attrgetter
 
-from ...base.formatting import figure, format_bytes
-from ...base.text import WIDTH, paragraph, printable, shortened
-from ...results.row import NOISY_SPREAD, Row, label
+from ...base.formatting import figure, format_bytes, format_capacity
+from ...base.text import WIDTH, joined, paragraph, printable, shortened
+from ...results.labels import label, marked
+from ...results.row import NOISY_SPREAD, Row
 from ...results.totals import SLOW, by_node, total
 from ..sweeps import (
     case_names,
@@ -25,16 +26,17 @@ Line = dict[str, str]  # cells by heading
 
 _LONGEST_NAME, _MOST_LINES = 20, 200
 # Room for what later lines may hold.
-_LEAST_WIDTHS = {"Data": 7, "Roof": 9, "Of it": 5, "Slowest node": 14}
+_LEAST_WIDTHS = {"Data": 7, "Roof": 9, "Slowest node": 14}
 _RATE_WIDTH = 6
 _NOTES = {
     "Data": "Data is the size of the operands.",
-    "Roof": "Roof is the most that this machine allows: its peak, or the bandwidth of the nearest"
-    " level that can still hold much of the data.",
-    "given": "Roof is what the given roofs allow from memory. Data in a cache can pass it.",
-    "Of it": "'Of it' is how near the line's fastest variant comes.",
+    "Roof": "Roof is the highest rate that this machine allows, after the name of what sets it:"
+    " the arithmetic peak, or the bandwidth of a memory level times the kernel's flops per byte.",
+    "given": "Roof is the highest rate that the given roofs allow for data in DRAM. Data in a cache"
+    " can pass it.",
+    "% of roof": "'% of roof' is that of the line's fastest variant.",
     "over": "Over 100%, the roof was measured too low, as on a busy machine.",
-    "Speed-up": "Speed-up is that variant's rate over the fastest on the first number of threads.",
+    "Speed-up": "Speed-up is the line's best rate over the best on the fewest threads.",
     "Slowest node": "Rates are summed over all ranks.",
     "~": "~ marks a noisy or doubtful time.",
     "*": "* marks a run on fewer threads than were asked for.",
@@ -43,7 +45,7 @@ _NOTES = {
 
 
 class SweepTable:
-    """`outline` has a row for each size and team to come; their configurations are enough."""
+    """`outline` has a row for each size and thread count to come, with only its configuration."""
 
     def __init__(self, outline: Sequence[Row], left_out: int = 0) -> None:
         self._outline, self._left_out, self._title = outline, left_out, ""
@@ -55,10 +57,10 @@ class SweepTable:
         self._bases: dict[Hashable, float] = {}
         self._widths: dict[str, int] = {}
         self._used: set[str] = set()
-        self._unit = "GFLOPS"
+        self._unit, self._overflow_note = "GFLOPS", ""
 
     def text(self, rows: Sequence[Row]) -> str:
-        """The lines for the rows of one size and team, after any heading that is due."""
+        """The lines for the rows of one size and thread count, after any heading that is due."""
         choices = [self.lines(rows), self.lines(rows, apart=True)]
         choices = [
             [{name: cell for name, cell in line.items() if name not in dropped} for line in lines]
@@ -108,15 +110,16 @@ class SweepTable:
 
     def notes(self, lines: Sequence[Line] = ()) -> str:
         used = self._used.union(*lines) - ({"Roof"} if "given" in self._used else set())
-        thinned = [f"{self._left_out:,} lines between these are left out."] * bool(self._left_out)
-        return " ".join([*thinned, *(note for name, note in _NOTES.items() if name in used)])
+        thinned = self._left_out and f"{self._left_out:,} lines between these are left out."
+        notes = (note for name, note in _NOTES.items() if name in used)
+        return joined(" ", thinned, *notes, self._overflow_note)
 
     def _name(self, case: Hashable) -> str:
         return shortened(self._names[case].removeprefix("schedule "), _LONGEST_NAME + 8)
 
     def _rate(self, row: Row) -> str:
         rough = row.doubt or (row.spread or 0) > NOISY_SPREAD
-        mark = "*" if (row.threads or 0) < (row.threads_asked or 0) else "~" * bool(rough)
+        mark = "*" if (row.threads or 0) < (row.threads_asked or 0) else marked("", rough)
         self._used.add(mark)
         return mark + _rate_text(rate_of(row))
 
@@ -125,8 +128,9 @@ class SweepTable:
         self._used.add(name)
         cells = {
             "Roof": f"{name} {_rate_text(roof):>4}" if roof else "-",
-            "Of it": f"{rate_of(row) / roof:.0%}" if roof else "-",
+            "% of roof": f"{rate_of(row) / roof:.0%}" if roof else "-",
         }
+        self._overflow_note = self._overflow_note or _overflow_note(row, name)
         if name == "given":
             self._least["Roof"] = 11
         elif roof and rate_of(row) > 1.005 * roof:
@@ -138,12 +142,12 @@ class SweepTable:
 
     def _of_ranks(self, ranks: Sequence[Row]) -> Line:
         node, pace = by_node(ranks)[0]
-        mark = "!" * (pace < SLOW)
+        mark = "!" if pace < SLOW else ""
         self._used.add(mark)
         return {
             self._unit: _rate_text(total("", ranks).gflops),
             "Slowest node": shortened(node.name, _LEAST_WIDTHS["Slowest node"]),
-            "Of median": f"{mark}{pace:.0%}",
+            "% of median": f"{mark}{pace:.0%}",
         }
 
     def _width(self, heading: str) -> int:
@@ -158,6 +162,18 @@ class SweepTable:
             for name, cell in line.items()
         )
         return printable("  ".join(cells))
+
+
+def _overflow_note(row: Row, roof: str) -> str:
+    """Why data are held to the roof of a cache that is smaller than they are."""
+    capacity = {"L1": row.capacity_l1, "L2": row.capacity_l2, "L3": row.capacity_l3}.get(roof)
+    if not capacity or (size := data_bytes(row) or 0) <= capacity:
+        return ""
+    return (
+        f"{format_bytes(size)} is more than {roof} holds ({format_capacity(capacity)}), but a cache"
+        " still serves much of data that outgrow it. So it sets the roof up to twice its size, and"
+        " the last cache up to four times."
+    )
 
 
 def saved_table(rows: Sequence[Row]) -> tuple[SweepTable, list[list[Row]]]:

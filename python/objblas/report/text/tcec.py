@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from ...base.formatting import figure
 from ...base.text import paragraph, table
-from ...results.row import Row, label
+from ...results.labels import label
+from ...results.row import Row
 
 
 def tcec_text(rows: Sequence[Row], tolerance: float) -> str:
@@ -22,17 +23,12 @@ def tcec_text(rows: Sequence[Row], tolerance: float) -> str:
         )
         for row in rows
     ]
-    headings = (
-        "Method",
-        "Error",
-        "Worst",
-        "Ceiling",
-        "Bound",
-        *(["Measured"] if timed else []),
-    )
+    headings = ["Method", "Overall\nerror", "Worst\nerror", "Ceiling,\nTFLOP/s", "Bound"]
+    if timed:
+        headings.append("Measured,\nTFLOP/s")
     where = f"run on {timed.cpu}" if timed else f"in {rows[0].isa} arithmetic"
     ceilings = (
-        f"Ceilings are TFLOP/s on {preset}: modelled, not measured. Correction costs three tensor"
+        f"Ceilings are those of {preset}: modelled, not measured. Correction costs three tensor"
         " products, and a real kernel stays well under its ceiling."
         if preset
         else "There is no preset for this device, so no ceiling; give one with `preset`. Without"
@@ -49,7 +45,7 @@ def tcec_text(rows: Sequence[Row], tolerance: float) -> str:
             paragraph(f"A {label(rows[0], ('shape',))} product, {where}"),
             table(headings, lines),
             paragraph(
-                "Error is relative to float64, in the Frobenius norm. Worst is that of the worst"
+                "Errors are relative to float64: overall in the Frobenius norm, and of the worst"
                 f" row, column or element. {ceilings}"
             ),
             paragraph(verdict),

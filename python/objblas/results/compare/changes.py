@@ -10,9 +10,10 @@ from operator import attrgetter
 from typing import Any, NamedTuple
 
 from ...base.notices import warn
-from ..files.loading import load_either, without_collection
+from ..files.loading import load_rows_or_roofs, without_garbage_collection
 from ..files.roof_files import RoofFile
-from ..row import CONFIGURATION, Row, shape_of
+from ..labels import CONFIGURATION, shape_of
+from ..row import Row
 
 # Rates move by a fifth or more from run to run on a shared machine, and one run cannot show it.
 ONE_RUN_FACTOR = 1.5
@@ -51,7 +52,7 @@ class Change(NamedTuple):
 
 def compare(old: Results, new: Results) -> list[Change]:
     """Judge each configuration's time in `new` against `old`. Each is a file, or rows."""
-    with without_collection():
+    with without_garbage_collection():
         sets = [timed_rows(results) for results in (old, new)]
         for caution in cautions(*sets):
             warn(caution)
@@ -67,7 +68,7 @@ def compare(old: Results, new: Results) -> list[Change]:
 def timed_rows(results: Results) -> list[Row]:
     """Those that can be compared. A machine's roofs are, as rows."""
     if isinstance(results, (str, os.PathLike)):
-        found = load_either(results)
+        found = load_rows_or_roofs(results)
         rows = found.rows if isinstance(found, RoofFile) else found
     else:
         rows = [results] if isinstance(results, Row) else list(results)
@@ -95,7 +96,7 @@ def _key(row: Row, threads: int | None) -> Key:
 
 
 def _threads_asked(rows: Sequence[Row]) -> dict[Key, int | None]:
-    """Format 1 has only the team obtained. Later rows may show what was asked for to get it."""
+    """Format 1 has only the threads obtained. Later rows may show how many were asked for."""
     if all(row.threads_asked or not row.threads for row in rows):
         return {}
     asked = defaultdict(set)
@@ -165,7 +166,7 @@ def _change(old: list[Row], new: list[Row]) -> Change:
 
 
 def _log_times(rows: list[Row], timed: bool) -> list[float]:
-    """One figure a run: samples within a run share its luck, and are no evidence of noise."""
+    """One figure a run: its samples share its conditions, so they understate the noise."""
     if len(rows) == 1 and timed:
         return [math.log(rows[0].seconds or 1)]
     runs = defaultdict(list)

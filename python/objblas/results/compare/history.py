@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..row import Row, shape_of
+from ..labels import shape_of
+from ..row import Row
 from .changes import plain_settings
 
 

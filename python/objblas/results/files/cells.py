@@ -1,4 +1,4 @@
-"""What the writers and the readers must agree on: the headers, and what a cell may hold."""
+"""What a cell may hold, and how text and shapes are written in CSV."""
 
 import json
 import math
@@ -10,10 +10,9 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from ..row import COLUMNS
+from ...base.documents import check_version
+from ..row import COLUMNS, Row
 
-_NAMES = list(COLUMNS)
-HEADERS = {1: [*_NAMES[: _NAMES.index("shape")], "format_version"], 2: _NAMES}
 CLASSIC = {
     "blas": "GFLOPS_BLAS",
     "omp": "GFLOPS_OMP",
@@ -31,6 +30,8 @@ class ImpossibleFigureError(ValueError):
 def checked(name: str, value: Any) -> Any:
     """A value that is not None, as its column holds it. NaN says that it is unknown."""
     kind = COLUMNS[name]
+    if kind is float is type(value) and 0 <= value < math.inf:
+        return value
     if kind is str and isinstance(value, str):
         return sys.intern(str(value))
     if kind is bool and value in (True, False):
@@ -57,6 +58,39 @@ def _figure(name: str, kind: type, value: Any) -> float | None:
     if kind is float and (isinstance(value, float) or not isinstance(value, numbers.Integral)):
         return float(value)
     return int(value)
+
+
+def checked_values(row: Row) -> dict[str, Any]:
+    """What `load` would refuse is refused before anything is written."""
+    place = f"cannot save the row of {row.kernel!r:.60}"
+    check_version("results", row.format_version, place)
+    try:
+        if row.kernel is None:
+            raise ValueError("kernel is empty")
+        return {
+            name: value if value is None else checked(name, _converted(name, value))
+            for name, value in row.as_dict().items()
+        }
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+def _converted(name: str, value: Any) -> Any:
+    """A row checks no types, so a date may stand for a text, or a text for a number."""
+    if COLUMNS[name] is str:
+        return str(value)
+    if COLUMNS[name] in (int, float) and not isinstance(value, (float, int, numbers.Real)):
+        with suppress(ValueError, TypeError):
+            return float(value)
+    return value
+
+
+def cell_of(value: object) -> str:
+    if isinstance(value, str):
+        return guard(value)
+    if isinstance(value, dict):
+        return shape_cell(value)
+    return "" if value is None else str(value).lower()
 
 
 def shape_cell(shape: Mapping[str, int]) -> str:

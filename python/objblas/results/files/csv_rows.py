@@ -1,112 +1,145 @@
-"""The quick reader, for a CSV file that is still as objblas wrote it."""
+"""The one reader of results as CSV, whether objblas or a spreadsheet saved them last."""
 
 import math
-from collections.abc import Iterable, Iterator
-from itertools import repeat
-from typing import Any, BinaryIO
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from itertools import compress
+from typing import Any
 
-from ...base.sheets import split_line
-from ..row import COLUMNS, Draft, Row, frozen
-from .cells import HEADERS, ImpossibleFigureError, checked, shape_from, unguard
-from .omissions import Omissions
+from ...base.documents import VERSIONS, check_version
+from ...base.sheets import Sheet, column_name, find_sheet, is_comment
+from ..row import COLUMNS, Row, header_of
+from .cells import CLASSIC, ImpossibleFigureError, checked, shape_from, unguard
+from .migration import migrate
+from .omissions import Omissions, is_total
 
-HEADER_LINES = {version: ",".join(names).encode() for version, names in HEADERS.items()}
-_ADDED = len(HEADERS[2]) - len(HEADERS[1])
-_WIDTH, _MOST_DIGITS = len(COLUMNS), 300
-_BLOCK_BYTES = 2**16  # its cells stay in cache while they are turned into columns
-
-
-def version_of(file: BinaryIO) -> int | None:
-    """The format whose header the file starts with."""
-    file.seek(0)
-    first = file.readline(2**12).removeprefix(b"\xef\xbb\xbf").rstrip(b"\r\n")
-    return next((version for version, line in HEADER_LINES.items() if first == line), None)
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_CLASSIC = {column.lower(): variant for variant, column in CLASSIC.items()}
+_RELEASED = {str(version): header_of(version) for version in range(1, VERSIONS["results"] + 1)}
+_SHARED_VALUES = 256  # most cells repeat, so rows share the latest values of each column
+_NOT_A_ROW = re.compile(r"\D*")
 
 
-def migrated(lines: Iterable[bytes]) -> Iterator[bytes]:
-    """Format 1's lines under format 2's header. No cell is parsed, so none can be lost."""
-    for line in lines:
-        line = line.rstrip(b"\r\n")
-        if line == HEADER_LINES[1]:
-            line = HEADER_LINES[2]
-        yield (line[:-1] + b"," * _ADDED + b"1" if line.endswith(b",1") else line) + b"\n"
+def results_sheet(text: str, path: object) -> Sheet:
+    def is_header(names: set[str]) -> bool:
+        tidy = "format_version" in names or names >= {"kernel", "gflops"}
+        return tidy or names >= {"oi", *_CLASSIC}
+
+    sheet = find_sheet(text, path, is_header)
+    if sheet is None:
+        raise ValueError(
+            f"{path} is not a results file: no line names the columns kernel and gflops."
+            " For a profiler's file or a table of your own, use `objblas import`"
+        )
+    numeric = [COLUMNS.get(name) in (int, float) or name in _CLASSIC for name in sheet.columns]
+    sheet.learn_decimal_mark(x for _, cells in sheet.rows() for x in compress(cells, numeric))
+    return sheet
 
 
-def read_csv(file: BinaryIO, losses: Omissions) -> list[Row]:
-    """The rows after the header. Raises ValueError at anything that objblas never wrote."""
-    rows: list[Row] = []
-    read, open_at, known = 1, -1, {name: {"": None} for name in COLUMNS}
-    while block := file.read(_BLOCK_BYTES) + file.readline():
-        text = block.decode(errors="surrogateescape").replace("\r", "").removesuffix("\n")
-        whole, numbers = [], []
-        for number, line in enumerate(text.split("\n"), read + 1):
-            cells = split_line(line, ",") if '"' in line else line.split(",")
-            if len(cells) == len(HEADERS[1]) and cells[-1] == "1":
-                cells[-1:-1] = [""] * _ADDED
-            if len(cells) == _WIDTH and cells[-1] in ("1", "2") and cells[0]:
-                whole += cells
-                numbers.append(number)
-            elif cells not in HEADERS.values() and line.strip(", \t") and line[0] != "#":
-                # After an open quote, a whole row means a torn one; anything else, a line break.
-                if any(cells[_WIDTH - 1 :]) or number == open_at + 1:
-                    raise ValueError("not a row of ours")
-                open_at = number if cells[-1].endswith("\n") else open_at
-                losses.add_unversioned(number, cells)
-        read = number
-        if whole:
-            columns = [
-                _column(name, whole[index::_WIDTH], known[name], numbers, losses)
-                for index, name in enumerate(COLUMNS)
-            ]
-            rows += map(frozen, map(Draft, *columns))
+def read_csv_rows(sheet: Sheet) -> list[Row]:
+    if "gflops_blas" in sheet.columns:
+        return list(_classic_rows(sheet))
+    reader, rows = CsvRowReader(sheet), []
+    for line, columns, cells in reader.lines():
+        if not is_comment(cells) and (values := reader.values(line, columns, cells)):
+            rows.append(Row(**values))
+    reader.omissions.warn()
     return rows
 
 
-def _column(
-    name: str, cells: list[str], known: dict[str, Any], lines: list[int], losses: Omissions
-) -> Iterable[Any]:
-    """Most cells repeat, so each is converted once, and rows share its value."""
-    first, kind = cells[0], COLUMNS[name]
-    if first in known and first == cells[-1] and cells.count(first) == len(cells):
-        return repeat(known[first], len(cells))
-    varied = kind in (int, float) and first not in known and all(cells)
-    if varied and (figures := _figures(cells, kind)):
-        known[first] = figures[0]
-        return figures
-    if len(known) > 2**12:
-        known.clear()
-        known[""] = None
-    for cell in set(cells).difference(known):
-        try:
-            known[cell] = _value(name, kind, cell)
-        except ImpossibleFigureError:
-            for line, found in zip(lines, cells):
-                if found == cell:
-                    losses.add(line, f"{name} is {cell}, and is read as empty")
-    return map(known.get, cells)
+class CsvRowReader:
+    def __init__(self, sheet: Sheet) -> None:
+        self._sheet, self.omissions = sheet, Omissions(sheet.path)
+        self._converters: dict[str, Callable[[str], Any]] = {
+            name: lru_cache(_SHARED_VALUES)(partial(self._convert, name)) for name in COLUMNS
+        }
+
+    def lines(self) -> Iterator[tuple[int, list[str], list[str]]]:
+        """Each line's number, columns and cells. Files joined by `cat` have several headers."""
+        columns = self._sheet.columns
+        for line, cells in self._sheet.rows():
+            if cells[-1] in _RELEASED and columns[-1] == "format_version":
+                # A job of an older release may have appended to a file of ours.
+                is_older = len(cells) == len(_RELEASED[cells[-1]]) < len(columns)
+                yield line, _RELEASED[cells[-1]] if is_older else columns, cells
+            elif _is_header(cells):
+                columns = list(map(column_name, cells))
+            else:
+                yield line, columns, cells
+
+    def values(self, line: int, columns: list[str], cells: list[str]) -> dict[str, Any] | None:
+        """A line's values by column. None for a line that is no whole row."""
+        sheet, convert = self._sheet, self._converters
+        texts = dict(compress(zip(columns, cells), cells))
+        if "format_version" in columns and texts.get("format_version") not in _RELEASED:
+            version = texts.get("format_version", "")
+            if _NOT_A_ROW.fullmatch(version) or any(map(is_total, cells)):
+                self.omissions.add(line, _why_no_row(cells))
+                return None
+            # Before all else, as a newer format may differ in anything.
+            version_number = sheet.number(line, "format_version", version)
+            check_version("results", version_number, f"{sheet.path}, line {line}")
+        sheet.check_width(line, cells, len(columns))
+        values = {}
+        for name, text in texts.items():
+            try:
+                if name in convert:
+                    values[name] = convert[name](text)
+            except ValueError as error:
+                from_format_1 = texts.get("format_version") == "1"
+                if not (from_format_1 and isinstance(error, ImpossibleFigureError)):
+                    raise sheet.problem(line, str(error)) from None
+                self.omissions.add(line, f"{name} is {text}, and is read as empty")
+        if values.get("kernel") is None:
+            raise sheet.problem(line, "kernel is empty")
+        return migrate(values)
+
+    def _convert(self, name: str, cell: str) -> Any:
+        kind, cell = COLUMNS[name], cell.strip()
+        if kind is float and cell[-4:-3] != "." and not cell.isdecimal():
+            try:  # the form that objblas writes, which no locale reads in another way
+                number = float(cell)
+            except ValueError:
+                pass
+            else:
+                return number if 0 <= number < math.inf else checked(name, number)
+        if not cell:
+            return None
+        if kind is str:
+            return unguard(cell)
+        if kind is dict:
+            return shape_from(cell)
+        if kind is bool:
+            return checked(name, _TRUTH.get(cell.lower(), cell))
+        value = self._sheet.value(name, cell, whole=kind is int)
+        if value and cell.endswith("%") and name.endswith(("spread", "_share")):
+            value /= 100
+        return value and checked(name, value)
 
 
-def _figures(cells: list[str], kind: type) -> list[Any] | None:
-    """A column of plain numbers, all at once."""
-    counts = list(map(str.isdecimal, cells))
-    if all(counts):
-        return list(map(int, cells)) if max(map(len, cells)) < _MOST_DIGITS else None
-    if kind is int or any(counts):  # as floats, large counts would be rounded
-        return None
-    figures = list(map(float, cells))
-    return figures if math.isfinite(sum(figures)) and min(figures) >= 0 else None
+def _is_header(cells: list[str]) -> bool:
+    return {"kernel", "gflops"} <= {cell.strip().lower() for cell in cells}
 
 
-def _value(name: str, kind: type, cell: str) -> Any:
-    if kind is str:
-        cell.encode()  # raises if the file is not UTF-8
-        return unguard(cell)
-    if kind is dict:
-        return shape_from(cell)
-    if kind is bool:
-        return checked(name, {"true": True, "false": False}.get(cell, cell))
-    if cell.isdecimal() and len(cell) < _MOST_DIGITS:
-        return int(cell)
-    if kind is int and cell.endswith(".000"):
-        raise ValueError("the point may group thousands")
-    return checked(name, float(cell))
+def _why_no_row(cells: list[str]) -> str:
+    filled = [cell for cell in cells if cell.strip()]
+    if any(map(is_total, filled)):
+        return "a row of totals is left out"
+    if len(filled) > 1 and not re.search(r"(?<![a-zA-Z])\d|fp\d", " ".join(filled)):
+        return "a row without figures, such as one of units, is left out"
+    return "a torn row is left out: it was cut short before its format_version"
+
+
+def _classic_rows(sheet: Sheet) -> Iterator[Row]:
+    """The layout holds no size or time. Each line counts as a run."""
+    for run, (line, cells) in enumerate(sheet.records(), 1):
+        figures = {
+            name: sheet.number(line, name, cells.get(name, "")) for name in ("oi", *_CLASSIC)
+        }
+        for name, value in figures.items():
+            if value is None or value < 0:
+                raise sheet.problem(line, f"{name.upper()} is empty or negative")
+        shared: dict[str, Any] = {"kernel": "axpy", "oi": figures["oi"], "run_id": f"classic-{run}"}
+        for column, variant in _CLASSIC.items():
+            yield Row(**shared, variant=variant, gflops=figures[column])

@@ -1,87 +1,79 @@
-"""Rows as JSON, one to a line, written and read a block at a time so that memory stays small."""
+"""Results as JSON: one object, with a list of rows that are written one to a line."""
 
 import json
-import math
-import re
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import islice, repeat
-from typing import Any, BinaryIO
+from functools import partial
+from typing import Any
 
-from ...base.documents import VERSIONS, check_version
-from ..row import COLUMNS, Draft, Row, frozen
+from ...base.documents import VERSIONS, check_version, lower_keys, parse_object
+from ..row import COLUMNS, Row
 from .cells import ImpossibleFigureError, checked
+from .migration import migrate
 from .omissions import Omissions
 
 HEAD, TAIL = b'{"format_version": %d, "rows": [\n' % VERSIONS["results"], b"\n]}\n"
-_ANY_HEAD = re.compile(rb'\{\s*"format_version": [12],\s*"rows": \[')
-_ANY_TAIL = re.compile(rb"\]\s*\}\s*\Z")
-_BETWEEN_ROWS = (b"},\n{", b"},\n  {")  # format 1 is indented
-_BLOCK_BYTES, _BATCH = 2**18, 128
 
 
-def document(entries: Iterable[object], more: Mapping[str, object] = {}) -> Iterator[bytes]:
+def json_document(entries: Iterable[object], more: Mapping[str, object] = {}) -> Iterator[bytes]:
     """The pieces of a file with these rows, and then any other keys."""
     yield HEAD
-    yield from joined(entries)
+    yield from json_lines(entries)
     extra = (f", {json.dumps(key)}: {json.dumps(value)}" for key, value in more.items())
     yield TAIL.replace(b"]", b"]" + "".join(extra).encode())
 
 
-def joined(entries: Iterable[object]) -> Iterator[bytes]:
+def json_lines(entries: Iterable[object]) -> Iterator[bytes]:
     for index, entry in enumerate(entries):
-        yield b",\n" * bool(index) + json.dumps(entry).encode()
+        yield (b",\n" if index else b"") + json.dumps(entry).encode()
 
 
-def read_entries(file: BinaryIO) -> Iterator[Any]:
-    """Each row's object. Raises ValueError if the file is not laid out as objblas writes it."""
-    file.seek(0)
-    text = file.read(_BLOCK_BYTES)
-    head = _ANY_HEAD.match(text)
-    if not head:
-        raise ValueError("not our layout")
-    text = text[head.end() :]
-    while block := file.read(_BLOCK_BYTES):
-        text += block
-        if (end := max(map(text.rfind, _BETWEEN_ROWS))) >= 0:
-            yield from json.loads(b"[%b}]" % text[:end])
-            text = text[end + 2 :]
-    yield from json.loads(b"[%b]" % _ANY_TAIL.sub(b"", text) if _ANY_TAIL.search(text) else b"")
+def rows_in(document: dict[str, Any], path: object) -> list[Any]:
+    check_version("results", document.get("format_version", 1), path)
+    if not isinstance(rows := document.get("rows"), list):
+        raise ValueError(f"{path} is not a results file: it has no list of rows")
+    return rows
 
 
-def rows_from(entries: Iterable[Any], path: object, losses: Omissions) -> Iterator[Row]:
-    remaining, first = iter(entries), 1
-    while batch := list(islice(remaining, _BATCH)):
-        for number, entry in enumerate(batch, first):
-            if not isinstance(entry, dict) or entry.get("kernel") is None:
-                cause = "kernel is empty" if isinstance(entry, dict) else "a row must be an object"
-                raise ValueError(f"{path}, row {number}: {cause}")
-            if entry.setdefault("format_version", None) not in (None, 1, 2):
-                check_version("results", entry["format_version"], f"{path}, row {number}")
-        columns = [_column(name, batch, first, path, losses) for name in COLUMNS]
-        columns[-1] = [version or VERSIONS["results"] for version in columns[-1]]
-        yield from map(frozen, map(Draft, *columns))
-        first += len(batch)
+def parse_with_rows(text: str, path: object) -> dict[str, Any]:
+    """Each sound row becomes a Row as it is parsed, since a dictionary is far larger."""
+
+    def build_object(pairs: list[tuple[str, Any]]) -> Any:
+        entry = dict(pairs)
+        if len(entry) < len(pairs) or not entry.keys() <= COLUMNS.keys():
+            entry = lower_keys(pairs)
+        if "kernel" in entry:
+            with suppress(ValueError):
+                return _row_from(entry, "", lambda cause: None, strict=True)
+        return entry
+
+    return parse_object(text, path, build_object)
 
 
-def _column(name: str, batch: list[Any], first: int, path: object, losses: Omissions) -> list[Any]:
-    values: list[Any] = list(map(dict.get, batch, repeat(name)))
-    kinds = set(map(type, values))
-    if kinds == {type(None)} or kinds == {bool} == {COLUMNS[name]}:
-        return values
-    if kinds == {str} == {COLUMNS[name]}:
-        return list(map(sys.intern, values))
-    if kinds <= {int, COLUMNS[name]} and COLUMNS[name] in (int, float):
-        with suppress(OverflowError):
-            if min(values) >= 0 and math.isfinite(sum(values)):
-                return [values[0]] * len(values) if len(set(values)) == 1 else values
-    for index, value in enumerate(values):
+def read_json_rows(document: dict[str, Any], path: object) -> list[Row]:
+    omissions, rows = Omissions(path, "row"), []
+    for number, entry in enumerate(rows_in(document, path), 1):
+        if not isinstance(entry, Row):
+            entry = _row_from(entry, f"{path}, row {number}", partial(omissions.add, number))
+        rows.append(entry)
+    omissions.warn()
+    return rows
+
+
+def _row_from(entry: Any, place: str, omit: Callable[[str], None], strict: bool = False) -> Row:
+    if not isinstance(entry, dict) or entry.get("kernel") is None:
+        cause = "kernel is empty" if isinstance(entry, dict) else "a row must be an object"
+        raise ValueError(f"{place}: {cause}")
+    if entry.get("format_version") is not None:
+        check_version("results", entry["format_version"], place)
+    values = {}
+    for name, value in entry.items():
         try:
-            values[index] = value if value is None else checked(name, value)
+            if value is not None and name in COLUMNS:
+                values[name] = checked(name, value)
         except ValueError as error:
-            if not (isinstance(error, ImpossibleFigureError) and batch[index]["format_version"]):
-                raise ValueError(f"{path}, row {first + index}: {error}") from None
-            losses.add(first + index, f"{name} is {value}, and is read as empty")
-            values[index] = None
-    return values
+            from_format_1 = entry.get("format_version") == 1
+            if strict or not (from_format_1 and isinstance(error, ImpossibleFigureError)):
+                raise ValueError(f"{place}: {error}") from None
+            omit(f"{name} is {value}, and is read as empty")
+    return Row(**migrate(values))

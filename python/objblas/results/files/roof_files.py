@@ -5,24 +5,16 @@ from typing import Any, NamedTuple
 from ...base.documents import check_version
 from ...base.names import choose
 from ...base.quantities import positive, whole
-from ..row import Draft, Row, frozen
+from ...model.levels import Level
+from ..row import Row
 from .cells import checked
 
-LEVELS = ("L1", "L2", "L3", "DRAM")
 PEAK = "peak"  # the kernel of a compute roof's row; a bandwidth's is its level
 
 
 class RoofFile(NamedTuple):
     host: dict[str, Any]
     rows: list[Row]
-
-
-class RoofsNotRowsError(ValueError):
-    """Carries the document, since a pipe cannot be read again."""
-
-    def __init__(self, document: dict[str, Any], path: object) -> None:
-        super().__init__(f"{path} holds a machine's roofs, not results; `objblas report` shows it")
-        self.document = document
 
 
 def roof_file(document: dict[str, Any], path: object = "the roofs") -> RoofFile:
@@ -54,7 +46,8 @@ def _row(entry: Any, host: dict[str, Any], run: str) -> Row:
         values |= {"kernel": PEAK, "dtype": entry.get("dtype")}
     else:
         rate = values["gbs"] = positive("gbs", entry.get("gbs"))
-        values |= {"kernel": choose("level", entry.get("level"), LEVELS), "flops": 0}
+        level = choose("level", entry.get("level"), [level.cpu_name for level in Level])
+        values |= {"kernel": level, "flops": 0}
         values["variant"] = entry.get("pattern")
     values["seconds"] = 1 / rate  # for a billion flops, or bytes
-    return frozen(Draft(**{key: checked(key, x) for key, x in values.items() if x is not None}))
+    return Row(**{key: checked(key, x) for key, x in values.items() if x is not None})

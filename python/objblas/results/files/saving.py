@@ -1,24 +1,32 @@
-"""Writing rows: tidy CSV, the classic wide CSV, and JSON. An older format is migrated on append."""
+"""Writing rows as tidy CSV, classic CSV or JSON. An older format is migrated on append."""
 
 import csv
 import io
+import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from io import FileIO
 from itertools import chain
-from numbers import Real
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
-from ...base.documents import NewerFormatError, check_version, read_document
+from ...base.documents import NewerFormatError, parse_object
 from ...base.files import append, copy_aside, is_stream, locked, move_aside, replace_file
-from ...base.notices import note
-from ..row import COLUMNS, Row, values_of
-from . import json_rows
-from .cells import CLASSIC, checked, guard, shape_cell
-from .csv_rows import HEADER_LINES, migrated, version_of
-from .loading import load, results_object, results_sheet
+from ...base.sheets import Sheet, split_line
+from ..row import COLUMNS, Row
+from .cells import CLASSIC, cell_of, checked_values
+from .csv_rows import CsvRowReader, results_sheet
+from .json_rows import HEAD, TAIL, json_document, json_lines, rows_in
+from .loading import load, read_results_text
+from .migration import migrate
+
+_LONGEST_HEADER = 2**16
+
+
+class _ForeignFileError(Exception):
+    """The file holds something other than rows that these could join."""
 
 
 def save(
@@ -35,169 +43,158 @@ def save(
     if not all(isinstance(row, Row) for row in rows):
         raise TypeError("rows must be a Row, or several")
     if path.suffix.lower() == ".json":
-        body = b"".join(json_rows.joined(map(entry_of, rows)))
-        return _save(path, [json_rows.HEAD, body, json_rows.TAIL], _extend_json, overwrite)
-    body = _csv_lines(map(_checked_values, rows))
-    return _save(path, [HEADER_LINES[2] + b"\n", body], _extend_tidy, overwrite)
+        body = b"".join(json_lines(map(checked_values, rows)))
+        return _save(path, [HEAD, body, TAIL], partial(_extend_json, body), overwrite)
+    table = [list(map(cell_of, checked_values(row).values())) for row in rows]
+    return _save(path, [_csv([COLUMNS, *table])], partial(_extend_tidy, table), overwrite)
 
 
 def save_classic(rows: Sequence[Row], path: Path, *, overwrite: bool = False) -> Path | None:
     """One line for the four AXPY variants of one size."""
     rates = {row.variant: row.gflops for row in rows}
-    lines = (["OI", *CLASSIC.values()], [rows[0].oi, *(rates[variant] for variant in CLASSIC)])
-    return _save(path, [_csv_lines([line]) for line in lines], _extend_classic, overwrite)
+    header = ["OI", *CLASSIC.values()]
+    line = list(map(cell_of, [rows[0].oi, *(rates[variant] for variant in CLASSIC)]))
+
+    def extend(path: Path, file: FileIO) -> None:
+        if not _append_under_header(file, header, [line]):
+            raise _ForeignFileError
+
+    return _save(path, [_csv([header, line])], extend, overwrite)
 
 
 def refuse_newer(path: Path) -> None:
     """Raise now, rather than after measuring, if a later release wrote the file."""
-    with suppress(OSError), path.open("rb") if path.is_file() else io.BytesIO() as file:
-        if file.read(len(json_rows.HEAD)) not in (json_rows.HEAD, b"") and not version_of(file):
-            with suppress(_ForeignError):
-                _if_readable(lambda: load(path))
-
-
-def entry_of(row: Row) -> dict[str, Any]:
-    return dict(zip(COLUMNS, _checked_values(row)))
-
-
-def _checked_values(row: Row) -> list[Any]:
-    """What `load` would refuse is refused now, before anything is written."""
-    place = f"cannot save the row of {row.kernel!r:.60}"
-    check_version("results", row.format_version, place)
-    try:
-        if row.kernel is None:
-            raise ValueError("kernel is empty")
-        return [
-            value if value is None else checked(name, _as_its_kind(name, value))
-            for name, value in zip(COLUMNS, values_of(row))
-        ]
-    except ValueError as error:
-        raise ValueError(f"{place}: {error}") from None
-
-
-def _as_its_kind(name: str, value: Any) -> Any:
-    """A row checks no types, so a date may stand for a text, or a text for a number."""
-    if COLUMNS[name] is str:
-        return str(value)
-    with suppress(ValueError, TypeError):
-        if COLUMNS[name] in (int, float) and not isinstance(value, (float, int, Real)):
-            return float(value)
-    return value
-
-
-class _ForeignError(Exception):
-    """The file holds something other than rows that these could join."""
+    with suppress(OSError, _ForeignFileError), FileIO(path if path.is_file() else "") as file:
+        if file.read(len(HEAD)) not in (HEAD, b"") and _first_line(file) != list(COLUMNS):
+            with _unless_foreign():
+                load(path)
 
 
 def _save(
-    path: Path, pieces: list[bytes], extend: Callable[..., Path | None], overwrite: bool
+    path: Path, pieces: list[bytes], extend: Callable[[Path, FileIO], Path | None], overwrite: bool
 ) -> Path | None:
-    """`pieces` make a new file; `extend` adds them to one that is there."""
+    """`pieces` make a new file; `extend` adds the same rows to one that is there."""
     if is_stream(path):
         replace_file(path, pieces)
         return None
     moved = None
     while True:
-        with locked(path) as file, path.open("rb") as earlier:
-            if overwrite and file.seek(0, os.SEEK_END):
-                replace_file(path, pieces)
-            elif not file.seek(0, os.SEEK_END):
+        with locked(path) as file:
+            if not file.seek(0, os.SEEK_END):
                 append(file, b"".join(pieces))
+            elif overwrite:
+                replace_file(path, pieces)
             else:
                 try:
-                    moved = extend(path, file, earlier, *pieces) or moved
-                except _ForeignError:
+                    moved = extend(path, file) or moved
+                except _ForeignFileError:
                     moved = move_aside(path)
                     continue
             return moved
 
 
-def _extend_classic(path: Path, file: FileIO, earlier: BinaryIO, head: bytes, body: bytes) -> None:
-    if earlier.readline(2 * len(head)).removeprefix(b"\xef\xbb\xbf").rstrip() != head.rstrip():
-        raise _ForeignError
-    _append_lines(file, body)
-
-
-def _extend_tidy(
-    path: Path, file: FileIO, earlier: BinaryIO, head: bytes, body: bytes
-) -> Path | None:
-    version = version_of(earlier)
-    if version == 2:
-        _append_lines(file, body)
-    elif version:
-        replace_file(path, chain([head], migrated(earlier), [body]))
-    else:
-        # A spreadsheet saved it. Its rows go on, and a copy keeps whatever else was added.
-        rows = _if_readable(lambda: _versioned_rows(path))
-        kept = copy_aside(path)
-        replace_file(path, [head, _csv_lines(map(_checked_values, rows)), body])
-        note(f"{len(rows)} earlier rows of {path} were carried over")
-        return kept
-    return None
-
-
-def _versioned_rows(path: Path) -> list[Row]:
-    sheet = results_sheet(read_document(path), path)
-    if sheet is None or "format_version" not in sheet.columns:
-        raise _ForeignError
-    return load(path)
-
-
-def _extend_json(
-    path: Path, file: FileIO, earlier: BinaryIO, head: bytes, body: bytes, tail: bytes
-) -> None:
-    def rewrite(entries: Iterable[Any], more: dict[str, Any]) -> None:
-        # Entries pass through unchecked: one bad value must not cost the history.
-        empty = dict.fromkeys(COLUMNS) | {"format_version": 1}
-        filled = (empty | entry if isinstance(entry, dict) else entry for entry in entries)
-        added = json_rows.read_entries(io.BytesIO(head + body + tail))
-        replace_file(path, json_rows.document(chain(filled, added), more))
-
-    rows_bytes = earlier.seek(0, os.SEEK_END) - len(head) - len(tail)
-    ends = os.pread(file.fileno(), len(tail), len(head) + max(0, rows_bytes))
-    if (os.pread(file.fileno(), len(head), 0), ends) == (head, tail):
-        joint = b",\n" * bool(rows_bytes and body)
-        replace_file(
-            path, chain(_first_bytes(earlier, len(head) + rows_bytes), [joint, body, tail])
-        )
-        return
-    with suppress(ValueError, RecursionError):
-        rewrite(json_rows.read_entries(earlier), {})
-        return
-    document = _if_readable(lambda: results_object(read_document(path), path))
-    document.pop("format_version", None)
-    rewrite(document.pop("rows"), document)
-
-
-def _if_readable(read: Callable[[], Any]) -> Any:
+@contextmanager
+def _unless_foreign() -> Iterator[None]:
     try:
-        return read()
+        yield
     except NewerFormatError:
         raise
     except ValueError:
-        raise _ForeignError from None
+        raise _ForeignFileError from None
 
 
-def _first_bytes(file: BinaryIO, count: int) -> Iterator[bytes]:
-    file.seek(0)
-    while block := file.read(min(2**20, count - file.tell())):
-        yield block
+def _first_line(file: FileIO) -> list[str]:
+    start = os.pread(file.fileno(), _LONGEST_HEADER, 0).decode("utf-8-sig", "replace")
+    return split_line(start.partition("\n")[0].rstrip("\r"), ",")
 
 
-def _append_lines(file: FileIO, body: bytes) -> None:
+def _append_under_header(file: FileIO, names: Sequence[str], table: list[list[str]]) -> bool:
+    """If the file has these columns in this order. Those that a user added stay empty."""
+    header = _first_line(file)
+    if [heading for heading in header if heading in names] != list(names):
+        return False
+    if names[-1] == "format_version" and header != list(names):
+        _check_versions(Path(os.fsdecode(file.name)))
+    body = _csv(
+        [cells.get(x, "") for x in header] for cells in (dict(zip(names, t)) for t in table)
+    )
     file.seek(-1, os.SEEK_END)
     append(file, body if file.read(1) == b"\n" else b"\n" + body)
+    return True
 
 
-def _csv_lines(lines: Iterable[Iterable[object]]) -> bytes:
+def _check_versions(path: Path) -> None:
+    """Columns that we do not know may be a user's, or a later release's."""
+    sheet = results_sheet(read_results_text(path), path)
+    reader = CsvRowReader(sheet)
+    for line in reader.lines():
+        with suppress(_ForeignFileError), _unless_foreign():
+            reader.values(*line)
+
+
+def _extend_tidy(table: list[list[str]], path: Path, file: FileIO) -> Path | None:
+    if _append_under_header(file, list(COLUMNS), table):
+        return None
+    with _unless_foreign():
+        sheet = results_sheet(read_results_text(path), path)
+    if "format_version" not in sheet.columns:
+        raise _ForeignFileError
+    earlier = list(_migrated_lines(sheet))
+    # The user's own columns, by name, with their headings as the user wrote them.
+    headings = {name: x for name, x in zip(sheet.columns, sheet.headings) if name}
+    headings |= {x: "" if x.isdigit() else x for line in earlier for x in line if x not in headings}
+    headings = {name: heading for name, heading in headings.items() if name not in COLUMNS}
+    lines = ([line.get(name, "") for name in (*COLUMNS, *headings)] for line in earlier)
+    padded = (line + [""] * len(headings) for line in table)
+    # A spreadsheet's title, separators and encoding cannot stay, so a copy keeps them.
+    is_plain = _first_line(file) == sheet.headings and not any("\ufffd" in x for x in sheet.lines)
+    kept = None if is_plain else copy_aside(path)
+    replace_file(path, _csv(chain([[*COLUMNS, *headings.values()]], lines, padded)))
+    return kept
+
+
+def _migrated_lines(sheet: Sheet) -> Iterator[Mapping[str, str]]:
+    """Cells by column, or by number where there is no heading. A line that cannot be read, and
+    a cell that a user added, pass through as they are: one bad value must not cost the history."""
+    reader = CsvRowReader(sheet)
+    for line, columns, cells in reader.lines():
+        names = (name or str(index) for index, name in enumerate([*columns, *[""] * len(cells)]))
+        texts = {name: cell.rstrip("\n") for name, cell in zip(names, cells) if cell}
+        with suppress(_ForeignFileError), _unless_foreign():
+            values = reader.values(line, columns, cells) or {}
+            texts |= {name: cell_of(value) for name, value in values.items()}
+        yield texts
+
+
+def _extend_json(body: bytes, path: Path, file: FileIO) -> None:
+    size = file.seek(0, os.SEEK_END)
+    tail = os.pread(file.fileno(), len(TAIL), max(0, size - len(TAIL)))
+    if (
+        tail == TAIL and os.pread(file.fileno(), len(HEAD), 0) == HEAD
+    ):  # then the earlier rows need no parsing
+        joint = b",\n" if body and size > len(HEAD + TAIL) else b""
+        replace_file(path, chain(_first_bytes(file, size - len(TAIL)), [joint, body, TAIL]))
+        return
+    with _unless_foreign():
+        document = parse_object(read_results_text(path), path)
+        entries = [*map(_migrated_entry, rows_in(document, path)), *json.loads(b"[%b]" % body)]
+    more = {key: value for key, value in document.items() if key not in ("format_version", "rows")}
+    replace_file(path, json_document(entries, more))
+
+
+def _migrated_entry(entry: Any) -> Any:
+    """It is not checked: one bad value must not cost the history."""
+    with suppress(TypeError):
+        return migrate(dict.fromkeys(COLUMNS) | {"format_version": 1} | entry)
+    return entry
+
+
+def _first_bytes(file: FileIO, count: int) -> Iterator[bytes]:
+    for start in range(0, count, 2**20):
+        yield os.pread(file.fileno(), min(2**20, count - start), start)
+
+
+def _csv(lines: Iterable[Iterable[str]]) -> bytes:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_cell, line) for line in lines)
+    csv.writer(text, lineterminator="\n").writerows(lines)
     return text.getvalue().encode()
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str):
-        return guard(value)
-    if isinstance(value, dict):
-        return shape_cell(value)
-    return str(value).lower() if isinstance(value, bool) else value
