@@ -58,7 +58,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]], wrap: bool 
     columns = [_printable_column(column) for column in zip(*head, *rows)]
     widths = [max(map(len, column)) for column in columns]
     rest = sum(widths[1:]) + 2 * (len(widths) - 1)
-    room = widths[0] = min(widths[0], max(_NARROWEST_NAME, WIDTH - rest))
+    room = widths[0] = min(widths[0], max(_NARROWEST_NAME if wrap else len(lower[0]), WIDTH - rest))
     layout = "  ".join([f"%-{room}s", *(f"%{width}s" for width in widths[1:])])
     output = []
     for line in zip(*columns):

@@ -25,7 +25,7 @@ FLAGS_OF_ARGUMENTS = {
     "bytes_mem": "--bytes",
     **{f"bw_{level}_gbs": f"--bandwidth-{level}" for level in ("l1", "l2", "llc")},
 }
-_OLD_SPELLING = argparse.SUPPRESS  # it keeps working, but the help has only the new one
+OLD_SPELLING = argparse.SUPPRESS  # it keeps working, but the help has only the new one
 
 
 def option(parse: Callable[[str], Value]) -> Callable[[str], Value]:
@@ -70,7 +70,7 @@ def add_outputs(
         group.add_argument(
             "--page", metavar="FILE", type=Path, help=f"write {page} as one HTML page"
         )
-        group.add_argument("--output", dest="page", type=Path, help=_OLD_SPELLING)
+        group.add_argument("--output", dest="page", type=Path, help=OLD_SPELLING)
     if save or page:
         group.add_argument("--overwrite", action="store_true", help="replace that file")
     if plot:
@@ -87,13 +87,13 @@ def add_roof_options(
     add("--preset", nargs="+" if several else None, metavar="NAME", help=PRESET_HELP)
     in_tflops = option(lambda text: parse_real(text, "GFLOPS") / 1e3)
     add("--peak", dest="peak_tflops", type=in_tflops, metavar="GFLOPS", help=PEAK_HELP)
-    add("--peak-tflops", type=real("TFLOPS"), help=_OLD_SPELLING)
+    add("--peak-tflops", type=real("TFLOPS"), help=OLD_SPELLING)
     for level in reversed(Level if l2 else GPU_LEVELS):
         argument = BANDWIDTH_ARGUMENTS[level].strip("`")
         flag = FLAGS_OF_ARGUMENTS[argument]
         add(flag, dest=argument, type=real("GB/s"), metavar="GB/s", help=f"the {level.name} roof")
         if level in GPU_LEVELS:
-            add("--" + argument.replace("_", "-"), type=real("GB/s"), help=_OLD_SPELLING)
+            add("--" + argument.replace("_", "-"), type=real("GB/s"), help=OLD_SPELLING)
     add(
         "--frequency-mhz",
         type=real("MHz"),

@@ -8,8 +8,8 @@ from .parts import Configuration, Origin, Scores
 
 # The columns that tell one configuration from another, in the order that a label has them.
 CONFIGURATION = (
-    *("kernel", "scope", "input", "variant", "dtype", "shape", "threads", "schedule", "tiles"),
-    *("cold", "bind", "wait", "environment", "flags", "rank"),
+    *("kernel", "scope", "input", "variant", "dtype", "shape", "schedule", "tiles", "cold"),
+    *("threads", "bind", "wait", "environment", "flags", "rank"),
 )
 _WORDING = {
     "tiles": "tiles {}",

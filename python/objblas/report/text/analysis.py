@@ -18,10 +18,14 @@ def analysis_text(analysis: Analysis) -> str:
         _walk(analysis),
         _resources(analysis),
         _advice(analysis),
-        "Roofs\n" + facts(analysis.roofs.sources.items()),
+        "Roofs\n" + facts((_roof_title(x), source) for x, source in analysis.roofs.sources.items()),
         bullets("Assumptions", analysis.assumptions),
     ]
     return "\n\n".join(filter(None, sections))
+
+
+def _roof_title(bound: str) -> str:
+    return bound if bound == "compute" else Level(bound).name
 
 
 def _work(analysis: Analysis) -> str:

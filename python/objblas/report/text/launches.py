@@ -46,7 +46,7 @@ def launches_text(rows: Sequence[Row]) -> str:
                 format_bytes,
             )
     add("Bound\nby", [row.bound for row in rows], cache(partial(bound_name, names=names)))
-    add("% of\nroofline", [row.percent_of_roofline for row in rows], percent)
+    add("% of\nroof", [row.percent_of_roofline for row in rows], percent)
     if any(row.doubt for row in rows):
         notes.append("~ marks a row in doubt; a warning says why.")
     short = short_names(row.kernel for row in rows)
