@@ -80,7 +80,7 @@ int main(int count, char **words) {
     TIME(dot, 2 * rounds, 2.0 * n, 16.0 * n, total += dot(n, a, b))
     const double inner = edge - 2; /* the stencil writes only the rows inside the faces */
     TIME(stencil, 2 * rounds, 8 * inner * inner * inner, 8.0 * n + 16 * inner * inner * edge, stencil(edge, c, b))
-    TIME(csr_product, rounds, 2.0 * n, 12.0 * n + 28.0 * rows, csr_product(rows, start, column, a, b, c))
+    TIME(csr_product, 2 * rounds, 2.0 * n, 12.0 * n + 28.0 * rows, csr_product(rows, start, column, a, b, c))
     TIME(naive_gemm, (rounds + 3) / 4, 2.0 * side * side * side, 0, naive_gemm(side, a, b, c))
     TIME(blocked_gemm, rounds, 2.0 * side * side * side, 0, blocked_gemm(side, a, b, c))
     TIME(polynomial, scale ? 3000 * scale : 50, 32.0 * 4096, 0, polynomial(4096, y, x))

@@ -13,7 +13,8 @@ import objblas
 @pytest.fixture(autouse=True)
 def silent(capsys):
     yield
-    assert (capsys.readouterr().out, list(Path().glob("results*"))) == ("", [])
+    assert capsys.readouterr().out == ""
+    assert list(Path().glob("results*")) == []
 
 
 def test_sweep_and_compare():
@@ -43,7 +44,9 @@ def test_rank_schedules():
 def test_import_rows():
     Path("t.csv").write_text("name,flops,bytes,seconds\na,,1e9,1\n")
     [row] = objblas.import_rows("t.csv", flops=2e9, peak_tflops=1, bw_mem_gbs=4)
-    assert (row.gflops, row.percent_of_roofline, row.counts_source) == (2, 25, "given")
+    assert row.gflops == 2
+    assert row.percent_of_roofline == 25
+    assert row.counts_source == "given"
 
 
 def test_study_tcec():

@@ -67,7 +67,9 @@ def test_a_page_has_two_spellings(cli, flag):
 
 
 @pytest.mark.quiet
-def test_machine_and_its_file_as_a_preset(cli):
+def test_machine_and_its_file_as_a_preset(cli, monkeypatch):
+    # The figures are not judged here, and on a CPU with a huge L3 the probes take long.
+    monkeypatch.setattr("objblas.measure.roofs.probing._SAMPLES", 4)
     document = cli("machine --threads 1 2 --json --output roofs.json").json
     assert json.loads(Path("roofs.json").read_text()) == document
     roofs = document["roofs"]
@@ -80,6 +82,7 @@ def test_machine_and_its_file_as_a_preset(cli):
     assert list(memory) == ["read", "copy", "triad", "update"]
     found = cli(f"model {CUBE} --dtype fp32 --preset roofs.json --json").json
     assert found["levels"][2]["bandwidth_gbs"] == max(memory.values())
+    monkeypatch.setattr("objblas.measure.roofs.capacities._OUTGROW", 2)
     done = cli("machine --threads 1 --plot curve.pdf --output roofs.json")
     assert all(words in done.said for words in ("write-allocate", "--refresh", "roofs.old.json"))
     assert Path("curve.pdf").read_bytes().startswith(b"%PDF")
@@ -178,7 +181,9 @@ def test_the_model_report(cli):
 )
 def test_bad_model_input(cli, line, words):
     done = cli(f"model {line}")
-    assert (done.status, words in done.err, done.out) == (2, True, "")
+    assert done.status == 2, done.err
+    assert words in done.err
+    assert done.out == ""
 
 
 @pytest.fixture(params=["this", "3.8"])
@@ -217,7 +222,8 @@ def test_the_skill_runs_anywhere_on_a_bare_python(cli, bare_python):
         refused = subprocess.run(
             [bare_python, "-S", script, *CUBE.split(), *option.split()], capture_output=True
         )
-        assert (refused.returncode, refused.stderr.count(b"\n")) == (2, 1)
+        assert refused.returncode == 2
+        assert refused.stderr.count(b"\n") == 1
 
 
 def test_the_skill_keeps_edits_and_updates_the_rest(cli, monkeypatch):
@@ -225,10 +231,8 @@ def test_the_skill_keeps_edits_and_updates_the_rest(cli, monkeypatch):
     (SKILL / "SKILL.md").write_text("mine")
     monkeypatch.setattr("objblas.cli.skill._LAUNCHER", "a later release")
     assert "kept your edited SKILL.md" in cli("skill install").err
-    assert ((SKILL / "SKILL.md").read_text(), (SKILL / "scripts/roofline.py").read_text()) == (
-        "mine",
-        "a later release",
-    )
+    assert (SKILL / "SKILL.md").read_text() == "mine"
+    assert (SKILL / "scripts/roofline.py").read_text() == "a later release"
     cli("skill install --overwrite")
     assert (SKILL / "SKILL.md").read_text().startswith("---\nname: roofline-gemm-attn")
 
@@ -277,4 +281,5 @@ def test_a_size_beyond_ulimit_is_refused():
         text=True,
         env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
     )
-    assert (done.returncode, "needs 3.04 GB" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "needs 3.04 GB" in done.stderr

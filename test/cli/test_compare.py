@@ -49,7 +49,8 @@ def test_other_hosts_warn_and_nothing_in_common_fails(cli):
     runs("other", [1], threads=4)
     assert "hosts differ" in cli("compare old.csv new.csv").err
     done = cli("compare old.csv other.csv --fail-slower 10")
-    assert (done.status, "no configuration in common" in done.err) == (2, True)
+    assert done.status == 2, done.err
+    assert "no configuration in common" in done.err
 
 
 def nodes(name, times, **changes):
@@ -66,11 +67,9 @@ def test_one_slow_node_among_eight_is_named(cli):
     nodes("old", EIGHT)
     nodes("new", EIGHT | {"node5": 3})
     done = cli("compare old.csv new.csv --fail-slower 10")
-    assert (done.status, "on node5: 3 times as long" in done.err, "node4" in done.err) == (
-        1,
-        True,
-        False,
-    )
+    assert done.status == 1, done.err
+    assert "on node5: 3 times as long" in done.err
+    assert "node4" not in done.err
     changes = cli("compare old.csv new.csv --json").json["changes"]
     assert {c["host"]: c["verdict"] for c in changes} == dict.fromkeys(EIGHT, "same") | {
         "node5": "slower"
@@ -81,7 +80,9 @@ def test_a_node_with_no_past_is_judged_against_the_others(cli):
     nodes("old", EIGHT)
     nodes("new", EIGHT | {"spare": 3})
     done = cli("compare old.csv new.csv --fail-slower 10 --fail-missing")
-    assert (done.status, "on spare" in done.err, "missing" in done.err) == (1, True, False)
+    assert done.status == 1, done.err
+    assert "on spare" in done.err
+    assert "missing" not in done.err
 
 
 @pytest.mark.parametrize("asked_before", [2, None])  # format 1 did not record it
@@ -89,7 +90,8 @@ def test_a_fall_to_one_thread_is_still_compared(cli, asked_before):
     runs("old", [1], variant="auto", threads_asked=asked_before)
     runs("new", [10], variant="auto", threads=1, threads_asked=2)
     done = cli("compare old.csv new.csv --fail-slower 10")
-    assert (done.status, "1 thread of 2 asked for (was 2)" in done.said) == (1, True)
+    assert done.status == 1, done.err
+    assert "1 thread of 2 asked for (was 2)" in done.said
 
 
 def test_a_serial_auto_of_format_1_still_finds_its_match(cli):
@@ -115,5 +117,7 @@ def test_what_has_vanished_fails_only_when_asked(cli):
     for old, new, words in (("old", "fewer", "on node3"), ("more", "old", "axpy simd")):
         assert cli(f"compare {old}.csv {new}.csv --fail-slower 10").status == 0
         done = cli(f"compare {old}.csv {new}.csv --fail-missing")
-        assert (done.status, "1 missing" in done.err, words in done.err) == (1, True, True)
+        assert done.status == 1, done.err
+        assert "1 missing" in done.err
+        assert words in done.err
     assert cli("compare old.csv more.csv --fail-missing").status == 0

@@ -40,14 +40,16 @@ def test_both_forms(cli, wide):
     export(wide=wide)
     done = cli("import ncu.csv --preset a100-40 --json --output rows.csv")
     [row] = done.json["rows"]
-    assert (row["kernel"], row["dtype"], row["flops"], row["seconds"]) == (
-        "k<int, 2>",
-        "fp32",
-        5e6,
-        approx(12.5e-6),
-    )
-    assert (row["oi"], row["oi_llc"], row["oi_l1"]) == (2, 1, 0.5)
-    assert (row["bound"], row["roofline_gflops"], row["peak_gflops"]) == ("memory", 3110, 19500)
+    assert row["kernel"] == "k<int, 2>"
+    assert row["dtype"] == "fp32"
+    assert row["flops"] == 5e6
+    assert row["seconds"] == approx(12.5e-6)
+    assert row["oi"] == 2
+    assert row["oi_llc"] == 1
+    assert row["oi_l1"] == 0.5
+    assert row["bound"] == "memory"
+    assert row["roofline_gflops"] == 3110
+    assert row["peak_gflops"] == 19500
     assert load("rows.csv")[0].as_dict() == row
     assert "warning" not in done.err
 
@@ -81,15 +83,18 @@ def test_a_missing_counter_is_empty_and_named(cli, counter, column):
 def test_tensor_work_needs_flops(cli):
     export(COUNTERS | {"sm__inst_executed_pipe_tensor.sum": ("inst", "64")})
     done = cli("import ncu.csv --json")
-    assert (done.json["rows"][0]["flops"], "--flops" in done.err) == (None, True)
+    assert done.json["rows"][0]["flops"] is None
+    assert "--flops" in done.err
     [row] = cli("import ncu.csv --json --flops 1G --dtype bf16 --preset a100-40").json["rows"]
-    assert (row["flops"], row["peak_gflops"]) == (1e9, 312_000)
+    assert row["flops"] == 1e9
+    assert row["peak_gflops"] == 312_000
 
 
 def test_an_unknown_unit_is_not_guessed(cli):
     export(COUNTERS | {"dram__bytes.sum": ("sector", "3")})
     done = cli("import ncu.csv")
-    assert (done.status, "line 4: dram__bytes.sum has the unit 'sector'" in done.err) == (2, True)
+    assert done.status == 2, done.err
+    assert "line 4: dram__bytes.sum has the unit 'sector'" in done.err
 
 
 def test_a_plain_table(cli):
@@ -99,7 +104,9 @@ def test_a_plain_table(cli):
     first, second = cli("import t.csv --json --peak-tflops 1 --bw-mem-gbs 10 --plot t.png").json[
         "rows"
     ]
-    assert (first["gflops"], first["percent_of_roofline"], second["flops"]) == (4, 20, None)
+    assert first["gflops"] == 4
+    assert first["percent_of_roofline"] == 20
+    assert second["flops"] is None
     assert "[red]$x$" in cli("import t.csv").out
     assert "Give --preset" in cli("import t.csv --unit vector").err
     assert cli("import t.csv --output t.csv").status == 2
@@ -159,7 +166,8 @@ def test_an_open_quote_swallows_no_row(cli, later):
 def test_a_cell_may_hold_a_line_break(cli):
     table('a,1,1,1,"one,\ntwo"', '"b\nc",1,1,1,', header="name,flops,bytes,seconds,note")
     done = cli("import t.csv --json")
-    assert ([row["kernel"] for row in done.json["rows"]], done.err) == (["a", "b\nc"], "")
+    assert [row["kernel"] for row in done.json["rows"]] == ["a", "b\nc"]
+    assert done.err == ""
 
 
 @pytest.mark.parametrize(
@@ -189,34 +197,34 @@ def test_other_numbers_settle_the_decimal_mark(cli, line, flops):
 def test_a_row_of_totals_is_no_kernel(cli, last, kept):
     table(",flop,B,s", "a,1,10,1", "b,2,20,1", last)
     done = cli("import t.csv --json")
-    assert (len(done.json["rows"]), "left out" in done.said) == (2 + kept, not kept)
+    assert len(done.json["rows"]) == 2 + kept
+    assert ("left out" in done.said) == (not kept)
 
 
 @pytest.mark.parametrize("name", ["gpp_cc89_clean.csv", "gpp_wide_rearranged.csv"])
 def test_a_real_profile(cli, data, name):
     [row] = cli("import --json --preset rtx4090", data / "ncu" / name).json["rows"]
-    assert (row["flops"], row["dtype"]) == (1_963_812_210_336 + 49_082_724_716, "fp64")
-    assert (row["bytes"], row["bytes_llc"], row["bytes_l1"]) == (
-        134_957_158_144,
-        225_714_841_568,
-        455_104_804_320,
-    )
-    assert (row["seconds"], row["bound"]) == (approx(22.765, abs=1e-3), "compute")
+    assert row["flops"] == 1_963_812_210_336 + 49_082_724_716
+    assert row["dtype"] == "fp64"
+    assert row["bytes"] == 134_957_158_144
+    assert row["bytes_llc"] == 225_714_841_568
+    assert row["bytes_l1"] == 455_104_804_320
+    assert row["seconds"] == approx(22.765, abs=1e-3)
+    assert row["bound"] == "compute"
 
 
 def test_a_real_ragged_profile(cli, data):
     rows = cli("import --json", data / "ncu/bert_flashattn_ids5-9.csv").json["rows"]
     assert [row["launch"] for row in rows] == [5, 6, 7, 8, 9]
-    assert (rows[0]["seconds"], rows[0]["bytes"], rows[0]["flops"]) == (
-        approx(7.744e-6, rel=1e-4),
-        415_488,
-        None,
-    )
+    assert rows[0]["seconds"] == approx(7.744e-6, rel=1e-4)
+    assert rows[0]["bytes"] == 415_488
+    assert rows[0]["flops"] is None
 
 
 def test_a_real_failed_profile(cli, data):
     done = cli("import", data / "ncu/gpp_launch_failed_nan.csv")
-    assert (done.status, "the profile failed: LaunchFailed" in done.err) == (2, True)
+    assert done.status == 2, done.err
+    assert "the profile failed: LaunchFailed" in done.err
 
 
 TENSOR = "sm__inst_executed_pipe_tensor.sum"
@@ -230,9 +238,13 @@ def only_row(cli, words=""):
 def test_halves_come_in_pairs_and_have_a_vector_peak(cli):
     export(COUNTERS | {SCALAR.format(op): ("inst", "1e6") for op in ("hadd", "hmul", "hfma")})
     row, _ = only_row(cli, "--preset a100-40")
-    assert (row["flops"], row["dtype"], row["peak_gflops"]) == (13e6, "fp16", 78_000)
+    assert row["flops"] == 13e6
+    assert row["dtype"] == "fp16"
+    assert row["peak_gflops"] == 78_000
     row, said = only_row(cli, "--preset mi300x")
-    assert (row["peak_gflops"], row["bound"], "no fp16 vector peak" in said) == (None, None, True)
+    assert row["peak_gflops"] is None
+    assert row["bound"] is None
+    assert "no fp16 vector peak" in said
 
 
 @pytest.mark.parametrize(
@@ -241,7 +253,8 @@ def test_halves_come_in_pairs_and_have_a_vector_peak(cli):
 def test_constants_loaded_on_the_tensor_pipe(cli, tensor, hfma, flops):
     export(COUNTERS | {TENSOR: ("inst", tensor), SCALAR.format("hfma"): ("inst", hfma)})
     row, _ = only_row(cli)
-    assert (row["flops"], bool(row["doubt"])) == (flops, flops == 9e6)
+    assert row["flops"] == flops
+    assert bool(row["doubt"]) == (flops == 9e6)
 
 
 def test_without_the_tensor_counter_the_flops_are_in_doubt(cli):
@@ -261,7 +274,9 @@ def test_tensor_operations_count_once_however_they_are_split(cli):
     paths = {f"sm__ops_path_tensor_{name}.sum": ("", count) for name, count in splits.items()}
     export(COUNTERS | paths | {TENSOR: ("inst", "64")})
     row, _ = only_row(cli, "--preset a100-40")
-    assert (row["flops"], row["dtype"], row["peak_gflops"]) == (3e9 + 5e6, "bf16", 312_000)
+    assert row["flops"] == 3e9 + 5e6
+    assert row["dtype"] == "bf16"
+    assert row["peak_gflops"] == 312_000
 
 
 @pytest.mark.parametrize("wide", [False, True])
@@ -281,15 +296,22 @@ def test_the_usual_sets_hold_rates(cli, wide):
     }
     export(metrics, wide)
     row, _ = only_row(cli)
-    assert (row["flops"], row["bytes"], row["bytes_llc"]) == (110.5 * 3e6, 2.5e9, 32e6)
-    assert (row["dtype"], row["doubt"]) == ("fp32", None)
+    assert row["flops"] == 110.5 * 3e6
+    assert row["bytes"] == 2.5e9
+    assert row["bytes_llc"] == 32e6
+    assert row["dtype"] == "fp32"
+    assert row["doubt"] is None
 
 
 def test_kernels_are_picked_and_summed(cli):
     table("cool,1,1,1", "hot<int>,2,4,3", "cool,1,,1", "hot<int>,2,4,3")
     hot, cool = cli("import t.csv --sum --json").json["rows"]
-    assert (hot["launches"], hot["flops"], hot["oi"], hot["time_share"]) == (2, 4, 0.5, 0.75)
-    assert (cool["seconds"], cool["bytes"]) == (2, None)
+    assert hot["launches"] == 2
+    assert hot["flops"] == 4
+    assert hot["oi"] == 0.5
+    assert hot["time_share"] == 0.75
+    assert cool["seconds"] == 2
+    assert cool["bytes"] is None
     for pattern in ("HOT", "h*<int", "^h.t"):
         assert len(cli(f"import t.csv --json --kernel {pattern}").json["rows"]) == 2
     assert "Among them are: cool; hot<int>" in cli("import t.csv --kernel (warm").said
@@ -327,7 +349,8 @@ def test_real_tensor_work_without_its_counter(cli, data):
     lines = (data / "ncu/bert_flashattn_ids5-9.csv").read_text().splitlines(True)
     Path("ncu.csv").write_text("".join(line for line in lines if TENSOR not in line))
     row, said = only_row(cli)
-    assert (row["flops"], TENSOR in said) == (None, True)
+    assert row["flops"] is None
+    assert TENSOR in said
 
 
 def test_one_flop_count_goes_to_the_tensor_launches_alone(cli, data):

@@ -56,7 +56,10 @@ def test_the_dialogue():
     rows = load("results.csv")
     assert [row.variant for row in rows] == ["blas", "omp", "simd", "schedule"]
     for row in rows:
-        assert (row.flops, row.bytes, row.reps, row.roof_source) == (2e5, 24e5, 50, "given")
+        assert row.flops == 2e5
+        assert row.bytes == 24e5
+        assert row.reps == 50
+        assert row.roof_source == "given"
         assert (row.gflops, row.gbs) == approx((2e-4 / row.seconds, 24e-4 / row.seconds))
         assert row.percent_of_roofline == approx(100 * row.gflops / (89.6 / 12))
         assert row.level != "DRAM"
@@ -66,12 +69,10 @@ def test_the_dialogue():
 def test_answers_as_people_type_them(answer, encoding):
     assert answer(" 89,6 GB/s \r\n\r\n1.0d3\r\n2".encode(encoding)).status == 0
     row = load("results.csv")[0]
-    assert (row.bandwidth_gbs, row.n, row.reps, row.roof_source) == (
-        89.6,
-        1000,
-        2,
-        "measured peak, given bandwidth",
-    )
+    assert row.bandwidth_gbs == 89.6
+    assert row.n == 1000
+    assert row.reps == 2
+    assert row.roof_source == "measured peak, given bandwidth"
 
 
 @pytest.mark.parametrize(
@@ -86,7 +87,9 @@ def test_answers_as_people_type_them(answer, encoding):
 )
 def test_bad_piped_answers(answer, typed, words):
     done = answer(typed)
-    assert (done.status, words in done.err, done.err.count("\n")) == (2, True, 1)
+    assert done.status == 2, done.err
+    assert words in done.err
+    assert done.err.count("\n") == 1
     assert not Path("results.csv").exists()
 
 
@@ -94,11 +97,9 @@ def test_a_terminal_asks_again():
     keyboard, terminal = pty.openpty()
     os.write(keyboard, b"-1\n50\n100\n1000\n2\n")
     done = subprocess.run(PERF, stdin=terminal, capture_output=True, text=True, timeout=120)
-    assert (done.returncode, done.stdout.count(PROMPTS[0]), "greater than zero" in done.stderr) == (
-        0,
-        2,
-        True,
-    )
+    assert done.returncode == 0
+    assert done.stdout.count(PROMPTS[0]) == 2
+    assert "greater than zero" in done.stderr
 
 
 def test_sweeps_make_a_row_each(cli):
@@ -107,7 +108,8 @@ def test_sweeps_make_a_row_each(cli):
     assert [(row["n"], row["schedule"]) for row in rows] == [
         (n, s) for n in (100, 200) for s in ("static", "dynamic,8", None)
     ]
-    assert (rows[0]["oi"], rows) == (1 / 6, [row.as_dict() for row in load("results.csv")])
+    assert rows[0]["oi"] == 1 / 6
+    assert rows == [row.as_dict() for row in load("results.csv")]
 
 
 def test_threads_are_the_team_obtained():
@@ -148,7 +150,9 @@ def test_the_table_defines_its_headings(cli):
 
 def test_cold_is_scored_against_dram(cli):
     [row] = cli("perf --cold --size 1000 --variant auto --reps 2 --json").json["rows"]
-    assert (row["cold"], row["level"], row["roof_source"]) == (True, "DRAM", "measured")
+    assert row["cold"] is True
+    assert row["level"] == "DRAM"
+    assert row["roof_source"] == "measured"
     assert row["percent_of_level"] == approx(row["percent_of_roofline"])
 
 
@@ -181,10 +185,8 @@ def test_the_classic_layout(cli):
     Path("results.csv").write_text("mine\n")
     assert "moved to results.old.csv" in cli(f"perf {QUICK} --size 100 200 --layout classic").err
     header, *lines = Path("results.csv").read_text().splitlines()
-    assert (header, len(lines)) == (
-        "OI,GFLOPS_BLAS,GFLOPS_OMP,GFLOPS_OMP_SIMD,GFLOPS_OMP_SCHEDULE",
-        2,
-    )
+    assert header == "OI,GFLOPS_BLAS,GFLOPS_OMP,GFLOPS_OMP_SIMD,GFLOPS_OMP_SCHEDULE"
+    assert len(lines) == 2
     cli(f"perf {QUICK} --size 100 200 --variant omp --overwrite")
     assert [row.n for row in load("results.csv")] == [100, 200]
 
@@ -209,7 +211,10 @@ def test_the_classic_layout(cli):
 )
 def test_bad_options_stop_before_measuring(cli, line, status, words):
     done = cli(f"perf {line}")
-    assert (done.status, words in done.err, done.err.count("\n"), done.out) == (status, True, 1, "")
+    assert done.status == status, done.err
+    assert words in done.err
+    assert done.err.count("\n") == 1
+    assert done.out == ""
     assert not list(Path().iterdir())
 
 
@@ -224,7 +229,8 @@ def test_an_interrupt_keeps_the_finished_rows(stop):
         time.sleep(3)  # by now it is inside one call that would take minutes
         job.send_signal(stop)
         _, said = job.communicate(timeout=30)
-    assert (job.returncode, b"Traceback" in said) == (130, False)
+    assert job.returncode == 130
+    assert b"Traceback" not in said
     assert [row.n for row in load("results.csv")] == [16]
 
 
@@ -233,9 +239,12 @@ def test_a_blas_held_to_narrow_kernels_is_shown_and_warned_of():
     command = [*PERF, "gemm", *QUICK.split(), "--size", "32", "--variant", "blas", "auto"]
     held = os.environ | {"OPENBLAS_CORETYPE": "Nehalem"}
     done = subprocess.run(command, env=held, check=True, capture_output=True, text=True)
-    assert ("Nehalem kernels" in done.stdout, "OPENBLAS_CORETYPE" in done.stderr) == (True, True)
+    assert "Nehalem kernels" in done.stdout
+    assert "OPENBLAS_CORETYPE" in done.stderr
     theirs, ours = load("results.csv")
-    assert (theirs.blas_kernels, ours.blas_kernels, bool(theirs.doubt)) == ("Nehalem", None, True)
+    assert theirs.blas_kernels == "Nehalem"
+    assert ours.blas_kernels is None
+    assert theirs.doubt
 
 
 def test_a_blas_with_64_bit_integers(cli):
@@ -253,11 +262,13 @@ def test_a_failed_save_costs_no_measurement(cli, monkeypatch, tmp_path, room_els
     elsewhere = partial(tempfile.mkstemp, dir=tmp_path if room_elsewhere else tmp_path / "none")
     monkeypatch.setattr("objblas.cli.outputs.tempfile", SimpleNamespace(mkstemp=elsewhere))
     done = cli(f"perf {QUICK} --size 100 200 --variant omp --output /dev/full")
-    assert (done.status, "/dev/full: No space" in done.err) == (1, True)
+    assert done.status == 1, done.err
+    assert "/dev/full: No space" in done.err
     assert [line.split()[0] for line in done.out.splitlines()[4:6]] == ["100", "200"]
     if room_elsewhere:
         [spare] = tmp_path.glob("objblas-unsaved-*")
-        assert ([row.n for row in load(spare)], str(spare) in done.err) == ([100, 200], True)
+        assert [row.n for row in load(spare)] == [100, 200]
+        assert str(spare) in done.err
     else:
         assert done.err.count('"kernel": "axpy"') == 2
 
@@ -275,7 +286,8 @@ def test_only_the_ranged_sizes_grow(cli):
     rows = cli(f"perf gemm {QUICK} --size 8x4:16x32:128 --variant packed --json").json["rows"]
     assert [(r["m"], r["n"], r["k"]) for r in rows] == [(8, 4, 32), (8, 8, 64), (8, 16, 128)]
     done = cli(f"perf gemm {QUICK} --size 8x4:16x32:64")
-    assert (done.status, "have 2 and 3 steps" in done.said) == (2, True)
+    assert done.status == 2, done.err
+    assert "have 2 and 3 steps" in done.said
 
 
 def test_more_threads_than_cpus_puts_the_rows_in_doubt(cli):

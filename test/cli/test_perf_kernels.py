@@ -23,9 +23,11 @@ def test_attention_has_the_models_counts_and_its_prediction(cli):
     assert [row.variant for row in rows] == ["unfused", "fused"]
     for row, flag in zip(rows, ("--unfused", "")):
         model = cli(f"model attn {shape} {flag} --peak-tflops 0.01 --bw-mem-gbs 1 --json").json
-        assert (row.flops, row.bytes) == (model["flops"], model["bytes_mem"])
+        assert row.flops == model["flops"]
+        assert row.bytes == model["bytes_mem"]
         assert row.predicted_gflops == approx(1e3 * model["attainable_tflops"])
-        assert (row.predicted_bound, row.shape["causal"]) == (model["bound"], 1)
+        assert row.predicted_bound == model["bound"]
+        assert row.shape["causal"] == 1
         assert row.variant in Path("a.svg").read_text()
 
 
@@ -52,7 +54,8 @@ def test_attention_fills_in_what_is_left_out(cli):
 )
 def test_what_does_not_go_together(cli, words, said):
     done = cli(f"perf {words}")
-    assert (done.status, said in done.said) == (2, True)
+    assert done.status == 2, done.err
+    assert said in done.said
 
 
 @pytest.mark.parametrize("packed", [False, True])
@@ -88,7 +91,8 @@ def test_matrix_market(cli, kind, body, entries, packed):
 def test_a_broken_matrix_is_an_error(cli, kind, body):
     Path("a.mtx").write_text(BANNER.format(kind) + body)
     done = cli("perf spmv --matrix a.mtx")
-    assert (done.status, "a.mtx" in done.err) == (2, True)
+    assert done.status == 2, done.err
+    assert "a.mtx" in done.err
 
 
 def test_an_archive_with_an_index_out_of_range(cli):
@@ -103,7 +107,8 @@ def test_both_ends_of_a_sparse_products_traffic(cli):
     done = cli(f"perf spmv --matrix a.npz --variant auto {QUICK} --bandwidth 10 --peak 99")
     [row] = objblas.load("results.csv")
     best = 50 * 12 + 6 * 4 + 5 * 8 + 10 * 8
-    assert (row.bytes, row.predicted_memory_gflops) == (best, approx(10 * 100 / (best + 40 * 8)))
+    assert row.bytes == best
+    assert row.predicted_memory_gflops == approx(10 * 100 / (best + 40 * 8))
     assert "With no reuse of x" in done.out
 
 

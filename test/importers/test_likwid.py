@@ -46,13 +46,20 @@ def test_counts_are_summed_over_threads_and_sockets_before_dividing(as_csv, regi
         "Operational intensity": (0.25, "inf", 0.5, "-"),
     }
     [row] = imported(section("MEM_DP", (2, 1, 4, 0), metrics, region=region, as_csv=as_csv))
-    assert (row.kernel, row.threads, row.seconds, row.dtype) == (region or "program", 3, 4, "fp64")
-    assert (row.flops, row.bytes, row.oi) == (7e9, 12e9, 7 / 12)
+    assert row.kernel == (region or "program")
+    assert row.threads == 3
+    assert row.seconds == 4
+    assert row.dtype == "fp64"
+    assert row.flops == 7e9
+    assert row.bytes == 12e9
+    assert row.oi == 7 / 12
 
 
 def test_a_thread_that_ran_but_has_no_figure_leaves_the_flops_empty(caplog):
     [row] = imported(section("FLOPS_DP", (1, 1), {"DP [MFLOP/s]": (1000, "-")}))
-    assert (row.flops, row.bytes, row.seconds) == (None, None, 1)
+    assert row.flops is None
+    assert row.bytes is None
+    assert row.seconds == 1
     assert "left empty: flops, DRAM traffic" in caplog.text
 
 
@@ -65,7 +72,8 @@ def test_events_sharpen_a_metric_but_never_overrule_it():
     }
     metrics = {"DP [MFLOP/s]": ["0.0040"], "Memory bandwidth [MBytes/s]": ["0.0256"]}
     [row] = imported(section("MEM_DP", [1], metrics, events))
-    assert (row.flops, row.bytes) == (4010, 25_600)
+    assert row.flops == 4010
+    assert row.bytes == 25_600
 
 
 def test_groups_join_by_region_and_repeats_stay_apart():
@@ -91,18 +99,21 @@ def test_zens_one_event_is_not_counted_for_both_precisions():
     events = {"RETIRED_SSE_AVX_FLOPS_ALL": [3_000_000]}
     texts = (section(f"FLOPS_{p}", [1], {f"{p} [MFLOP/s]": [3]}, events) for p in ("DP", "SP"))
     [row] = imported(*texts)
-    assert (row.flops, row.flops_fp64) == (3e6, None)
+    assert row.flops == 3e6
+    assert row.flops_fp64 is None
 
 
 def test_half_of_the_channels_is_not_the_traffic(caplog):
     [row] = imported(section("MEM1", [1], {"Memory bandwidth (channels 0-3) [MBytes/s]": [5]}))
-    assert (row.bytes, "MEM1 needs MEM2" in caplog.text) == (None, True)
+    assert row.bytes is None
+    assert "MEM1 needs MEM2" in caplog.text
 
 
 def test_runs_of_unlike_length_are_joined_with_a_doubt():
     flops = section("FLOPS_DP", [1], {"DP [MFLOP/s]": [1]})
     [row] = imported(section("MEM", [3], {"Memory bandwidth [MBytes/s]": [1]}), flops)
-    assert (row.seconds, row.doubt) == (1, "joined from runs of 1 s and 3 s")
+    assert row.seconds == 1
+    assert row.doubt == "joined from runs of 1 s and 3 s"
 
 
 @pytest.mark.parametrize(
@@ -134,19 +145,29 @@ def test_a_table_without_its_title_is_not_given_to_the_region_before():
 def test_real_regions(data):
     rows = {row.kernel: row for row in import_rows(data / "likwid/zen2_regions.txt")}
     row = rows["function_a"]
-    assert (len(rows), row.flops, row.bytes) == (5, 3.2e9, 12_826_348_800)
-    assert (row.seconds, row.threads, row.dtype) == (approx(1.49943, abs=1e-5), 1, "fp64")
+    assert len(rows) == 5
+    assert row.flops == 3.2e9
+    assert row.bytes == 12_826_348_800
+    assert row.seconds == approx(1.49943, abs=1e-5)
+    assert row.threads == 1
+    assert row.dtype == "fp64"
 
 
 def test_real_csv_files_join(data):
     files = [data / f"likwid/coffeelake_{group}.csv" for group in ("l3", "flops")]
     small, _, large, _ = import_rows(files)
-    assert (large.seconds, large.flops, large.bytes_llc) == (0.001895, 4_194_314, 42_621_376)
-    assert (small.flops, small.bytes_llc, small.bytes) == (32_778, 219_200, None)
+    assert large.seconds == 0.001895
+    assert large.flops == 4_194_314
+    assert large.bytes_llc == 42_621_376
+    assert small.flops == 32_778
+    assert small.bytes_llc == 219_200
+    assert small.bytes is None
 
 
 def test_real_threads(cli, data):
     [row] = import_rows(data / "likwid/zen2_two_threads.txt")
-    assert (row.seconds, row.threads, row.bytes_l2) == (64.1412, 2, 1_714_464_576)
+    assert row.seconds == 64.1412
+    assert row.threads == 2
+    assert row.bytes_l2 == 1_714_464_576
     assert row.flops is row.bytes is row.bytes_llc is None
     assert "likwid-perfctr -C" in cli("import", data / "likwid/zen2_two_threads.txt").err

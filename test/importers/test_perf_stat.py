@@ -36,8 +36,12 @@ def as_text(events, thousands=",", decimal="."):
 @pytest.mark.parametrize("marks", [",.", ".,", "\u202f,", " ,", "'.", "\u2019.", ("", ".")])
 def test_text_in_any_locale(marks):
     [row] = imported(as_text(DOUBLES | MEMORY, *marks))
-    assert (row.kernel, row.seconds, row.dtype) == ("solve", 2.5, "fp64")
-    assert (row.flops, row.bytes, row.doubt) == (FLOPS, 1_024.75 * 2**20, None)
+    assert row.kernel == "solve"
+    assert row.seconds == 2.5
+    assert row.dtype == "fp64"
+    assert row.flops == FLOPS
+    assert row.bytes == 1_024.75 * 2**20
+    assert row.doubt is None
 
 
 @pytest.mark.parametrize("decimal", ".,")
@@ -81,7 +85,9 @@ def test_intervals_with_places_apart(where):
     rows = imported(text)
     assert [(row.launch, row.seconds, row.flops) for row in rows] == [(0, 1, 2000), (1, 1.5, 600)]
     [whole] = imported(text, sum=True, bytes=1300)
-    assert (whole.seconds, whole.oi, whole.launches) == (2.5, 2, 2)
+    assert whole.seconds == 2.5
+    assert whole.oi == 2
+    assert whole.launches == 2
     with pytest.raises(ValueError, match="`sum` makes one row"):
         imported(text, bytes=1300)
 
@@ -108,7 +114,8 @@ def test_intervals_with_places_apart(where):
 )
 def test_flop_events(events, flops, dtype):
     [row] = imported(as_text(events), sve_bits=256)
-    assert (row.flops, row.dtype) == (flops, dtype)
+    assert row.flops == flops
+    assert row.dtype == dtype
 
 
 @pytest.mark.parametrize(
@@ -133,19 +140,25 @@ def test_an_event_that_two_metrics_share_counts_once():
 def test_real_multiplexing(cli, data):
     done = cli("import --json --bytes 1GB --threads 8", data / "perf/zen3.txt")
     [row] = done.json["rows"]
-    assert (row["seconds"], row["flops"], row["dtype"]) == (1.424528639, 189_842_679_235, None)
-    assert (row["bytes"], row["threads"], "multiplexed" in done.said) == (1e9, 8, True)
+    assert row["seconds"] == 1.424528639
+    assert row["flops"] == 189_842_679_235
+    assert row["dtype"] is None
+    assert row["bytes"] == 1e9
+    assert row["threads"] == 8
+    assert "multiplexed" in done.said
 
 
 def test_real_metric(cli, data):
     done = cli("import --json", data / "perf/intel_metric.txt")
     [row] = done.json["rows"]
-    assert (row["flops_fp64"], row["flops_fp32"]) == (23_559_122_859_074, 300)
+    assert row["flops_fp64"] == 23_559_122_859_074
+    assert row["flops_fp32"] == 300
     assert row["seconds"] is row["bytes"] is None
     assert "perf stat -a -e duration_time,fp_arith" in done.err
 
 
 def test_real_intervals(data, caplog):
     [row] = import_rows(data / "perf/intervals.csv")
-    assert (row.seconds, row.flops) == (approx(1.002034594), 8_693_488)
+    assert row.seconds == approx(1.002034594)
+    assert row.flops == 8_693_488
     assert "the last interval is cut short" in caplog.text

@@ -39,7 +39,9 @@ def long(counters, name):
 def test_vector_and_matrix_flops(cli, counters, flops, peak):
     done = cli("import --preset mi300x --json", wide(NO_FLOPS | counters))
     [row] = done.json["rows"]
-    assert (row["flops"], row["peak_gflops"], row["seconds"]) == (flops, approx(peak), 5e-7)
+    assert row["flops"] == flops
+    assert row["peak_gflops"] == approx(peak)
+    assert row["seconds"] == 5e-7
     assert "not yet confirmed on a real file" in done.said
 
 
@@ -59,8 +61,11 @@ def test_passes_join_and_a_repeat_is_another_run():
     first = long(dict.fromkeys(VECTOR, 1), "a.csv")
     second = long(dict.fromkeys(MATRIX, 0) | {"FETCH_SIZE": 1, "WRITE_SIZE": 1}, "bb.csv")
     joined, again = import_rows([first, second, first])
-    assert (joined.flops, joined.bytes, joined.doubt) == (64 * 15, 2048, None)
-    assert (again.bytes, again.doubt[:11]) == (None, "matrix work")
+    assert joined.flops == 64 * 15
+    assert joined.bytes == 2048
+    assert joined.doubt is None
+    assert again.bytes is None
+    assert again.doubt[:11] == "matrix work"
 
 
 def test_real_files(cli, data):
@@ -71,10 +76,14 @@ def test_real_files(cli, data):
         (0, 16_800, 14_201_792),
         (0, 16_320, 14_212_224),
     ]
-    assert (rows[0].bytes_llc, rows[0].bound, rows[0].bandwidth_gbs) == (2**24, "memory", 1388.9302)
+    assert rows[0].bytes_llc == 2**24
+    assert rows[0].bound == "memory"
+    assert rows[0].bandwidth_gbs == 1388.9302
     done = cli("import --json", data / "rocprof/long.csv")
     [row] = done.json["rows"]
-    assert (row["seconds"], row["flops"], row["bytes"]) == (approx(20_480e-9), None, None)
+    assert row["seconds"] == approx(20_480e-9)
+    assert row["flops"] is None
+    assert row["bytes"] is None
     assert "rocprof-compute profile" in done.err
     peaks = [model.roofs(roofs, "fp64", unit=unit).peak_tflops for unit in ("vector", "matrix")]
     assert peaks == approx([20.2725, 41.4976], abs=1e-4)

@@ -122,7 +122,9 @@ def test_the_command_follows_from_a_description(cli, monkeypatch, capfd):
     done = cli("perf gram --rows 12 --row-length 34 --reps 1 --threads 1")
     assert all(words in done.said for words in ("rows=12 row_length=34", "Own title"))
     [row] = objblas.load("results.csv")
-    assert (row.shape, row.flops, row.n) == ({"rows": 12, "row_length": 34}, 2 * 144 * 34, None)
+    assert row.shape == {"rows": 12, "row_length": 34}
+    assert row.flops == 2 * 144 * 34
+    assert row.n is None
     assert "needs --rows, --row-length" in cli("perf gram --rows 12 --n 3").said
     with pytest.raises(SystemExit):
         cli("perf --help")

@@ -14,6 +14,11 @@ from objblas.report.text.cluster import cluster_text
 from objblas.results.totals import by_node, total
 
 OBJBLAS = [sys.executable, "-m", "objblas"]
+WITH_FEW_SAMPLES = [
+    sys.executable,
+    "-c",
+    "import objblas.measure.roofs.probing as p; p._SAMPLES = 2; import objblas.__main__",
+]
 PERF = "perf --mpi --size 20000 --reps 3 --bandwidth 50 --peak 100 --variant omp blas".split()  # noqa: SIM905
 
 
@@ -67,7 +72,7 @@ def test_more_ranks_than_cpus_warns():
 
 @pytest.mark.quiet
 def test_machine_on_two_ranks(cli):
-    done = mpiexec("-n", 2, *OBJBLAS, "machine", "--mpi", "--output", "roofs.json")
+    done = mpiexec("-n", 2, *WITH_FEW_SAMPLES, "machine", "--mpi", "--output", "roofs.json")
     assert "DRAM update" in done.stdout, done.stderr
     assert {roof["rank"] for roof in json.loads(Path("roofs.json").read_text())["roofs"]} == {0, 1}
     assert cli("presets roofs.json").status == 0
@@ -89,7 +94,9 @@ def test_the_summary_of_ten_thousand_ranks():
 
     rows = [rank(number) for number in range(10_000)]
     overall = total("all", rows)
-    assert (overall.ranks, overall.gflops, overall.oi) == (10_000, 20_000 - 16, 2 / 16)
+    assert overall.ranks == 10_000
+    assert overall.gflops == 20_000 - 16
+    assert overall.oi == 2 / 16
     assert [(node.name, node.gflops, pace) for node, pace in by_node(rows)[:3]] == [
         ("n17", 8, 0.5),
         ("n900", 8, 0.5),

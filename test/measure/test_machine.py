@@ -78,7 +78,9 @@ def test_probes_move_the_bytes_they_claim(every_isa, pattern):
 def test_the_peak_probe_counts_its_own_flops(every_isa):
     double, single = Peak("fp64", 2), Peak("fp32", 2)
     chains, rest = divmod(double.flops, 2 * 2 * 2**16 * active_isa().vector_bytes // 8)
-    assert (rest, single.flops, 2 * double.run(5)) == (0, 2 * double.flops, 5 * double.flops)
+    assert rest == 0
+    assert single.flops == 2 * double.flops
+    assert 2 * double.run(5) == 5 * double.flops
     assert 12 <= chains <= 24
 
 
@@ -105,7 +107,8 @@ def test_eight_l3_slices(tmp_path):
     assert levels.probe_sizes(64)[Level.DRAM][0] >= 4 * 8 * 32 * MB
     assert max(levels.probe_sizes(1)[Level.LLC]) <= 32 * MB
     assert max(levels.probe_sizes(4)[Level.LLC]) <= 32 * MB  # four threads may share one slice
-    assert (levels.holding(200 * MB, 64), levels.holding(200 * MB, 1)) == (Level.LLC, Level.DRAM)
+    assert levels.holding(200 * MB, 64) == Level.LLC
+    assert levels.holding(200 * MB, 1) == Level.DRAM
 
 
 def test_a_small_container_on_a_large_l3(tmp_path, monkeypatch):
@@ -115,7 +118,9 @@ def test_a_small_container_on_a_large_l3(tmp_path, monkeypatch):
     assert max(map(max, sizes.values())) <= 200 * MB
     assert "DRAM was not measured" in cautions(small, 2)
     row = score(small, flops=2, bytes=24)
-    assert (row.level, row.bandwidth_gbs, row.percent_of_roofline) == ("L1", None, None)
+    assert row.level == "L1"
+    assert row.bandwidth_gbs is None
+    assert row.percent_of_roofline is None
     monkeypatch.setattr("objblas.measure.session.MeasuredRoofs", lambda *_, **__: small)
     with pytest.raises(ValueError, match="`bandwidth`"):
         objblas.sweep(size=10)
@@ -123,26 +128,22 @@ def test_a_small_container_on_a_large_l3(tmp_path, monkeypatch):
 
 def test_a_cpu_quota(tmp_path):
     host = machine(tmp_path, 16, more={"sys/fs/cgroup/cpu.max": "200000 100000"}).host
-    assert (host.threads, host.cautions(2)) == (2, [])
+    assert host.threads == 2
+    assert host.cautions(2) == []
     assert "allow only 2" in host.cautions(16)[0]
 
 
 def test_taskset_away_from_cpu_zero(tmp_path):
     pinned = machine(tmp_path, 8, mask=[6], small_from=4)
-    assert (
-        pinned.host.threads,
-        pinned.capacities.reachable(1, 1),
-        pinned.capacities.reachable(2, 1),
-    ) == (
-        1,
-        32 * KB,
-        2 * MB,
-    )
+    assert pinned.host.threads == 1
+    assert pinned.capacities.reachable(1, 1) == 32 * KB
+    assert pinned.capacities.reachable(2, 1) == 2 * MB
 
 
 def test_smt_siblings_share_their_caches(tmp_path):
     levels = machine(tmp_path, 8, smt=2).capacities
-    assert (levels.topology.cores, levels.reachable(1, 8)) == (4, 4 * 48 * KB)
+    assert levels.topology.cores == 4
+    assert levels.reachable(1, 8) == 4 * 48 * KB
     assert levels.probe_sizes(8)["L1"] == [2 * 48 * KB]
 
 
@@ -233,7 +234,8 @@ def starved_for(measurements):
 def test_a_disturbed_measurement_is_made_again(tmp_path):
     patient = MeasuredRoofs(starved_for(1), machine(tmp_path).host)
     rate = patient.peak("fp64", 1)
-    assert (patient.doubts, RoofCache(patient.host).rates) == ({}, {Roof(1, "fp64"): rate})
+    assert patient.doubts == {}
+    assert RoofCache(patient.host).rates == {Roof(1, "fp64"): rate}
 
 
 def test_doubtful_roofs_are_not_cached_and_are_told_of_wherever_they_go(
@@ -243,7 +245,8 @@ def test_doubtful_roofs_are_not_cached_and_are_told_of_wherever_they_go(
     busy = MeasuredRoofs(starved_for(99), machine(tmp_path).host)
     row = score(busy, flops=2, bytes=24)
     warn_about_used_roofs(busy)
-    assert ("only 0.3 CPUs" in row.doubt, "not cached" in caplog.text) == (True, True)
+    assert "only 0.3 CPUs" in row.doubt
+    assert "not cached" in caplog.text
     assert RoofCache(busy.host).rates == {}
     Path("roofs.json").write_text(json.dumps(roofs_document(busy, busy.fresh)))
     Path("t.csv").write_text("name,flops,bytes,seconds\na,1,1,1\n")
@@ -289,7 +292,8 @@ def test_a_roof_that_has_scored_a_row_stays_as_it_is(tmp_path):
     first = score(roofs, flops=2e3, bytes=24e3)
     roofs.cache.rates[Roof(1, "", Level.L1, "update")] = 1.0  # measuring again would raise this
     second = score(roofs, flops=2e3, bytes=24e3, seconds=1e-9)
-    assert (second.peak_gflops, second.bandwidth_level_gbs) == (first.peak_gflops, 1)
+    assert second.peak_gflops == first.peak_gflops
+    assert second.bandwidth_level_gbs == 1
 
 
 def test_no_point_of_a_curve_lies_above_the_tables_roof(monkeypatch):
@@ -307,7 +311,8 @@ def test_roofs_are_cached_for_this_node_alone(tmp_path):
     first = machine(tmp_path)
     rate, host = first.peak("fp64", 1), first.host
     again = MeasuredRoofs(IDLE, host)
-    assert (again.peak("fp64", 1), again.fresh) == (rate, set())
+    assert again.peak("fp64", 1) == rate
+    assert again.fresh == set()
     other_cpus = replace(host.topology, cpus=frozenset({1}))
     for change in ({"name": "n2"}, {"cpu": "other"}, {"isa": "other"}, {"topology": other_cpus}):
         assert RoofCache(replace(host, **change)).rates == {}
@@ -351,11 +356,10 @@ def test_a_row_is_scored_on_its_own_roof_and_never_clamped(tmp_path, caplog):
     cache(host, roofs)
     work = {"flops": 15e9, "bytes": 90e9, "working_set": MB}
     row = score(MeasuredRoofs(IDLE, host), dtype="fp32", threads=2, **work)
-    assert (row.level, row.bound, row.roof_source, "faster than a cached roof" in caplog.text) == (
-        "L2",
-        "memory",
-        "measured",
-        True,
-    )
+    assert row.level == "L2"
+    assert row.bound == "memory"
+    assert row.roof_source == "measured"
+    assert "faster than a cached roof" in caplog.text
     assert (row.percent_of_level, row.percent_of_roofline) == pytest.approx((150, 300))
-    assert (row.bandwidth_level_gbs, row.level_bound) == (60, "L2")
+    assert row.bandwidth_level_gbs == 60
+    assert row.level_bound == "L2"

@@ -87,7 +87,8 @@ def test_workloads_have_their_shapes():
 
 def test_imbalance_counts_idle_threads():
     events = np.array([[0, 0, 3.0], [1, 0, 1]])
-    assert (imbalance(events, 2), imbalance(events, 4)) == (1.5, 3)
+    assert imbalance(events, 2) == 1.5
+    assert imbalance(events, 4) == 3
 
 
 def test_the_median_interval_is_the_textbook_one():
@@ -116,4 +117,5 @@ def test_equals_are_seldom_ranked_apart_even_just_behind_a_leader():
 
 def test_a_gap_no_wider_than_the_twins_is_no_gap():
     times = [[1.0] * 9, [1.05] * 9, [1.5] * 9]
-    assert (places(times), places(times, [1.06] * 9)) == ([1, 2, 3], [1, 1, 3])
+    assert places(times) == [1, 2, 3]
+    assert places(times, [1.06] * 9) == [1, 1, 3]

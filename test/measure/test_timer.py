@@ -50,14 +50,19 @@ def test_tasks_alternate_and_pools_are_kept_apart():
 
 def test_median_and_spread():
     timing = TimedSamples((1, 2, 4, 6, 100))
-    assert (timing.median, timing.spread, timing.best, TimedSamples((1,)).spread) == (4, 1, 1, None)
+    assert timing.median == 4
+    assert timing.spread == 1
+    assert timing.best == 1
+    assert TimedSamples((1,)).spread is None
 
 
 def test_benchmark_returns_a_row_to_print_save_and_plot():
     a = np.ones((200, 200))
     flops, moved = objblas.model.gemm_counts(200, 200, 200)
     row = objblas.benchmark(lambda: a @ a, flops=flops, bytes=moved, name="mine", threads=1)
-    assert (row.kernel, row.threads, row.oi) == ("mine", 1, pytest.approx(200 / 12))
+    assert row.kernel == "mine"
+    assert row.threads == 1
+    assert row.oi == pytest.approx(200 / 12)
     assert row.gflops == pytest.approx(flops / row.seconds / 1e9)
     assert f"{row.bound} bound" in str(row)
     objblas.save(row, "mine.csv")
@@ -81,14 +86,19 @@ def test_a_guessed_level_is_printed_as_a_guess():
         objblas.benchmark(x.sum, flops=8, bytes=1e12, threads=1, working_set=size)
         for size in (None, 64)
     )
-    assert (guessed.level, known.level, known.working_set) == ("DRAM", "L1", 64)
-    assert ("on the guess that DRAM" in str(guessed), "guess" in str(known)) == (True, False)
+    assert guessed.level == "DRAM"
+    assert known.level == "L1"
+    assert known.working_set == 64
+    assert "on the guess that DRAM" in str(guessed)
+    assert "guess" not in str(known)
 
 
 def test_a_copy_is_memory_bound_and_the_schedule_is_recorded(monkeypatch):
     monkeypatch.setenv("OMP_SCHEDULE", "Guided, 4")
     row = objblas.benchmark(np.ones(999).copy, flops=0, bytes=16e3, threads=1)
-    assert (row.bound, row.level_bound, row.schedule) == ("memory", "L1", "guided,4")
+    assert row.bound == "memory"
+    assert row.level_bound == "L1"
+    assert row.schedule == "guided,4"
     assert row.percent_of_roofline == pytest.approx(100 * row.gbs / row.bandwidth_gbs)
 
 
@@ -102,12 +112,10 @@ def test_threads_limits_our_own_kernels_and_other_pools(monkeypatch):
     row = objblas.benchmark(
         lambda: (objblas.gemm(a, a), teams.append(thread_count(None))), flops=1, bytes=1, threads=1
     )
-    assert (row.threads, set(teams[1:]), thread_count(None), numba.teams) == (
-        1,
-        {1},
-        usual,
-        [7, 1, 7],
-    )
+    assert row.threads == 1
+    assert set(teams[1:]) == {1}
+    assert thread_count(None) == usual
+    assert numba.teams == [7, 1, 7]
 
 
 @pytest.mark.skipif(len(usable_cpus()) < 2, reason="needs two CPUs")
@@ -115,4 +123,6 @@ def test_threads_that_cannot_be_limited_are_seen_in_the_cpu_time(monkeypatch, ca
     twice = partial(Timer, cpu_clock=lambda: 1.9 * time.perf_counter())
     monkeypatch.setattr("objblas.measure.session.Timer", twice)
     row = objblas.benchmark(np.ones(99).sum, flops=99, bytes=792, threads=1)
-    assert (row.threads, row.threads_asked, "roofs of 2 threads" in caplog.text) == (2, 1, True)
+    assert row.threads == 2
+    assert row.threads_asked == 1
+    assert "roofs of 2 threads" in caplog.text

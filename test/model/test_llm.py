@@ -50,14 +50,10 @@ def test_operators_are_the_calculators_own(cli):
             ),
         ):
             own = found[phase][name]
-            assert (own["flops"], own["bytes"]) == (
-                layers * single.flops,
-                layers * single.traffic["memory"],
-            )
-            assert (own["bound"], own["predicted_seconds"]) == (
-                single.bound,
-                approx(layers * single.predicted_seconds),
-            )
+            assert own["flops"] == layers * single.flops
+            assert own["bytes"] == layers * single.traffic["memory"]
+            assert own["bound"] == single.bound
+            assert own["predicted_seconds"] == approx(layers * single.predicted_seconds)
     step = sum(own["predicted_seconds"] for own in found["decode"].values())
     assert found["results"][0]["tokens_per_second"] == approx(3 / step)
     turn = found["compute_bound_from_batch"]["given"]["MLP up"]
@@ -101,7 +97,8 @@ def test_a_window_limits_the_cache_and_the_pairs(cli, changes, windowed):
 
 def test_latent_attention_caches_its_latent_on_every_device(cli):
     found = studied(cli, "--tp 2 --kv-dtype fp8", **LATENT)
-    assert (found["kv_bytes_per_token"], found["results"][0]["kv_bytes"]) == (80, 8000)
+    assert found["kv_bytes_per_token"] == 80
+    assert found["results"][0]["kv_bytes"] == 8000
     assert found["decode"]["attention"]["flops"] == 4 * 2 * 4 * (20 + 16) * 100
 
 
@@ -128,7 +125,8 @@ def test_sharding_copies_key_heads_and_types_are_apart(cli):
 )
 def test_what_is_not_modelled_is_refused_by_name(cli, words, changes, said):
     done = answer(cli, words, **changes)
-    assert (done.status, said in done.said) == (2, True)
+    assert done.status == 2, done.err
+    assert said in done.said
 
 
 def test_several_devices_and_batches_in_text_and_a_picture(cli):
@@ -153,6 +151,7 @@ def test_several_devices_and_batches_in_text_and_a_picture(cli):
 )
 def test_real_configs(cli, data, name, parameters, active, cached):
     found = cli("model llm --json --preset=h100", data / f"models/{name}.json").json
-    assert (found["parameters"], found["kv_bytes_per_token"]) == (parameters, cached)
+    assert found["parameters"] == parameters
+    assert found["kv_bytes_per_token"] == cached
     assert found["active_parameters"] == approx(active, rel=1e-3)
     assert ("30 linear_attention" in " ".join(found["left_out"])) == name.startswith("qwen3.5")

@@ -23,19 +23,20 @@ def test_balance_points():
 
 def test_gemm():
     found = model.gemm(*CUBE, BMG).as_dict()
-    assert (found["flops"], found["bytes_mem"]) == (137_438_953_472, 100_663_296)
-    assert (found["ai_mem"], found["bound"], found["attainable_tflops"]) == (
-        approx(1365.33, abs=0.01),
-        "compute",
-        117,
-    )
+    assert found["flops"] == 137_438_953_472
+    assert found["bytes_mem"] == 100_663_296
+    assert found["ai_mem"] == approx(1365.33, abs=0.01)
+    assert found["bound"] == "compute"
+    assert found["attainable_tflops"] == 117
     assert found["ai_llc"] is found["ai_l1"] is found["achieved_tflops"] is None
 
 
 def test_the_two_ends_and_the_smallest_group():
     found = model.gemm(*CUBE, BMG, block=(256, 256, 32)).as_dict()
-    assert (found["ai_mem_no_reuse"], found["bound"]) == (approx(124.12, abs=0.01), "compute")
-    assert (found["depends_on_reuse"], found["smallest_group"]) == (True, (2, 3))
+    assert found["ai_mem_no_reuse"] == approx(124.12, abs=0.01)
+    assert found["bound"] == "compute"
+    assert found["depends_on_reuse"] is True
+    assert found["smallest_group"] == (2, 3)
     bounds = [
         model.gemm(*CUBE, BMG, block=(256, 256, 32), group=g).bound
         for g in ((1, 1), (2, 2), (1, 5), (2, 3))
@@ -45,16 +46,16 @@ def test_the_two_ends_and_the_smallest_group():
 
 def test_attention():
     found = model.attention(1, 32, 4096, 128, BMG).as_dict()
-    assert (found["flops"], found["bytes_mem"], found["ai_mem"]) == (
-        274_877_906_944,
-        134_217_728,
-        2048,
-    )
+    assert found["flops"] == 274_877_906_944
+    assert found["bytes_mem"] == 134_217_728
+    assert found["ai_mem"] == 2048
     decoding = model.attention(1, 32, 1, 128, BMG, s_kv=4096, h_kv=8, causal=True)
-    assert (decoding.flops, decoding.bound) == (4 * 32 * 128 * 4096, "memory")
+    assert decoding.flops == 4 * 32 * 128 * 4096
+    assert decoding.bound == "memory"
     assert decoding.traffic["memory"] == 2 * 128 * (2 * 32 + 2 * 8 * 4096)
     unfused = model.attention(1, 32, 4096, 128, BMG, unfused=True)
-    assert (unfused.traffic["memory"], unfused.bound) == (134_217_728 + 8 * 32 * 4096**2, "memory")
+    assert unfused.traffic["memory"] == 134_217_728 + 8 * 32 * 4096**2
+    assert unfused.bound == "memory"
     assert "fuse" in unfused.advice[0].change
     blocked = model.attention(1, 32, 4096, 128, BMG, h_kv=8, block=(128, 64, 128), group=(1, 1))
     assert blocked.traffic["memory"] == 2 * 128 * (2 * 32 * 4096 + 2 * 32 * 32 * 4096)
@@ -73,11 +74,13 @@ def test_batch_accumulate_and_output_type():
 
 def test_tile_screen():
     narrow = model.tile((128, 64, 32), (16, 1), BMG)
-    assert (narrow.level("L1").intensity, narrow.bound) == (approx(7.11, abs=0.005), "L1")
+    assert narrow.level("L1").intensity == approx(7.11, abs=0.005)
+    assert narrow.bound == "L1"
     assert [(s["m_sg"], s["n_sg"]) for s in narrow.details["suggestions"]] == [(16, 32), (32, 16)]
     assert "No N helps while M_sg is 8" in narrow.advice[0].change
     square = model.tile((256, 16, 32), (16, 1), BMG)
-    assert (square.level("L1").intensity, square.bound) == (8, "L1")
+    assert square.level("L1").intensity == 8
+    assert square.bound == "L1"
 
 
 @given(
@@ -97,19 +100,16 @@ def test_offers_cross_and_none_dominates_another(dtype, m, n):
 
 def test_block_screen():
     plain = model.block((256, 256, 32), BMG)
-    assert (plain.level("LLC").intensity, plain.bound, "first_step" in plain.details) == (
-        128,
-        "compute",
-        False,
-    )
+    assert plain.level("LLC").intensity == 128
+    assert plain.bound == "compute"
+    assert "first_step" not in plain.details
     fused = model.block((32, 64, 128), BMG, attention=True).as_dict()
-    assert (fused["ai_llc"], fused["bound"], fused["first_step"]) == (
-        32,
-        "compute",
-        {"ai_llc": 25.6, "bound": "LLC"},
-    )
+    assert fused["ai_llc"] == 32
+    assert fused["bound"] == "compute"
+    assert fused["first_step"] == {"ai_llc": 25.6, "bound": "LLC"}
     kept = model.block((64, 16, 32), BMG, resident="b")
-    assert (kept.level("LLC").intensity, kept.details["first_step"]["ai_llc"]) == (16, 12.8)
+    assert kept.level("LLC").intensity == 16
+    assert kept.details["first_step"]["ai_llc"] == 12.8
     assert kept.details["suggestions"] == [{"m": 64, "n": 32, "k": 32, "ai_llc": 32}]
     assert "cp.async" not in kept.advice[0].change
 
@@ -125,19 +125,15 @@ def test_the_walk_ranks_advice_from_the_lowest_ceiling():
     found = model.gemm(
         *CUBE, BMG, block=(32, 32, 32), group=(8, 8), tile=(128, 64, 32), subgroups=(16, 1)
     )
-    assert (found.bound, [advice.level for advice in found.advice]) == (
-        "memory",
-        ["memory", "LLC", "L1"],
-    )
+    assert found.bound == "memory"
+    assert [advice.level for advice in found.advice] == ["memory", "LLC", "L1"]
 
 
 def test_profiler_figures_replace_estimates_and_are_doubted():
     found = model.gemm(*CUBE, BMG, block=(256, 256, 32), bytes_mem=1e9, bytes_llc=2e9, time_ms=3)
-    assert (found.traffic, found.bound, found.warnings) == (
-        {"memory": 1e9, "LLC": 2e9},
-        "memory",
-        (),
-    )
+    assert found.traffic == {"memory": 1e9, "LLC": 2e9}
+    assert found.bound == "memory"
+    assert found.warnings == ()
     assert found.achieved_tflops == approx(45.81, abs=0.01)
     assert len(model.gemm(*CUBE, BMG, bytes_mem=1e9, time_ms=1).warnings) == 2
 
@@ -158,7 +154,8 @@ def test_the_priority_of_the_compute_roof():
 def test_every_preset_loads_and_has_sources():
     assert len(shipped_documents()) == 15
     for name in shipped_documents():
-        assert (load_preset(name).name, bool(load_preset(name).sources)) == (name, True)
+        assert load_preset(name).name == name
+        assert load_preset(name).sources
 
 
 MINE = {"peak_tflops": {"FP16": 10}, "bandwidth_gbs": {"memory": "1 TB/s"}}
@@ -202,7 +199,9 @@ def test_keys_that_a_preset_does_not_need_are_ignored_by_name(caplog):
     }
     Path("mine.json").write_text(json.dumps(MINE | extra | nested))
     found = model.roofs("mine.json", "fp16")
-    assert (found.mma_atom, found.peak_tflops, found.bandwidth_gbs) == ((16, 8, 16), 1, {})
+    assert found.mma_atom == (16, 8, 16)
+    assert found.peak_tflops == 1
+    assert found.bandwidth_gbs == {}
     assert all(
         word in caplog.text
         for word in ("Did you mean bandwidth_gbs", "notes", "sparse", "fp6", "l2")

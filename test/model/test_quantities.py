@@ -68,7 +68,8 @@ def test_bad_counts(text, words):
 
 
 def test_shapes():
-    assert (parse_sizes("1k", "mnk"), parse_sizes("3X4x5", "mnk")) == ([1000] * 3, [3, 4, 5])
+    assert parse_sizes("1k", "mnk") == [1000] * 3
+    assert parse_sizes("3X4x5", "mnk") == [3, 4, 5]
     with pytest.raises(ValueError, match="MxNxK"):
         parse_sizes("3x4", "mnk")
 
@@ -91,7 +92,8 @@ def test_bad_ranges(text, words):
 
 
 def test_formats():
-    assert (format_bytes(999_999), format_seconds(7.744e-6)) == ("1 MB", "7.74 us")
+    assert format_bytes(999_999) == "1 MB"
+    assert format_seconds(7.744e-6) == "7.74 us"
 
 
 def test_a_table_wraps_names_keeps_numbers_and_disarms_escapes():

@@ -55,12 +55,14 @@ def test_only_tiles_that_fit_are_offered(roofs, shape, team):
         taken = model.tile(
             (offer["m_sg"] * team[0], offer["n_sg"] * team[1], shape[2]), team, roofs
         )
-        assert (taken.details["fits"], taken.bound) == (True, "compute")
+        assert taken.details["fits"] is True
+        assert taken.bound == "compute"
 
 
 def test_the_advised_rows_are_where_the_bound_changes():
     [advice] = model.gemm(32, 4096, 4096, H100).advice
-    assert (advice.arguments["m"], "from m = 345" in advice.change) == (345, True)
+    assert advice.arguments["m"] == 345
+    assert "from m = 345" in advice.change
     assert model.gemm(344, 4096, 4096, H100).bound == "memory"
 
 
@@ -74,13 +76,14 @@ def test_no_block_is_advised_for_one_query():
 def test_the_usual_hopper_tile():
     shape = {"block": (128, 256, 64), "tile": (128, 256, 64), "subgroups": (8, 1)}
     found = model.gemm(8192, 4096, 4096, H100, **shape).as_dict()
-    assert (found["bound"], found["reading_unit"], found["ai_l1"]) == (
-        "compute",
-        [64, 256],
-        approx(51.2),
-    )
-    assert (found["fits"], found["shared_bytes"], found["resident_blocks"]) == (True, 48 * 1024, 1)
-    assert (found["blocks"], found["waves"]) == (1024, approx(1024 / 132))
+    assert found["bound"] == "compute"
+    assert found["reading_unit"] == [64, 256]
+    assert found["ai_l1"] == approx(51.2)
+    assert found["fits"] is True
+    assert found["shared_bytes"] == 48 * 1024
+    assert found["resident_blocks"] == 1
+    assert found["blocks"] == 1024
+    assert found["waves"] == approx(1024 / 132)
     assert found["predicted_seconds"] == approx(2 * 8192 * 4096**2 / 989.4e12)
 
 
@@ -118,9 +121,11 @@ def test_remarks(cli):
 def test_multicast_is_assumed_aloud_and_only_of_the_presets_rate():
     block = {"block": (128, 256, 64)}
     shared = model.gemm(8192, 4096, 4096, H100, **block)
-    assert (shared.bound, shared.level("LLC").intensity) == ("compute", approx(256 / 3))
+    assert shared.bound == "compute"
+    assert shared.level("LLC").intensity == approx(256 / 3)
     assert "4 x 2 blocks" in shared.remarks[0] and "415 TFLOP/s" in shared.remarks[0]
     given = model.gemm(8192, 4096, 4096, model.roofs("h100", bw_llc_gbs=4863), **block)
     counted = model.gemm(8192, 4096, 4096, H100, bytes_llc=shared.traffic["LLC"], **block)
     for alone in (given, counted):
-        assert (alone.bound, alone.attainable_tflops) == ("LLC", approx(4.863 * 256 / 3))
+        assert alone.bound == "LLC"
+        assert alone.attainable_tflops == approx(4.863 * 256 / 3)

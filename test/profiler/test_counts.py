@@ -27,7 +27,9 @@ def test_flops_and_bytes_of_known_kernels(cli, monkeypatch):
         assert rows[name]["location"].split(":")[0].endswith("known_counts.c")
     triad, polynomial = rows["triad"], rows["polynomial"]
     assert triad["bytes_l1"] == approx(12 * triad["flops"], rel=0.01)
-    assert (polynomial["dtype"], polynomial["flops_fp64"], triad["flops_fp32"]) == ("fp32", 0, 0)
+    assert polynomial["dtype"] == "fp32"
+    assert polynomial["flops_fp64"] == 0
+    assert triad["flops_fp32"] == 0
     assert (polynomial["vector_share"], polynomial["fused_share"]) == approx((1, 1), abs=0.07)
     assert {row["counts_source"] for row in rows.values() if row["flops"]} == {"simulated"}
 
@@ -46,7 +48,10 @@ def test_the_table_the_advice_and_the_saved_rows(cli):
     ):
         assert words in done.said
     [row] = [row for row in objblas.load("results.csv") if row.kernel == "work"]
-    assert (row.flops, row.threads, row.input, row.obstacle) == (4 * LONG, 1, "program", "division")
+    assert row.flops == 4 * LONG
+    assert row.threads == 1
+    assert row.input == "program"
+    assert row.obstacle == "division"
     assert row.bytes_l2 is not None
     assert row.bytes_llc is None
     assert row.gflops == approx(row.flops / row.seconds / 1e9)
@@ -102,7 +107,8 @@ def test_a_library_that_picks_other_kernels_is_one_row(cli):
     working("", "-shared", "-fPIC", name="libpick", before=picking)
     source = "double entry(long); int main() { return entry(LONG) < 0; }"
     rows = by_name(cli("profile --json", build("main.c", source, f"-DLONG={LONG}", "./libpick")))
-    assert (rows["libpick"]["flops"], rows["libpick"]["seconds"] > 0) == (2 * LONG, True)
+    assert rows["libpick"]["flops"] == 2 * LONG
+    assert rows["libpick"]["seconds"] > 0
     assert not {"wide", "work"} & set(rows)
 
 

@@ -139,7 +139,8 @@ def timed(*threads):
 )
 def test_elapsed_time_team_and_imbalance(threads, f, g):
     found = timed(*threads)
-    assert (found["f"], found["g"]) == (f, g)
+    assert found["f"] == f
+    assert found["g"] == g
 
 
 def test_waiting_gets_only_the_moments_when_nobody_works():
@@ -150,7 +151,8 @@ def test_the_caches_that_are_simulated(tmp_path):
     topology = read_topology(made_up(tmp_path, 8, l3=30 * MB, l3_cpus=4), frozenset(range(8)))
     for threads, last in ((1, 30 * MB), (8, 60 * MB)):
         caches = simulated_caches(topology, threads)
-        assert (caches.first[0], caches.last[0]) == (48 * 1024, last)
+        assert caches.first[0] == 48 * 1024
+        assert caches.last[0] == last
         assert all((size // ways // line).bit_count() == 1 for size, ways, line in caches)
 
 

@@ -30,7 +30,8 @@ def test_every_setting_reaches_the_program_in_turns(cli):
     assert [(row.threads, row.schedule, row.place) for row in rows] == [
         (threads, schedule, 1) for threads in (1, 2) for schedule in ("static,2", "guided,3")
     ]
-    assert (done.out.splitlines()[-1], Path("s.png").exists()) == ("OMP_PROC_BIND=spread", True)
+    assert done.out.splitlines()[-1] == "OMP_PROC_BIND=spread"
+    assert Path("s.png").exists()
 
 
 @pytest.mark.quiet
@@ -38,9 +39,11 @@ def test_ranking_by_one_function_leaves_out_the_rest(cli):
     program = looping("runtime", "loop(); usleep(400000)")
     line = "schedules --schedule static --threads 1 --reps 1 --json"
     [whole], [part] = (cli(f"{line} {x} --", program).json["rows"] for x in ("", "--function work"))
-    assert (part["kernel"], whole["seconds"] > 0.4 > part["seconds"] > 0) == ("work", True)
+    assert part["kernel"] == "work"
+    assert whole["seconds"] > 0.4 > part["seconds"] > 0
     done = cli(f"{line} --function wrok --", program)
-    assert (done.status, "The most fell in work" in done.err) == (2, True)
+    assert done.status == 2, done.err
+    assert "The most fell in work" in done.err
 
 
 @pytest.mark.parametrize(
@@ -49,11 +52,15 @@ def test_ranking_by_one_function_leaves_out_the_rest(cli):
 )
 def test_a_program_that_never_reads_the_schedule_is_not_ranked(cli, schedule, body):
     done = cli("schedules --", looping(schedule, body))
-    assert (done.status, "schedule(runtime)" in done.err, done.out) == (2, True, "")
+    assert done.status == 2, done.err
+    assert "schedule(runtime)" in done.err
+    assert done.out == ""
 
 
 def test_a_failing_run_is_named(cli):
     done = cli(
         "schedules --schedule guided --", looping("runtime", 'fputs("boom", stderr); return 4')
     )
-    assert (done.status, "status 4: boom" in done.err, "with guided" in done.err) == (1, True, True)
+    assert done.status == 1, done.err
+    assert "status 4: boom" in done.err
+    assert "with guided" in done.err

@@ -23,12 +23,10 @@ PROFILE = [sys.executable, "-m", "objblas", "profile"]
 def test_a_program_that_fails_keeps_its_times(cli, ending, words):
     done = cli("profile --json", working(f"work(LONG); {ending}"))
     row = by_name(done)["work"]
-    assert (done.status, words in done.err, row["flops"], row["seconds"] > 0) == (
-        1,
-        True,
-        None,
-        True,
-    )
+    assert done.status == 1, done.err
+    assert words in done.err
+    assert row["flops"] is None
+    assert row["seconds"] > 0
     assert row["location"].startswith("program.c:")
 
 
@@ -51,24 +49,31 @@ def test_what_cannot_be_run(cli, name, words):
         Path(file).write_text(text)
         Path(file).chmod(mode)
     done = cli("profile --", name)
-    assert (done.status, words in done.err, Path("results.csv").exists()) == (2, True, False)
+    assert done.status == 2, done.err
+    assert words in done.err
+    assert not Path("results.csv").exists()
 
 
 def test_without_valgrind_the_error_gives_the_command(cli, monkeypatch):
     monkeypatch.setenv("OBJBLAS_VALGRIND", "/nowhere")
     done = cli("profile -- touch ran")
-    assert (done.status, "conda install" in done.err, Path("ran").exists()) == (2, True, False)
+    assert done.status == 2, done.err
+    assert "conda install" in done.err
+    assert not Path("ran").exists()
 
 
 def test_a_stripped_program_is_one_row(cli):
     done = cli("profile --json", working("work(LONG)", "-s"))
-    assert (by_name(done)["program"]["flops"], "without -s" in done.said) == (2 * LONG, True)
+    assert by_name(done)["program"]["flops"] == 2 * LONG
+    assert "without -s" in done.said
 
 
 def test_a_static_program_is_counted(cli):
     done = cli("profile --json", working("work(LONG / 10)", "-static"))
     row = by_name(done)["work"]
-    assert (row["flops"], row["seconds"], "-static" in done.said) == (LONG / 5, None, True)
+    assert row["flops"] == LONG / 5
+    assert row["seconds"] is None
+    assert "-static" in done.said
 
 
 def test_forks_are_counted_once_behind_a_wrapper_and_arguments_are_untouched(cli):
@@ -81,7 +86,9 @@ def test_forks_are_counted_once_behind_a_wrapper_and_arguments_are_untouched(cli
     words = ["$(touch hacked)", "a b; *", "--", "--json"]
     done = cli("profile --json -- ./wrapper", *words)
     row = by_name(done)["work"]
-    assert (row["flops"], row["threads"], "\n".join(words) in done.err) == (3 * LONG, 1, True)
+    assert row["flops"] == 3 * LONG
+    assert row["threads"] == 1
+    assert "\n".join(words) in done.err
 
 
 @pytest.mark.parametrize("source", ["pipe", "open pipe", "file"])
@@ -108,7 +115,9 @@ def test_code_made_at_run_time_is_not_counted_and_never_zero(cli):
             volatile double x = c; while (n--) x = c / x + c; return x; }"""
     done = cli("profile", working(body, before=before))
     row = objblas.load("results.csv")[0]
-    assert (row.kernel, row.flops, row.bound) == ("(code made at run time)", None, None)
+    assert row.kernel == "(code made at run time)"
+    assert row.flops is None
+    assert row.bound is None
     assert "no count" in done.out
 
 
@@ -123,13 +132,16 @@ def test_instructions_that_valgrind_lacks_and_a_second_build(cli):
         f'signal(SIGILL, quit); if (COUNTED) asm("{wide}"); work(LONG)', before=handled
     )
     done = cli("profile --json", program)
-    assert (done.status, by_name(done)["work"]["seconds"] > 0) == (1, True)
+    assert done.status == 1, done.err
+    assert by_name(done)["work"]["seconds"] > 0
     assert all(
         words in done.err for words in ("AVX-512" if x86 else "SVE", "-march=", "--count-with")
     )
     second = working("work(LONG)", "-O1", name="second")
     row = by_name(cli("profile --json --count-with", second, program))["work"]
-    assert (row["flops"], row["gflops"] > 0, row["input"]) == (2 * LONG, True, "program")
+    assert row["flops"] == 2 * LONG
+    assert row["gflops"] > 0
+    assert row["input"] == "program"
 
 
 def test_a_counted_run_that_did_less_is_in_doubt(cli):
@@ -154,11 +166,10 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, run):
         child = os.pidfd_open(int(Path("pid").read_text()))
         job.send_signal(signal.SIGINT)
         said = job.communicate(timeout=30)[1]
-    assert (job.returncode, b"Traceback" in said) == (130, False)
-    assert (select.select([child], [], [], 10)[0], list(Path("temporary").iterdir())) == (
-        [child],
-        [],
-    )
+    assert job.returncode == 130
+    assert b"Traceback" not in said
+    assert select.select([child], [], [], 10)[0] == [child]
+    assert list(Path("temporary").iterdir()) == []
     assert Path("results.csv").exists() == (run == "counted")
 
 
@@ -168,7 +179,8 @@ def test_sampling_interrupts_no_sleep_and_sees_every_thread(cli):
         for (int i = 0; i < 40; i++) { work(LONG / 40); if (usleep(2000)) return 1; }
         pthread_join(thread, 0); return 7"""
     done = cli("profile --json", working(body, "-pthread", before=before))
-    assert ("status 7" in done.err, {"work", "other"} <= set(by_name(done))) == (True, True)
+    assert "status 7" in done.err
+    assert {"work", "other"} <= set(by_name(done))
 
 
 def test_each_rank_of_an_mpi_program_profiles_itself():
@@ -193,7 +205,12 @@ def test_a_launcher_that_allows_one_start_takes_two_launches(cli, monkeypatch):
     once = 'void MPI_Init(void) { fputs("x", fopen("starts", "a")); }'
     program = working("MPI_Init(); work(LONG)", before=once)
     first = cli("profile --threads 1", program)
-    assert (first.status, "again" in first.err, Path("starts").read_text()) == (0, True, "x")
+    assert first.status == 0
+    assert "again" in first.err
+    assert Path("starts").read_text() == "x"
     row = by_name(cli("profile --threads 1 --json", program))["work"]
-    assert (row["rank"], row["flops"], row["seconds"] > 0) == (0, 2 * LONG, True)
-    assert (Path("starts").read_text(), list(cache_folder().glob("timed-*"))) == ("xx", [])
+    assert row["rank"] == 0
+    assert row["flops"] == 2 * LONG
+    assert row["seconds"] > 0
+    assert Path("starts").read_text() == "xx"
+    assert list(cache_folder().glob("timed-*")) == []

@@ -54,7 +54,8 @@ def test_a_machines_file_is_shown_and_compared(cli):
     peak["gflops"] /= 3
     Path("worse.json").write_text(json.dumps(document))
     done = cli("compare --fail-slower 10", ROOFS, "worse.json")
-    assert (done.status, "1 clearly slower" in done.said) == (1, True)
+    assert done.status == 1, done.err
+    assert "1 clearly slower" in done.said
 
 
 @pytest.mark.parametrize(
@@ -64,7 +65,8 @@ def test_a_machines_file_is_shown_and_compared(cli):
 def test_bad_roofs_are_named(cli, roofs, words):
     Path("roofs.json").write_text(json.dumps({"roofs": roofs}))
     done = cli("report roofs.json")
-    assert (done.status, words in done.said) == (2, True)
+    assert done.status == 2, done.err
+    assert words in done.said
 
 
 def test_the_nightly_page_has_the_verdict_then_the_nodes_then_the_history(cli, history):

@@ -75,7 +75,8 @@ def test_the_page_in_a_browser(cli, tmp_path):
     ).stdout
     assert "<title>objblas report</title>" in dom
     assert "<td>&lt;script&gt;document.title='run'&lt;/script&gt;</td>" in dom
-    assert (dom.count("<img"), dom.count("<tr>")) == (1, 6)
+    assert dom.count("<img") == 1
+    assert dom.count("<tr>") == 6
 
 
 def test_many_kernels_are_numbered_and_each_keeps_one_colour():

@@ -110,7 +110,8 @@ def test_a_title_and_the_callers_axes():
     left, right = figure.subplots(1, 2)
     assert objblas.plot(SIZES, title="Cliffs", axes=left) is figure
     objblas.plot(SIZES, chart="roofline", axes=right)
-    assert (left.get_title("left"), right.get_title("left")) == ("Cliffs", "Roofline")
+    assert left.get_title("left") == "Cliffs"
+    assert right.get_title("left") == "Roofline"
     with pytest.raises(TypeError, match="matplotlib's Axes"):
         objblas.plot(SIZES, axes=figure)
     with pytest.raises(ValueError, match="two numbers of threads"):
@@ -127,5 +128,7 @@ def test_report_shows_a_saved_sweep(cli, tmp_path):
 
 def test_a_very_long_table_is_thinned_and_says_so():
     lines = table_lines([axpy(n, 1) for n in range(1, 1001)])
-    assert (lines[4][0], lines[203][0], lines[204]) == ("1", "1000", [])
+    assert lines[4][0] == "1"
+    assert lines[203][0] == "1000"
+    assert lines[204] == []
     assert lines[205][:2] == ["800", "lines"]

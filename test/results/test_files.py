@@ -278,11 +278,9 @@ def test_rows_of_units_and_totals_are_left_out_by_their_name(delimiter, caplog):
     ]
     PATH.write_text("\n".join([header, summaries[0], *lines, summaries[1]]))
     assert load(PATH) == ROWS
-    assert ("units" in caplog.text, "totals" in caplog.text, "torn" in caplog.text) == (
-        True,
-        True,
-        False,
-    )
+    assert "units" in caplog.text
+    assert "totals" in caplog.text
+    assert "torn" not in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -293,7 +291,9 @@ def test_a_figure_that_format_1_let_through_costs_only_itself(name, bad):
     Path(name).write_text(text.replace("4.762910753371463", bad))
     assert save(ROWS, name) is None
     first, *others = load(name)
-    assert (first.gflops, first.gbs, len(others)) == (None, 57.15492904045756, 3 + len(ROWS))
+    assert first.gflops is None
+    assert first.gbs == 57.15492904045756
+    assert len(others) == 3 + len(ROWS)
 
 
 @pytest.mark.parametrize(
@@ -308,11 +308,9 @@ def test_a_newer_file_is_refused_and_left_alone(cli, name, text):
     with pytest.raises(ValueError, match="newer"):
         save(ROWS, name)
     done = cli(f"perf --output {name}")
-    assert (done.status, done.out, [path.read_text() for path in Path().iterdir()]) == (
-        2,
-        "",
-        [text],
-    )
+    assert done.status == 2, done.err
+    assert done.out == ""
+    assert [path.read_text() for path in Path().iterdir()] == [text]
 
 
 def test_a_file_system_without_locks(monkeypatch):
@@ -322,7 +320,8 @@ def test_a_file_system_without_locks(monkeypatch):
     monkeypatch.setattr("fcntl.flock", refuse)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(save, [ROWS] * 12, ["results.json"] * 12))
-    assert (load("results.json"), len(list(Path().iterdir()))) == (ROWS * 12, 1)
+    assert load("results.json") == ROWS * 12
+    assert len(list(Path().iterdir())) == 1
     monkeypatch.setattr("objblas.base.files._PATIENCE_SECONDS", 0.05)
     Path(".results.csv.lock").mkdir()  # left by a job that was killed
     save(ROWS)

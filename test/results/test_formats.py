@@ -60,7 +60,8 @@ def test_format_1_is_migrated_on_append_and_never_set_aside(name):
     path.chmod(0o640)
     assert save(NEW, path) is save(NEW, path) is None
     assert load(path) == [*rows, NEW, NEW]
-    assert (list(Path().iterdir()), path.stat().st_mode & 0o777) == ([path], 0o640)
+    assert list(Path().iterdir()) == [path]
+    assert path.stat().st_mode & 0o777 == 0o640
     with path.open() as file:
         entries = json.load(file)["rows"] if name.endswith("json") else list(csv.DictReader(file))
     assert all(list(entry) == list(COLUMNS) for entry in entries)
@@ -121,7 +122,8 @@ def test_a_migration_that_is_killed_leaves_the_file_as_it_was(name):
         f"import os, objblas; os.fsync = os._exit; objblas.save(objblas.Row(kernel='a'), '{name}')"
     )
     assert subprocess.run([sys.executable, "-c", code]).returncode
-    assert (load(path), path.read_bytes()) == (rows, (HERE / "format_1" / name).read_bytes())
+    assert load(path) == rows
+    assert path.read_bytes() == (HERE / "format_1" / name).read_bytes()
 
 
 def test_a_file_that_a_spreadsheet_saved_keeps_its_rows_and_its_notes():
@@ -130,7 +132,8 @@ def test_a_file_that_a_spreadsheet_saved_keeps_its_rows_and_its_notes():
     with path.open("w", encoding="utf-16") as file:
         csv.writer(file, delimiter=";").writerows(table)
     before = path.read_bytes()
-    assert (save(NEW).read_bytes(), load(path)) == (before, [*rows, NEW])
+    assert save(NEW).read_bytes() == before
+    assert load(path) == [*rows, NEW]
 
 
 def test_files_of_both_formats_joined_by_cat():
@@ -150,4 +153,5 @@ def test_each_kind_of_file_has_its_own_version(cli):
     Path("mine.json").write_text(json.dumps(mine))
     answer = cli("model gemm --m 1 --n 1 --k 1 --preset mine.json --json").json
     results = cli("report --json", HERE / "format_1/results.csv").json
-    assert (answer["format_version"], results["format_version"]) == (1, 3)
+    assert answer["format_version"] == 1
+    assert results["format_version"] == 3

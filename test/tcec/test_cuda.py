@@ -160,7 +160,9 @@ def test_what_is_missing_is_named(cupy, cli, monkeypatch):
         matmul(ONE, ONE, backend="cuda")
     monkeypatch.setitem(sys.modules, "cupy", None)
     done = cli("tcec --backend cuda")
-    assert (done.status, "needs CuPy" in done.err, done.out) == (2, True, "")
+    assert done.status == 2, done.err
+    assert "needs CuPy" in done.err
+    assert done.out == ""
 
 
 @pytest.mark.parametrize("method", METHODS, ids=str)

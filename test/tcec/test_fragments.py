@@ -77,10 +77,12 @@ def test_a_k_step_of_eight_and_hand_written_elements():
 def test_fill_splits_operands_and_clears_the_correction():
     a, total = Fragment("a", 16, 16, 16), Fragment("accumulator", 16, 16, 16)
     a.fill(1 + 2**-15)
-    assert (a.x[3, 4], a.dx[3, 4]) == (1, 2**-4)
+    assert a.x[3, 4] == 1
+    assert a.dx[3, 4] == 2**-4
     total.dx = 7
     total.fill(1 + 2**-15)
-    assert (total.x[0, 0], total.dx[0, 0]) == (1 + 2**-15, 0)
+    assert total.x[0, 0] == 1 + 2**-15
+    assert total.dx[0, 0] == 0
     total.dx += 2048
     total.store(memory := np.zeros(16 * 20, "f"), 20, "column")
     assert (memory.reshape(16, 20) == [2 + 2**-15] * 16 + [0] * 4).all()
@@ -105,7 +107,9 @@ def test_default_policies():
         (16, 16, 16),
         (16, 16, 8),
     ]
-    assert (Policy().op, Policy().correction, Policy(op="mma").shape) == ("wmma", True, (16, 8, 16))
+    assert Policy().op == "wmma"
+    assert Policy().correction is True
+    assert Policy(op="mma").shape == (16, 8, 16)
 
 
 def fragment(use="a", k=16, **options):

@@ -190,7 +190,8 @@ def test_the_command_on_files(cli):
     assert "rounding to float32" in cli("tcec a.npy double.npy").said
     for name in ("pickled.npy", "cut.npy", "missing.npy"):
         done = cli(f"tcec a.npy {name}")
-        assert (done.status, name in done.err) == (2, True)
+        assert done.status == 2, done.err
+        assert name in done.err
 
 
 @pytest.mark.parametrize("side", [0, 1])
@@ -200,12 +201,11 @@ def test_a_method_that_loses_small_rows_is_never_recommended(cli, side):
     answer = cli("tcec both.npz --tolerance 1e-6 --json").json
     rows = {row["variant"]: row for row in answer["rows"]}
     fp16 = rows["fp16 corrected rn"]
-    assert (fp16["error"] < 1e-6, fp16["worst_error"] > 0.9, fp16["doubt"]) == (
-        True,
-        True,
-        "underflows",
-    )
-    assert (answer["recommended"], fp16["place"]) == ("tf32 corrected rn", None)
+    assert fp16["error"] < 1e-6
+    assert fp16["worst_error"] > 0.9
+    assert fp16["doubt"] == "underflows"
+    assert answer["recommended"] == "tf32 corrected rn"
+    assert fp16["place"] is None
     assert cli("tcec both.npz --tolerance 2 --json").json["recommended"].startswith("tf32")
     assert (
         cli("tcec both.npz --tolerance 1e-6 --scale --json").json["recommended"]
@@ -227,8 +227,10 @@ def test_matrix_market_sparse_files_and_vectors(cli):
         ("x.npy x.npy", (1, 1)),
     ):
         rows = cli(f"tcec {pair} --json").json["rows"]
-        assert ((rows[0]["m"], rows[0]["n"]), rows[0]["error"] < 1e-5) == (shape, True)
-    assert (cli("tcec bad.mtx x.npy").status, cli("tcec x.npy").status) == (2, 2)
+        assert (rows[0]["m"], rows[0]["n"]) == shape
+        assert rows[0]["error"] < 1e-5
+    assert cli("tcec bad.mtx x.npy").status == 2
+    assert cli("tcec x.npy").status == 2
 
 
 @pytest.mark.parametrize("op", ["wmma", "simt"])
@@ -237,4 +239,5 @@ def test_a_product_made_in_bands_has_the_same_bits(monkeypatch, op):
     whole, calls = matmul(a, b, op=op), []
     monkeypatch.setattr(tensor, "_PRODUCTS_A_CALL", 1)
     monkeypatch.setattr(tensor, "run", lambda *given: calls.append(run(*given)))
-    assert (same_bits(matmul(a, b, op=op), whole), len(calls)) == (True, 4)
+    assert same_bits(matmul(a, b, op=op), whole) is True
+    assert len(calls) == 4

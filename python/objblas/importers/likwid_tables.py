@@ -45,9 +45,10 @@ def sections(text: str, path: object) -> list[Section]:
         first = cells[0].lower()
         if first.startswith(("cpu name:", "cpu type:")):
             words = " ".join(" ".join(cells).split()[2:])
-            cpu = (
-                words if "name" in first[:8] or not cpu else cpu + f" ({words})" * ("64FX" in words)
-            )
+            if "name" in first[:8] or not cpu:
+                cpu = words
+            elif "64FX" in words:  # only the type tells of its 512-bit vectors
+                cpu = f"{cpu} ({words})"
         elif named := _title(cells, title):
             title, table = named, None
         elif first in _HEADINGS and len(cells) > 1:
