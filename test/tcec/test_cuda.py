@@ -24,7 +24,7 @@ from objblas.tcec.cuda import (
 )
 from views import random
 
-pytestmark = pytest.mark.release_build
+pytestmark = [pytest.mark.release_build, pytest.mark.thorough]
 METHODS = [
     {"dtype": dtype, "correction": correction, "rounding": rounding}
     for dtype in ("fp16", "tf32")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -16,7 +17,8 @@ from .documents import LARGEST_FILE
 from .notices import warn
 
 _MOST_LINES_IN_A_CELL = 200
-_MOST_EVIDENCE = 10_000  # numbers that are looked at to learn a file's decimal mark
+_MOST_EVIDENCE = 50_000  # cells that are looked at to learn a file's decimal mark
+_PLAIN = re.compile(r"\d+(\.\d+)?[eE][+-]?\d+|\d+\.(\d\d?|\d{4,})")  # the same in every locale
 _DELIMITERS = ",;\t|"
 _EMPTY = {"", "-", "n/a", "na", "#n/a", "nan", "-nan", "null", "none", "\u2013", "\u2014"}
 
@@ -27,7 +29,7 @@ class Sheet:
     lines: list[str]  # of the whole file
     header_index: int
     delimiter: str
-    _numbers: Iterable[str] = ()
+    _proven_marks: set[str] = field(default_factory=set)
     _open_quotes: set[int] = field(default_factory=set)
 
     @cached_property
@@ -38,11 +40,14 @@ class Sheet:
     def columns(self) -> list[str]:
         return list(map(column_name, self.headings))
 
-    def rows(self) -> Iterator[tuple[int, list[str]]]:
-        """Each line number and its cells, below the header. Empty rows are skipped."""
+    def rows(self, once: bool = False) -> Iterator[tuple[int, list[str]]]:
+        """Each line number and its cells, below the header. Empty rows are skipped. With `once`,
+        each line is forgotten as it is read, which frees its memory."""
         index = self.header_index + 1
         while index < len(self.lines):
             cells, spanned = self._cells_at(index)
+            if once:
+                self.lines[index] = ""
             if any(map(str.strip, cells)) or cells == ["\n"]:  # a lone quote starts a torn row
                 yield index + 1, cells
             index += spanned
@@ -64,8 +69,10 @@ class Sheet:
             raise self.problem(line, f"{len(cells)} cells under {width} headings")
 
     def learn_decimal_mark(self, numbers: Iterable[str]) -> None:
-        """Cells that show whether 1,234 is a thousand here. They are read only if one needs it."""
-        self._numbers = numbers
+        """Let numbers with one reading, such as 0,5, settle those with two, such as 1,234."""
+        marked = {cell for cell in islice(numbers, _MOST_EVIDENCE) if "," in cell or "." in cell}
+        found = (readings(_without_decoration(cell)) for cell in marked)
+        self._proven_marks = {mark for meanings in found if len(meanings) == 1 for mark in meanings}
 
     def number(self, line: int, column: str, cell: str, whole: bool = False) -> float | None:
         """As `value`, with the file and the line in any error."""
@@ -81,7 +88,7 @@ class Sheet:
         text = _without_decoration(cell)
         if text.lower() in _EMPTY:
             return None
-        found = readings(text)
+        found = {".": text} if _PLAIN.fullmatch(text) else readings(text)
         if is_ambiguous(found):
             mark = self._decimal_mark_of(text, whole)
             if mark is None:
@@ -116,12 +123,6 @@ class Sheet:
             self._open_quotes.add(index)
             warn(f"{self.path}, line {index + 1}: a quote is left open, and ends with the line")
         return cells, 1
-
-    @cached_property
-    def _proven_marks(self) -> set[str]:
-        marked = (cell for cell in self._numbers if "," in cell or "." in cell)
-        found = (readings(_without_decoration(cell)) for cell in islice(marked, _MOST_EVIDENCE))
-        return {mark for meanings in found if len(meanings) == 1 for mark in meanings}
 
     def _decimal_mark_of(self, text: str, whole: bool) -> str | None:
         """For a number such as 1,234 or 1.234. None if the file does not settle it."""

@@ -11,7 +11,8 @@ from ..results.files.omissions import is_total
 from .launches import Launch
 
 _NEEDED = ("flops", "bytes", "seconds")
-_FIGURES = ("flops", "seconds", "threads", *(level.column("bytes{}") for level in Level))
+_LEVELS = {level.column("bytes{}"): level for level in Level}
+_FIGURES = ("flops", "seconds", "threads", *_LEVELS)
 _BASE_UNITS = {"", "-", "flop", "flops", "b", "byte", "bytes", "s", "sec", "second", "seconds"}
 # Each is also a fine name for a kernel, so its figures must bear it out.
 _SUMMARIES = {"sum": False, "all": False, "overall": False, "mean": True, "average": True}
@@ -63,7 +64,7 @@ def _launch(
         unguard(name), None, values.pop("seconds", None), threads=threads, counts_source="given"
     )
     launch.flops = {None: values.pop("flops")} if "flops" in values else {}
-    launch.traffic = {Level(x.partition("_")[2] or "DRAM"): moved for x, moved in values.items()}
+    launch.traffic = {_LEVELS[column]: moved for column, moved in values.items()}
     try:
         launch.stated_dtype = dtype_name(cells["dtype"]) if cells.get("dtype") else None
     except ValueError as error:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .parts import Configuration, Findings, Origin, Scores, Timing, WorkCounts
-from .row import Row
+from .row import Row, row_from
 from .scores import by_level, level_columns
 
 
@@ -32,5 +32,5 @@ class Measurement:
             traffic = by_level(self.counts, "bytes{}")
             columns |= level_columns("oi{}", {x: flops / n for x, n in traffic.items() if n})
             columns["gflops"] = flops / seconds / 1e9 if seconds else None
-        gbs = moved / seconds / 1e9 if moved is not None and seconds else None
-        return Row(**columns, gbs=gbs, doubt=self.doubt)
+        columns["gbs"] = moved / seconds / 1e9 if moved is not None and seconds else None
+        return row_from(columns | {"doubt": self.doubt})

@@ -26,6 +26,10 @@ _SHAPE = re.compile(r"[a-z_]\w*=\d+( [a-z_]\w*=\d+)*", re.ASCII)
 class ImpossibleFigureError(ValueError):
     """A number that no measurement gives. Format 1 was written without this check."""
 
+    def __init__(self, column: str, value: object) -> None:
+        super().__init__(f"{column} must be finite and not negative, but is {value}")
+        self.column = column
+
 
 def checked(name: str, value: Any) -> Any:
     """A value that is not None, as its column holds it. NaN says that it is unknown."""
@@ -52,7 +56,7 @@ def _figure(name: str, kind: type, value: Any) -> float | None:
     if value != value:
         return None
     if not 0 <= value < math.inf or (type(value) is int and value > sys.float_info.max):
-        raise ImpossibleFigureError(f"{name} must be finite and not negative, but is {value}")
+        raise ImpossibleFigureError(name, value)
     if kind is int and value != int(value):
         raise ValueError(f"{name} must be a whole number, not {value}")
     if kind is float and (isinstance(value, float) or not isinstance(value, numbers.Integral)):

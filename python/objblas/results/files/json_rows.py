@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from ...base.documents import VERSIONS, check_version, lower_keys, parse_object
-from ..row import COLUMNS, Row
+from ..row import COLUMNS, Row, row_from
 from .cells import ImpossibleFigureError, checked
 from .migration import migrate
 from .omissions import Omissions
@@ -76,4 +76,4 @@ def _row_from(entry: Any, place: str, omit: Callable[[str], None], strict: bool 
             if strict or not (from_format_1 and isinstance(error, ImpossibleFigureError)):
                 raise ValueError(f"{place}: {error}") from None
             omit(f"{name} is {value}, and is read as empty")
-    return Row(**migrate(values))
+    return row_from(migrate(values))

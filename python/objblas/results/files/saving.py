@@ -139,6 +139,7 @@ def _extend_tidy(table: list[list[str]], path: Path, file: FileIO) -> Path | Non
         sheet = results_sheet(read_results_text(path), path)
     if "format_version" not in sheet.columns:
         raise _ForeignFileError
+    is_plain = _first_line(file) == sheet.headings and not any("\ufffd" in x for x in sheet.lines)
     earlier = list(_migrated_lines(sheet))
     # The user's own columns, by name, with their headings as the user wrote them.
     headings = {name: x for name, x in zip(sheet.columns, sheet.headings) if name}
@@ -147,7 +148,6 @@ def _extend_tidy(table: list[list[str]], path: Path, file: FileIO) -> Path | Non
     lines = ([line.get(name, "") for name in (*COLUMNS, *headings)] for line in earlier)
     padded = (line + [""] * len(headings) for line in table)
     # A spreadsheet's title, separators and encoding cannot stay, so a copy keeps them.
-    is_plain = _first_line(file) == sheet.headings and not any("\ufffd" in x for x in sheet.lines)
     kept = None if is_plain else copy_aside(path)
     replace_file(path, _csv(chain([[*COLUMNS, *headings.values()]], lines, padded)))
     return kept
@@ -162,7 +162,7 @@ def _migrated_lines(sheet: Sheet) -> Iterator[Mapping[str, str]]:
         texts = {name: cell.rstrip("\n") for name, cell in zip(names, cells) if cell}
         with suppress(_ForeignFileError), _unless_foreign():
             values = reader.values(line, columns, cells) or {}
-            texts |= {name: cell_of(value) for name, value in values.items()}
+            texts |= {name: cell_of(value) for name, value in values.items() if name in COLUMNS}
         yield texts
 
 
