@@ -19,11 +19,27 @@ python = import('python').find_installation(pure: false)
 
 subdir('fsrc')
 
-shared_module(
-  'sampler', 'python/objblas/profiler/record/sampler.c', name_prefix: '', c_args: portable,
-  dependencies: [dependency('threads'), dependency('dl')],
-  install: true, install_dir: python.get_install_dir() / 'objblas/profiler/record',
-)
+# The profiler loads these two into the user's program.
+record = 'python/objblas/profiler/record'
+preloaded = {
+  'name_prefix': '',
+  'dependencies': [dependency('threads'), dependency('dl')],
+  'install': true,
+  'install_dir': python.get_install_dir() / 'objblas/profiler/record',
+}
+shared_module('sampler', record / 'sampler.c', record / 'clock_reads.c', c_args: portable, kwargs: preloaded)
+
+if host_machine.cpu_family() == 'x86_64'
+  runtime = [record / 'clock_reads.c']
+  foreach name : ['caches.c', 'entries.S', 'install.c', 'threads.c', 'traps.c']
+    runtime += record / 'native/runtime' / name
+  endforeach
+  # It runs between two of the program's instructions, so it must use no vector register, and must
+  # not call libc, whose functions may be the ones that are being counted.
+  apart = ['-mgeneral-regs-only', '-fno-builtin', '-fno-stack-protector']
+  apart += meson.get_compiler('c').get_supported_arguments('-fno-tree-loop-distribute-patterns')
+  shared_module('counter', runtime, c_args: portable + apart, link_args: '-Wl,-z,now', kwargs: preloaded)
+endif
 
 # meson has no patterns, so bytecode that a run left in the sources is found and named.
 bytecode = run_command(
@@ -34,6 +50,6 @@ bytecode = run_command(
 install_subdir(
   'python/objblas',
   install_dir: python.get_install_dir(),
-  exclude_files: ['profiler/record/sampler.c'],
-  exclude_directories: bytecode,
+  exclude_files: ['profiler/record/sampler.c', 'profiler/record/clock_reads.c', 'profiler/record/thread_starts.h'],
+  exclude_directories: bytecode + ['profiler/record/native/runtime'],
 )

@@ -5,9 +5,14 @@ import platform
 import subprocess
 from pathlib import Path
 
+import pytest
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
+SUBJECTS = Path(__file__).parent / "profiler/subjects"
+IS_X86 = platform.machine() == "x86_64"
+needs_x86 = pytest.mark.skipif(not IS_X86, reason="the native counter is for x86-64")
 _COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
-_VECTORS = ["-march=x86-64-v3"] * (platform.machine() == "x86_64")
+_VECTORS = ["-march=x86-64-v3"] if IS_X86 else []
 
 # work(n) is 2n flops, in a chain so slow that little counting is needed for many samples.
 WORK = """
@@ -16,7 +21,7 @@ WORK = """
 #include <string.h>
 #include <unistd.h>
 #include <sys/wait.h>
-#define COUNTED (getenv("LD_PRELOAD") && strstr(getenv("LD_PRELOAD"), "vgpreload"))
+#define COUNTED (!getenv("OBJBLAS_SAMPLES"))
 #define DEFINE(name) __attribute__((noipa)) double name(long n) { \\
     volatile double x = 3; while (n--) x = 7 / x + 1; return x; }
 DEFINE(work)
@@ -24,13 +29,22 @@ DEFINE(work)
 LONG = 6_000_000  # some 40 ms
 
 
-def build(name, source, *flags):
+def build(name, source, *flags, compiler=None):
     """Compiles a file, or a source that is given as text, into ./NAME."""
     path = Path(name if isinstance(source, str) else source)
     if isinstance(source, str):
         path.write_text(source)
     program = Path(name).stem
-    command = [_COMPILERS[path.suffix], "-O2", "-g", *_VECTORS, path, "-o", program, *flags]
+    command = [
+        compiler or _COMPILERS[path.suffix],
+        "-O2",
+        "-g",
+        *_VECTORS,
+        path,
+        "-o",
+        program,
+        *flags,
+    ]
     subprocess.run(command, check=True)
     return f"./{program}"
 

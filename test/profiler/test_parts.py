@@ -1,29 +1,15 @@
-"""The decoder, the names, the timeline and the advice, each on inputs with one right answer."""
+"""The decoder, the names, the timeline and the caches, each on inputs with one right answer."""
 
-from collections import Counter
-
-import numpy as np
 import pytest
-from pytest import approx
 
 from machines import MB, made_up
 from objblas.host.topology import read_topology
 from objblas.kernels.extension import active_isa
-from objblas.kernels.probes import PATTERNS, Peak
-from objblas.measure.host import describe_host
-from objblas.measure.roofs.measured import MeasuredRoofs
-from objblas.measure.roofs.roof import Roof
-from objblas.measure.scorer import Scorer
-from objblas.measure.timer import Timer
-from objblas.model.levels import Level
-from objblas.profiler.analyse.advice import diagnose, program_gain
-from objblas.profiler.analyse.matching import _measurement
-from objblas.profiler.analyse.timeline import Times, function_times
+from objblas.kernels.probes import Peak
+from objblas.profiler.analyse.timeline import times_by_part
 from objblas.profiler.binary.functions import WAITING, Function, source_name
 from objblas.profiler.binary.instructions import work_of
-from objblas.profiler.launch.program import ExitStatus
-from objblas.profiler.record.callgrind import FunctionCounts
-from objblas.profiler.record.sampling import _SAMPLE, Samples
+from objblas.profiler.record.recording import Samples
 from objblas.profiler.record.valgrind import simulated_caches
 
 X86 = """
@@ -49,6 +35,12 @@ c5f557c2        0  0  0  vxorpd ymm0, ymm1, ymm2
 0f1f00          0  0  0  nop dword ptr [rax]
 50              0  0  8  push rax
 f348a5          0  0 16  rep movsq
+480108          0  0 16  add [rax], rcx
+62f2f548b800   16 64 64  vfmadd231pd zmm0, zmm1, [rax]
+62f1f5585800    8 64  8  vaddpd zmm0, zmm1, [rax]{1to8}
+62f5744858c2   32 16  0  vaddph zmm0, zmm1, zmm2
+62f2fd484ec1    8 64  0  vrsqrt14pd zmm0, zmm1
+62f2fd49a204c8  0  0 64  vscatterdpd [rax+ymm1*8]{k1}, zmm0
 """
 ARM = """
 2018c24f        4 64  0  fmla v0.2d, v1.2d, v2.d[1]
@@ -87,6 +79,8 @@ fd7fbfa9        0  0 16  stp x29, xzr, [sp, -16]!
 def test_what_an_instruction_does(machine, line):
     """Each line is the code, its flops, the bits of a lane, its bytes, and the assembly."""
     code, *expected, _ = line.split(maxsplit=4)
+    if machine == "EM_X86_64":
+        pytest.importorskip("iced_x86")
     work = work_of(machine, bytes.fromhex(code))
     assert [work.flops, work.bits, work.bytes] == list(map(int, expected))
 
@@ -117,10 +111,13 @@ def timed(*threads):
     """Each thread is a string, a letter a 4 ms tick: w waits, and a dot sleeps."""
     functions = [WAITING, Function("", "f"), Function("", "g")]
     ticks = [(t, n, x) for t, text in enumerate(threads) for n, x in enumerate(text) if x != "."]
-    table = np.array([(0, 4_000_000 * n + 900 * t, 4000, t) for t, n, _ in ticks], _SAMPLE)
-    owners = np.array(["wfg".index(letter) for *_, letter in ticks])
-    ending = ExitStatus(0, 0.004 * len(threads[0]), 0, 0)
-    found = function_times(Samples(ending, functions, {}, owners, table))
+    samples = Samples(
+        place=["wfg".index(letter) for *_, letter in ticks],
+        thread=[t for t, *_ in ticks],
+        end_microseconds=[4000 * n + t for t, n, _ in ticks],
+        cpu_microseconds=[4000] * len(ticks),
+    )
+    found = times_by_part(samples, functions, 0.004 * len(threads[0]))
     return {
         f.name: (round(t.seconds / 0.004), t.threads, round(t.imbalance, 1))
         for f, t in found.items()
@@ -160,63 +157,3 @@ def test_the_ceilings_count_their_own_flops(every_isa):
     lanes = active_isa().vector_bytes // 8
     flops = [Peak("fp64", 2, form).flops / (2 * 2**16) for form in ("scalar", "unfused")]
     assert flops == [2 * 12, 12 * lanes]
-
-
-@pytest.fixture
-def roofs(tmp_path):
-    """Four cores, each of 10 scalar GFLOPS; memory that two of them fill."""
-    machine = MeasuredRoofs(Timer(), describe_host(made_up(tmp_path, 4), frozenset(range(4))))
-    lanes = active_isa().vector_bytes // 8
-    for n in (1, 4):
-        peaks = {("fp64", ""): lanes, ("fp32", ""): 2 * lanes, ("fp64", "scalar"): 1}
-        peaks["fp64", "unfused"] = lanes / 2
-        known = {Roof(n, d, None, form): 10 * n * x for (d, form), x in peaks.items()}
-        rates = dict(zip(Level, (400 * n, 100 * n, 30 * n, 15 * min(n, 2))))
-        known |= {Roof(n, "", level, p): x for level, x in rates.items() for p in PATTERNS}
-        known[Roof(n, "", Level.DRAM, "read")] *= 0.5
-        machine.cache.rates |= known
-    return Scorer(machine)
-
-
-def advised(
-    roofs, gflops, *, vector=True, fused=True, threads=4, imbalance=1, as_timed=True, **more
-):
-    """A function that runs for a second. Other counts are in billions too."""
-    lanes, flops = active_isa().vector_bytes // 8 if vector else 1, int(gflops * 1e9)
-    instructions = flops // lanes // (1 + fused)
-    counts = FunctionCounts(
-        Counter({64: flops}),
-        vector_flops=flops * vector,
-        vector_bits=Counter({64 * lanes: flops}),
-        **{"fused" if fused else "unfused": instructions},
-        instructions=10**9,
-        as_timed=as_timed,
-        fused_flops=flops * fused,
-        **{name: int(1e9 * value) for name, value in more.items()},
-    )
-    function = _measurement("f", None, Times(1, 0.5, threads, imbalance, 999, 999), counts)
-    roofs.score([function])
-    return {each.obstacle: each for each in diagnose(function, counts, roofs, 4)}
-
-
-def test_each_obstacle_is_named_with_the_most_that_it_costs(roofs):
-    peak = 40 * active_isa().vector_bytes // 8
-
-    def gains(*given, **more):
-        return {name: each.gain for name, each in advised(roofs, *given, **more).items()}
-
-    assert gains(0.9 * peak) == {"compute": approx(1 / 0.9)}
-    assert gains(2, bytes_memory=28, bytes_beyond_l1=40) == {"memory": approx(10)}
-    assert list(gains(2, bytes_memory=18, bytes_fetched=18)) == ["memory"]  # it only reads
-    assert gains(36, vector=False) == {"scalar": approx(peak / 36)}
-    assert "caps it at 40.0 GFLOPS" in advised(roofs, 36, vector=False)["scalar"].text
-    assert gains(0.45 * peak, fused=False) == {"unfused": approx(1 / 0.45)}
-    assert list(gains(0.45 * peak, fused=False, as_timed=False)) == ["latency"]
-    assert gains(0.05 * peak) == {"latency": approx(20)}
-    assert list(gains(0.05 * peak, divisions=1)) == ["division"]
-    assert list(gains(2, bytes_beyond_l1=110)) == ["cache"]
-    assert list(gains(0, bytes_l1=9)) == ["no arithmetic"]
-    assert gains(0.2 * peak, threads=1) == {"compute": approx(1.25), "serial": 4}
-    assert gains(1, threads=1, bytes_memory=15)["serial"] == approx(2)  # memory stops it there
-    assert gains(0.45 * peak, imbalance=2) == {"compute": approx(1 / 0.9), "imbalance": 2}
-    assert program_gain(0.5, 4) == 1.6

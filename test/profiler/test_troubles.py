@@ -3,7 +3,9 @@
 import json
 import os
 import platform
+import re
 import select
+import shlex
 import signal
 import subprocess
 import sys
@@ -14,7 +16,7 @@ import pytest
 
 import objblas
 from objblas.measure.roofs.cache import cache_folder
-from programs import LONG, by_name, working
+from programs import LONG, by_name, needs_x86, working
 
 PROFILE = [sys.executable, "-m", "objblas", "profile"]
 
@@ -27,7 +29,7 @@ def test_a_program_that_fails_keeps_its_times(cli, ending, words):
     assert words in done.err
     assert row["flops"] is None
     assert row["seconds"] > 0
-    assert row["location"].startswith("program.c:")
+    assert Path(row["location"]).name.startswith("program.c:")
 
 
 @pytest.mark.parametrize(
@@ -56,15 +58,20 @@ def test_what_cannot_be_run(cli, name, words):
 
 def test_without_valgrind_the_error_gives_the_command(cli, monkeypatch):
     monkeypatch.setenv("OBJBLAS_VALGRIND", "/nowhere")
-    done = cli("profile -- touch ran")
+    done = cli("profile --counter valgrind -- touch ran")
     assert done.status == 2, done.err
     assert "conda install" in done.err
     assert not Path("ran").exists()
 
 
-def test_a_stripped_program_is_one_row(cli):
-    done = cli("profile --json", working("work(LONG)", "-s"))
-    assert by_name(done)["program"]["flops"] == 2 * LONG
+def test_a_stripped_programs_functions_go_by_address(cli):
+    done = cli(
+        "profile --json", working("work(LONG); other(2 * LONG)", "-s", before="DEFINE(other)")
+    )
+    first, second, *_ = done.json["rows"]
+    assert re.fullmatch(r"program\+0x\w+", first["kernel"])
+    assert first["flops"] == 4 * LONG
+    assert second["flops"] == 2 * LONG
     assert "without -s" in done.said
 
 
@@ -73,7 +80,107 @@ def test_a_static_program_is_counted(cli):
     row = by_name(done)["work"]
     assert row["flops"] == LONG / 5
     assert row["seconds"] is None
+    assert row["counter"] == "valgrind"
     assert "-static" in done.said
+    assert "Counting with Valgrind" in done.said
+    assert cli("profile --counter native ./program").status == 2
+
+
+def test_with_no_counter_it_runs_once(cli):
+    done = cli(
+        "profile --json --counter none", working('fputs("x", fopen("runs", "a")); work(LONG)')
+    )
+    assert Path("runs").read_text() == "x"
+    assert by_name(done)["work"]["flops"] is None
+    assert by_name(done)["work"]["seconds"] > 0
+
+
+def test_a_second_run_that_fails_says_so(cli):
+    done = cli(
+        "profile --json", working('work(LONG); if (COUNTED) return puts("no"), perror("lock"), 4')
+    )
+    assert done.status == 1
+    assert "status 4: lock" in done.said
+    assert by_name(done)["work"]["flops"] is None
+
+
+@needs_x86
+def test_what_ran_only_the_first_time_is_not_counted_as_zero(cli):
+    done = cli(
+        "profile --json",
+        working("work(LONG); if (!COUNTED) other(LONG / 2)", before="DEFINE(other)"),
+    )
+    assert by_name(done)["other"]["flops"] is None
+    assert "did not run the second time" in done.said
+
+
+@needs_x86
+def test_a_program_that_runs_for_a_set_time_is_in_doubt(cli):
+    body = "for (long end = clock() + 300000; clock() < end;) work(COUNTED ? LONG / 5 : LONG / 20)"
+    done = cli("profile --json", working(body, before="#include <time.h>"))
+    assert "less work" in by_name(done)["work"]["doubt"]
+    assert "read the clock" in done.said
+
+
+def test_a_child_that_outlives_its_parent_is_waited_for(cli):
+    done = cli("profile --json", working("if (fork()) usleep(20000); else work(3 * LONG)"))
+    assert by_name(done)["work"]["flops"] == 6 * LONG
+    assert 0 < sum(row["time_share"] or 0 for row in done.json["rows"]) <= 1
+
+
+def test_preemption_is_not_called_sleep():
+    program, pinned = (
+        working("work(5 * LONG)"),
+        ["taskset", "-c", str(min(os.sched_getaffinity(0)))],
+    )
+    with subprocess.Popen([*pinned, "sh", "-c", "while :; do :; done"]) as rival:
+        command = [*PROFILE, "--counter", "none", "--", *pinned, program]
+        done = subprocess.run(command, capture_output=True, text=True)
+        rival.kill()
+    assert "it was preempted" in done.stderr
+    assert "waiting for a CPU" in done.stdout
+
+
+def test_input_that_the_program_does_not_read_is_left():
+    program = working("char some[4]; read(0, some, 4); work(some[0] == 'a' ? LONG : 0)")
+    script = f'"$@" --json {program} > rows.json; cat'
+    left = subprocess.check_output(["sh", "-c", script, "sh", *PROFILE], input=b"abc\ndef\nghi\n")
+    assert left == b"def\nghi\n"
+    assert json.loads(Path("rows.json").read_text())["rows"][0]["flops"] == 2 * LONG
+
+
+def test_the_terminal_and_ctrl_z_reach_the_program():
+    body = """FILE *file = fopen("pid", "w"); fprintf(file, "%d", getpid()); fclose(file);
+        int typed = 0; fscanf(fopen("/dev/tty", "r"), "%d", &typed);
+        printf("got %d\\n", 2 * typed)"""
+    command, shown = shlex.join([*PROFILE, "--counter", "none", working(body)]), b""
+    ours, theirs = os.openpty()
+
+    def wait_until(holds):
+        nonlocal shown
+        deadline = time.monotonic() + 60
+        while not holds():
+            assert time.monotonic() < deadline, shown
+            shown += os.read(ours, 4096) if select.select([ours], [], [], 0.05)[0] else b""
+
+    def state():
+        return Path(f"/proc/{Path('pid').read_text()}/stat").read_text().split()[2]
+
+    shell = subprocess.Popen(["sh", "-i"], preexec_fn=lambda: os.login_tty(theirs))
+    try:
+        os.write(ours, f"{command}\n".encode())
+        wait_until(lambda: Path("pid").exists() and Path("pid").read_text())
+        os.write(ours, b"\x1a")
+        wait_until(lambda: state() == "T" and b"Stopped" in shown)
+        os.write(ours, b"fg\n")
+        wait_until(lambda: state() != "T")
+        os.write(ours, b"21\n")
+        wait_until(lambda: b"got 42" in shown)
+    finally:
+        shell.kill()
+        shell.wait()
+        os.close(ours)
+        os.close(theirs)
 
 
 def test_forks_are_counted_once_behind_a_wrapper_and_arguments_are_untouched(cli):
@@ -109,7 +216,7 @@ def test_both_runs_get_the_same_input(source):
 def test_code_made_at_run_time_is_not_counted_and_never_zero(cli):
     body = """void *made = mmap(0, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
         memcpy(made, moved, 256); __builtin___clear_cache(made, made + 256);
-        ((double (*)(long, double))made)(LONG, 7)"""
+        if (!COUNTED) ((double (*)(long, double))made)(LONG, 7)"""
     before = """#include <sys/mman.h>
         __attribute__((noipa)) double moved(long n, double c) {
             volatile double x = c; while (n--) x = c / x + c; return x; }"""
@@ -118,6 +225,7 @@ def test_code_made_at_run_time_is_not_counted_and_never_zero(cli):
     assert row.kernel == "(code made at run time)"
     assert row.flops is None
     assert row.bound is None
+    assert "in no file" in row.outcome
     assert "no count" in done.out
 
 
@@ -131,17 +239,20 @@ def test_instructions_that_valgrind_lacks_and_a_second_build(cli):
     program = working(
         f'signal(SIGILL, quit); if (COUNTED) asm("{wide}"); work(LONG)', before=handled
     )
-    done = cli("profile --json", program)
+    done = cli("profile --json --counter valgrind", program)
     assert done.status == 1, done.err
     assert by_name(done)["work"]["seconds"] > 0
     assert all(
         words in done.err for words in ("AVX-512" if x86 else "SVE", "-march=", "--count-with")
     )
     second = working("work(LONG)", "-O1", name="second")
-    row = by_name(cli("profile --json --count-with", second, program))["work"]
-    assert row["flops"] == 2 * LONG
-    assert row["gflops"] > 0
-    assert row["input"] == "program"
+    for counter in ("auto", "valgrind"):
+        row = by_name(cli("profile --json --counter", counter, "--count-with", second, program))[
+            "work"
+        ]
+        assert row["flops"] == 2 * LONG
+        assert row["gflops"] > 0
+        assert row["input"] == "program"
 
 
 def test_a_counted_run_that_did_less_is_in_doubt(cli):

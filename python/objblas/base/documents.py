@@ -5,8 +5,10 @@ from __future__ import annotations
 import io
 import json
 import os
+import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -14,7 +16,7 @@ from .formatting import format_bytes
 from .notices import warn
 
 # Each kind of file has a version of its own, so that a change to one leaves the others readable.
-VERSIONS = {"results": 3, "roofs": 1, "preset": 1, "model": 1, "comparison": 1}
+VERSIONS = {"results": 3, "roofs": 1, "preset": 1, "model": 1, "comparison": 1, "recording": 1}
 LARGEST_FILE = 250 * 10**6
 
 
@@ -42,6 +44,15 @@ def read_document(path: str | os.PathLike[str], limit: int = LARGEST_FILE) -> st
         line = text.count("\n", 0, text.index("\ufffd")) + 1
         warn(f"{path}, line {line}: a letter is not UTF-8, and cannot be shown; save as CSV UTF-8")
     return unicodedata.normalize("NFC", text.replace("\ufeff", "").rstrip("\x1a"))
+
+
+def is_recording(path: str) -> bool:
+    """Whether `objblas profile --record` wrote the file."""
+    if not Path(path).is_file():  # a pipe can be read only once
+        return False
+    with suppress(OSError), Path(path).open("rb") as file, as_text(file) as text:
+        return bool(re.match(r'\s*\{\s*"format_version":[^,]*,\s*"recording":', text.read(256)))
+    return False
 
 
 def lower_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

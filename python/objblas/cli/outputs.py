@@ -33,7 +33,9 @@ def check_outputs(
     if vars(options).get("plot"):
         check_plot_path(options.plot)
     paths = [
-        Path(vars(options)[name]) for name in ("output", "page", "plot") if vars(options).get(name)
+        Path(vars(options)[name])
+        for name in ("output", "page", "plot", "record")
+        if vars(options).get(name)
     ]
     taken = [Path(name).resolve() for name in inputs]
     for path in paths:

@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from ..base.documents import is_recording
 from ..base.notices import warn
 from ..report.charts.machine import machine_panel
 from ..report.charts.plotting import draw_panels, panels_for
@@ -13,7 +14,7 @@ from ..report.text.sweeps import sweep_text
 from ..results.files.loading import load_rows_or_roofs, without_garbage_collection
 from ..results.files.roof_files import RoofFile
 from .console import Parser, show, tell
-from .options import add_outputs
+from .options import add_outputs, count
 from .outputs import add_chart_kind, check_outputs, print_rows, write_page
 
 _MOST_TABLES = 6
@@ -22,8 +23,9 @@ _MOST_TABLES = 6
 def configure(parser: Parser) -> None:
     more = "It prints the table of each sweep. With no option, it writes report.html."
     parser.introduce("FILE...", "results.csv --page report.html", more)
-    meaning = "results, as CSV or JSON; or roofs from `objblas machine`"
+    meaning = "results, as CSV or JSON; roofs from `objblas machine`; or a profile's recording"
     parser.add_argument("files", nargs="+", metavar="FILE", help=meaning)
+    parser.add_argument("--top", type=count, metavar="N", help="rows to show of a recording")
     add_chart_kind(add_outputs(parser, "a sweep or the roofline", page="the charts and tables"))
 
 
@@ -31,6 +33,14 @@ def configure(parser: Parser) -> None:
 def run(options: argparse.Namespace) -> None:
     if options.page and options.page.suffix.lower()[1:] in PLOT_FORMATS and not options.plot:
         options.plot, options.page = options.page, None
+    if any(map(is_recording, options.files)):
+        from .profile import report_recording
+
+        check_outputs(options, options.files, rows=False)
+        report_recording(options)
+        return
+    if options.top:
+        raise ValueError("--top is for a recording, which `objblas profile --record` makes")
     if not (options.page or options.plot or options.json):
         options.page = Path("report.html")
     check_outputs(options, options.files, rows=False)

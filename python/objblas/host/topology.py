@@ -17,6 +17,7 @@ class Cache:
     level: int
     size: int
     cpus: frozenset[int]
+    ways: int = 0  # if they are known
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,9 @@ class Topology:
     def sizes(self, level: int) -> list[int]:
         """The size of each cache at a level that our CPUs can reach, largest first."""
         return sorted((cache.size for cache in self.caches if cache.level == level), reverse=True)
+
+    def ways(self, level: int) -> int:
+        return next((cache.ways for cache in self.caches if cache.level == level), 0)
 
     def share(self, level: int) -> int | None:
         """The least that one CPU has to itself at a level when all of ours are busy."""
@@ -101,4 +105,5 @@ def _read_cache(index: Path, cpu: int) -> Cache | None:
         return None
     scale = {"K": 2**10, "M": 2**20, "G": 2**30}.get(size[-1], 1)
     sharers = parse_cpu_list(read_text(index / "shared_cpu_list")) | {cpu}
-    return Cache(int(level), int(digits) * scale, sharers)
+    ways = read_text(index / "ways_of_associativity")
+    return Cache(int(level), int(digits) * scale, sharers, int(ways) if ways.isdigit() else 0)

@@ -12,7 +12,7 @@ from ..model.roofline import Limit, lowest_roof
 from ..results.measurement import Measurement
 from ..results.parts import Scores
 from ..results.scores import by_level, roofline_scores
-from .roofs.measured import MeasuredRoofs
+from .roofs.known import KnownRoofs
 from .roofs.roof import Roof, bandwidth_roofs
 
 _REMEASUREMENTS = 2
@@ -40,7 +40,7 @@ class Scorer:
     """Where bytes were counted at every level, each is held to its own roof. Otherwise they are
     all held to the level that holds the data, under `pattern` if the kernel is like one probe."""
 
-    roofs: MeasuredRoofs
+    roofs: KnownRoofs
     pattern: str | None = None
 
     def score(self, measurements: Sequence[Measurement], given: GivenRoofs = GivenRoofs()) -> None:
@@ -136,7 +136,7 @@ class Scorer:
 
     def _threads(self, measurement: Measurement) -> int:
         """A program may start more threads than can run at once."""
-        most = self.roofs.host.allowed_threads if _is_counted(measurement) else measurement.threads
+        most = self.roofs.allowed_threads if _is_counted(measurement) else measurement.threads
         return min(measurement.threads, most)
 
 

@@ -1,128 +1,115 @@
-"""The `profile` experiment: a program's functions, timed in one run and counted in another."""
+"""Records a program: its times in one run, its counts in another, and this machine's roofs."""
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..base.formatting import format_seconds
 from ..base.notices import note, warn
-from ..base.quantities import whole
 from ..host import launchers
 from ..kernels.request import thread_count
 from ..kernels.schedule import ambient_schedule
 from ..measure.roofs.cache import cache_folder
-from ..measure.roofs.cautions import warn_about_used_roofs
-from ..measure.scorer import Scorer
 from ..measure.session import Progress, Session
-from ..results.measurement import Measurement
-from ..results.parts import Findings
-from ..results.row import Row
-from .analyse.advice import Finding, diagnose
-from .analyse.ceilings import Ceilings
-from .analyse.gaps import doubt_of_counts, warn_about_missing_samples
-from .analyse.matching import matched_rows
-from .analyse.timeline import function_times
-from .binary.elf import Binary, binary_at
-from .binary.functions import WAITING
+from ..results.parts import Configuration
+from .analyse.analysis import TOP, teams_in
+from .binary.elf import binary_at
 from .launch.program import ExitStatus, find_program, running, team_settings
 from .record import two_launches
-from .record.callgrind import CallgrindOutput, FunctionCounts
-from .record.sampling import sample
-from .record.valgrind import (
-    INSTALL,
-    CountingError,
-    Valgrind,
-    find_valgrind,
-    run_callgrind,
-    simulated_caches,
-)
+from .record.catalog import Catalog
+from .record.choosing import choose_counter
+from .record.counted_run import CountedRun, CountingError, WorkCounter
+from .record.machine import record_machine
+from .record.recording import Recording
+from .record.sampling import add_samples, sample
 
-TOP = 20
-_MATTERS = 0.05  # of the run, for advice
-_LEAST_SAMPLES, _MOST_ADVISED = 5, 6
+COUNTERS = ("auto", "native", "valgrind", "none")
 _LONG_SECONDS = 30
-_WELL_ABOVE = 120  # percent of a roof
 
 
-@dataclass
-class ProgramProfile:
-    ending: ExitStatus
-    sampled_share: float = 0  # of the run, in which some thread was on a CPU
-    rows: list[Row] = field(default_factory=list)
-    advice: dict[str, list[Finding]] = field(default_factory=dict)  # by a row's kernel
-    failure: BaseException | None = None  # what cut it short; the rows hold what was measured
+class Recorded(NamedTuple):
+    recording: Recording
+    failure: BaseException | None  # what cut it short; the recording holds what was measured
 
 
-def profile(
+def record_program(
     command: Sequence[str],
     *,
     threads: int | None = None,
     top: int = TOP,
+    counter: str = "auto",
     count_with: str | None = None,
     refresh: bool = False,
     output: Any = None,
     progress: Progress | None = None,
-) -> ProgramProfile | None:
-    """Runs the program twice. `output` is where the first run's standard output goes.
-    None means that the second run needs a launch of its own."""
-    program, top = find_program(command[0]).resolve(), whole("`top`", top)
-    counted = [count_with or command[0], *command[1:]]
-    find_program(counted[0])
-    valgrind, session = find_valgrind(), Session(refresh, progress=progress)
-    cpus = thread_count(threads) if threads else session.threads
-    settings = team_settings(threads)
-    if launchers.rank() is not None:  # later, other ranks would be in the way
+) -> Recorded | None:
+    """`output` is where the first run's standard output goes. None means that the second run needs
+    a launch of its own."""
+    if count_with and counter == "none":
+        raise ValueError("`count_with` has no use with `counter` none")
+    program, counted = find_program(command[0]).resolve(), [count_with or command[0], *command[1:]]
+    counted_program = find_program(counted[0]).resolve()
+    chosen = choose_counter(counter, binary_at(str(counted_program)))
+    session, settings = Session(refresh, progress=progress), team_settings(threads)
+    cpus, failure = thread_count(threads) if threads else session.threads, None
+    if chosen and launchers.rank() is not None:  # later, other ranks would be in the way
         _measure_in_turn(session, cpus)
 
-    def home(binary: Binary) -> str:
-        return program.name if count_with and binary.is_program else binary.name
-
     with running() as runner:
-        kept = two_launches.folder_for(command, program, cpus)
-        samples = two_launches.take(kept, home)
-        if samples is None:
-            _note(f"{command[0]} runs twice: natively for times, then under Valgrind for counts.")
-            samples = sample(runner, command, settings, home, output=output)
-            if not samples.ending.status and two_launches.are_needed(
-                samples, binary_at(str(program))
+        kept = two_launches.path_for(command, program, cpus)
+        recording = two_launches.take(kept) if chosen else None
+        if recording is None:
+            if chosen:
+                _note(f"{command[0]} runs twice: once for its times, and once for its counts.")
+            ending, folder = sample(runner, command, settings, output=output, whole=True)
+            recording = _new_recording(command[0], cpus, session, ending)
+            Catalog(recording).file_number(str(program))
+            add_samples(folder, Catalog(recording))
+            if (
+                chosen
+                and not ending.status
+                and two_launches.are_needed(recording, binary_at(str(program)))
             ):
-                two_launches.keep(kept, runner, samples)
+                two_launches.keep(kept, recording)
                 _note("The times are kept. This launcher lets a rank start MPI only once, so")
                 _note("launch the same command again for the counts.")
                 return None
-        times = function_times(samples)
-        result = ProgramProfile(samples.ending, sum(each.share for each in times.values()))
-        executed = doubt = None
-        team = max((each.threads for each in times.values()), default=1)
-        caches = simulated_caches(session.roofs.capacities.topology, team)
+        catalog, teams = Catalog(recording), teams_in(recording, top)
         try:
-            if samples.ending.status:
-                raise ChildProcessError(f"{command[0]} {samples.ending}, so it was not counted")
-            with session.step("Counting"):
-                waiting = _announce(valgrind, samples.ending, progress)
-                ending, files = run_callgrind(valgrind, runner, counted, settings, caches, waiting)
-            executed = CallgrindOutput(files, home, line_bytes=caches.first[2])
-            doubt = doubt_of_counts(samples.ending, ending)
-        except (CountingError, ChildProcessError, KeyboardInterrupt) as failure:
-            result.failure = failure
-    warn_about_missing_samples(samples, times, binary_at(str(program)))
+            if recording.timed.status:
+                outcome = f"{command[0]} {recording.timed}"
+                raise ChildProcessError(f"{outcome}, so it was not counted" if chosen else outcome)
+            if chosen:
+                if counted_program != program:
+                    recording.files[
+                        catalog.file_number(str(counted_program))
+                    ].stands_for = program.name
+                waiting = _announce(chosen, recording.timed, progress)
+                topology = session.roofs.capacities.topology
+                run = CountedRun(
+                    runner, counted, settings, topology, max(teams, default=1), waiting
+                )
+                with session.step("Counting"):
+                    recording.counted, recording.counter = chosen.count(run, catalog), chosen.name
+                recording.machine = record_machine(session, teams, cpus)
+        except (CountingError, ChildProcessError, KeyboardInterrupt) as error:
+            failure = error
+    catalog.add_sources()
+    return Recorded(recording, failure)
 
-    common: dict[str, Any] = {"input": Path(command[0]).name, "threads_asked": cpus}
-    common |= {"schedule": ambient_schedule(), "rank": launchers.rank()}
+
+def _new_recording(name: str, cpus: int, session: Session, ending: ExitStatus) -> Recording:
+    configuration = Configuration(
+        kernel=Path(name).name,
+        input=Path(name).name,
+        threads_asked=cpus,
+        schedule=ambient_schedule(),
+        rank=launchers.rank(),
+    )
     origin = replace(session.host.origin(), compiler=None)  # ours did not build it
-    for each, counts in matched_rows(samples, times, executed, top):
-        if counts:
-            counts.as_timed &= not count_with
-            each.doubt = doubt or each.doubt
-        each.configuration, each.origin = replace(each.configuration, **common), origin
-        if not isinstance(result.failure, KeyboardInterrupt):
-            with session.step("Measuring roofs"):
-                _judge(each, counts, Scorer(session.roofs), cpus, result)
-        result.rows.append(each.row())
-    warn_about_used_roofs(session.roofs)
-    return result
+    return Recording(configuration, origin, ending)
 
 
 def _note(message: str) -> None:
@@ -132,10 +119,9 @@ def _note(message: str) -> None:
 
 def _measure_in_turn(session: Session, cpus: int) -> None:
     """The first rank measures, and the others find its roofs in the cache."""
-    with launchers.taking_turns(cache_folder()), session.step("Measuring roofs"):
+    with launchers.taking_turns(cache_folder()):
         session.roofs.cache.read()
-        for threads in {1, cpus}:
-            Ceilings(session.roofs, threads).prepare()
+        record_machine(session, [cpus], cpus)
     if (ranks := launchers.ranks_on_node()) > 1 and not launchers.rank():
         warn(
             f"each rank is scored as if alone, but {ranks} share this node's memory, so"
@@ -144,19 +130,17 @@ def _measure_in_turn(session: Session, cpus: int) -> None:
 
 
 def _announce(
-    valgrind: Valgrind, native: ExitStatus, progress: Progress | None
+    counter: WorkCounter, timed: ExitStatus, progress: Progress | None
 ) -> Callable[[float], None]:
-    expected, told = valgrind.expected_seconds(native.cpu_seconds), [0.0]
+    expected, told = counter.expected_seconds(timed), [0.0]
     _note(
-        f"It took {format_seconds(native.seconds)}. Counting will take some {_rounded(expected)}."
+        f"It took {format_seconds(timed.seconds)}. Counting will take about {_rounded(expected)}."
     )
-    if expected > _LONG_SECONDS and not valgrind.is_recent:
-        _note(f"A newer Valgrind would be several times faster; {INSTALL}.")
-    if expected > 10 * _LONG_SECONDS:
-        _note("Fewer steps of the same problem would do. Ctrl-C keeps the times.")
+    _note("That run writes the program's files again, so Ctrl-C may leave them cut short.")
+    _note("For the times alone, from one run, use `counter` none.")
 
     def waiting(seconds: float) -> None:
-        if progress:  # Valgrind cannot say how far it is, so this only nears the end
+        if progress:  # nothing says how far the program is, so this only nears the end
             progress("Counting (estimated)", math.tanh(1.2 * seconds / expected) * 0.99)
         if seconds > max(told[-1] + _LONG_SECONDS, 1.3 * told[-1]):
             told.append(seconds)
@@ -167,34 +151,4 @@ def _announce(
 
 def _rounded(seconds: float) -> str:
     unit, size = next(((u, s) for u, s in (("h", 3600), ("min", 60)) if seconds >= 2 * s), ("s", 1))
-    return f"{seconds / size:.0f} {unit}"
-
-
-def _judge(
-    each: Measurement,
-    counts: FunctionCounts | None,
-    scorer: Scorer,
-    cpus: int,
-    result: ProgramProfile,
-) -> None:
-    name, timing = each.configuration.kernel, each.timing
-    if counts and timing.seconds:
-        Ceilings(scorer.roofs, each.threads).prepare()
-        scorer.score([each])
-    if (each.scores.percent_of_level or 0) >= _WELL_ABOVE:
-        each.doubt = each.doubt or "it is above its roof"
-        warn(
-            f"{name} is above its roof. The simulated caches may miss more than the real ones,"
-            " which can skip the read before a store; or the roofs are too low: try `refresh`"
-        )
-    matters = (timing.time_share or 0) >= _MATTERS and (timing.reps or 0) >= _LEAST_SAMPLES
-    if not matters or name == WAITING.name or len(result.advice) == _MOST_ADVISED:
-        return
-    # Under a launcher, the other CPUs are the other ranks'.
-    own_cpus = scorer.roofs.host.allowed_threads // launchers.ranks_on_node()
-    found = result.advice[name] = diagnose(
-        each, counts, scorer, min(cpus, max(each.threads, own_cpus))
-    )
-    if found:
-        gain = found[0].gain if math.isfinite(found[0].gain) else None
-        each.findings = Findings(obstacle=found[0].obstacle, gain=gain)
+    return f"{max(1, seconds / size):.0f} {unit}"

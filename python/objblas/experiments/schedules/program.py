@@ -19,14 +19,16 @@ from ...measure.ranking import places, timing_with_range
 from ...measure.runner import warn_of_noise
 from ...measure.session import Progress, Session
 from ...measure.timer import Task, Timer
-from ...profiler.analyse.matching import ROUGH_TICKS, source_names
-from ...profiler.analyse.timeline import Times, function_times
+from ...profiler.analyse.function_parts import function_parts
+from ...profiler.analyse.timeline import ROUGH_TICKS, Times
 from ...profiler.binary.elf import binary_at
 from ...profiler.launch.program import ExitStatus, Runner, find_program, running
-from ...profiler.record.sampling import sample
+from ...profiler.record.catalog import Catalog
+from ...profiler.record.recording import Recording
+from ...profiler.record.sampling import add_samples, sample
 from ...results.labels import label, openmp_settings
 from ...results.measurement import Measurement
-from ...results.parts import Configuration, Findings
+from ...results.parts import Configuration, Findings, Origin
 from ...results.row import Row
 from .settings import (
     SCHEDULES,
@@ -142,12 +144,13 @@ def _seconds(
     times: dict[str, Times] = {}
 
     def sampled(**streams: Any) -> ExitStatus:
-        samples = sample(
-            runner, command, openmp_settings(entrant), lambda binary: binary.name, **streams
-        )
-        found = function_times(samples)
-        times.update(zip(source_names(list(found), samples), found.values()))
-        return samples.ending
+        ending, folder = sample(runner, command, openmp_settings(entrant), **streams)
+        recording = Recording(entrant, Origin(), ending)
+        add_samples(folder, catalog := Catalog(recording))
+        if any(each.symbol == "MAIN__" for each in recording.functions):
+            catalog.add_sources()  # which have a Fortran program's own name
+        times.update((part.name, part.times) for part in function_parts(recording) if part.times)
+        return ending
 
     _quietly(runner, command, entrant, sampled)
     hottest = sorted(times, key=lambda name: -times[name].seconds)[:10]

@@ -4,20 +4,19 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from ...kernels.probes import PATTERNS
-from ...model.levels import Level
 from ..host import Host
 from ..timer import Timer
 from .cache import RoofCache
 from .capacities import Capacities
 from .contradictions import contradictions
+from .known import KnownRoofs
 from .probing import find_capacities, is_busy, probe_roofs
-from .roof import Roof, bandwidth_roofs
+from .roof import Roof
 
 _ATTEMPTS, _PAUSE_SECONDS = 3, 0.5
 
 
-class MeasuredRoofs:
+class MeasuredRoofs(KnownRoofs):
     """`ranks` is the number of MPI ranks on this node, which share its memory and bandwidth. Such
     roofs hold for that job alone, and are not saved. Those saved before `since` are not used."""
 
@@ -26,14 +25,14 @@ class MeasuredRoofs:
     ) -> None:
         self._timer, self.host, self._ranks = timer, host, ranks or 1
         self.cache = RoofCache(host, since, on_disk=not ranks)
-        self.fresh: set[Roof] = set()  # measured in this run
+        self.allowed_threads, self.fresh = host.allowed_threads, set()
         self.used: set[Roof] = set()
-        self.doubts: dict[Roof, str] = {}
+        self.doubts = {}
         self._disturbed: dict[Roof, str] = {}  # those with no undisturbed measurement yet
         self._fixed: set[Roof] = set()
 
     @cached_property
-    def capacities(self) -> Capacities:
+    def capacities(self) -> Capacities:  # type: ignore[override]
         return find_capacities(self.host, self._timer, self.cache, self._ranks)
 
     def rates(self, wanted: Iterable[Roof]) -> dict[Roof, float]:
@@ -50,16 +49,6 @@ class MeasuredRoofs:
         self.used.update(roofs)
         return {roof: self.cache.rates[roof] for roof in roofs}
 
-    def peak(self, dtype: str, threads: int, form: str = "") -> float:
-        roof = Roof(threads, dtype, None, form)
-        return self.rates([roof])[roof]
-
-    def bandwidth(
-        self, level: Level, threads: int, patterns: Iterable[str] = PATTERNS
-    ) -> float | None:
-        """The highest under any of the patterns."""
-        return max(self.rates(bandwidth_roofs(level, threads, patterns)).values(), default=None)
-
     def remeasure(self, roofs: Iterable[Roof]) -> None:
         """A probe may have met a busy moment. Each roof keeps the best rate that it reached."""
         self._measure_until_sure(list(self.fresh.intersection(roofs) - self._fixed))
@@ -73,10 +62,6 @@ class MeasuredRoofs:
         if rate > self.cache.rates[roof]:
             self.cache.rates[roof] = rate
             self.cache.write(self.doubts)
-
-    def doubt_of(self, roofs: Iterable[Roof]) -> str | None:
-        reason = next(filter(None, map(self.doubts.get, roofs)), None)
-        return reason and f"the roofs were measured on a busy machine: {reason}"
 
     def _measure_until_sure(self, roofs: Sequence[Roof]) -> None:
         known = set(self.doubts)

@@ -7,14 +7,13 @@ from functools import partial
 from typing import NamedTuple
 
 from ...base.formatting import format_figure
-from ...kernels.extension import active_isa
 from ...measure.scorer import Scorer
 from ...model.levels import Level
 from ...model.roofline import Limit
 from ...results.measurement import Measurement
 from ...results.row import Row
-from ..record.callgrind import FunctionCounts
 from .ceilings import Ceilings
+from .work import CountedWork
 
 _AT_ROOF, _FAR_UNDER = 0.65, 0.35
 _WORTH_SAYING = 1.15
@@ -30,10 +29,10 @@ class Finding(NamedTuple):
 
 
 def diagnose(
-    measurement: Measurement, counts: FunctionCounts | None, scorer: Scorer, cpus: int
+    measurement: Measurement, counts: CountedWork | None, scorer: Scorer, roofs: Ceilings, cpus: int
 ) -> list[Finding]:
     """The likeliest obstacle first."""
-    row, roofs = measurement.row(), Ceilings(scorer.roofs, measurement.threads)
+    row = measurement.row()
     on_all_cpus = replace(
         measurement, configuration=replace(measurement.configuration, threads=cpus)
     )
@@ -59,14 +58,14 @@ def program_gain(share: float, gain: float) -> float:
 
 def _at_a_roof(
     row: Row,
-    counts: FunctionCounts,
+    counts: CountedWork,
     roofs: Ceilings,
     near: float,
     limit_without: Callable[[Level], Limit | None],
 ) -> Finding | None:
     seconds, room = row.seconds or 0, max(1, 1 / near)
     # Reading alone is slower than the mix of reads and writes that sets DRAM's roof.
-    reading = counts.bytes_fetched / seconds / 1e9 / (roofs.memory_reads() or math.inf)
+    reading = counts.dram_read / seconds / 1e9 / (roofs.memory_reads() or math.inf)
     if max(near, reading) < _AT_ROOF:
         return None
     level = row.level_bound if near >= _AT_ROOF else "DRAM"
@@ -86,7 +85,7 @@ def _at_a_roof(
 
 
 def _under_the_roofs(
-    row: Row, counts: FunctionCounts, roofs: Ceilings, near: float
+    row: Row, counts: CountedWork, roofs: Ceilings, near: float
 ) -> Iterator[Finding]:
     seconds, room = row.seconds or 0, 1 / near
     issuing = roofs.issue_seconds(counts.fused, counts.unfused) * (row.imbalance or 1) / seconds
@@ -101,12 +100,6 @@ def _under_the_roofs(
         yield Finding("division", room, text)
     elif narrow and issuing >= _FAR_UNDER:
         pass
-    elif (row.bytes_l2 or 0) / seconds / 1e9 >= _AT_ROOF * (roofs.last_cache_reads() or math.inf):
-        text = (
-            "Its L1 misses come about as fast as L3 can serve them. If its data overflow L2, which"
-            " the simulation cannot tell, block it to fit there."
-        )
-        yield Finding("cache", room, text)
     else:
         text = (
             "It is under every roof, so suspect latency: a chain of"
@@ -115,13 +108,13 @@ def _under_the_roofs(
         )
         yield Finding("latency", room, text)
     if narrow:
-        yield _narrow(row, counts, issuing, room)
+        yield _narrow(row, counts, 8 * roofs.vector_bytes, issuing, room)
 
 
-def _narrow(row: Row, counts: FunctionCounts, issuing: float, room: float) -> Finding:
+def _narrow(row: Row, counts: CountedWork, widest: int, issuing: float, room: float) -> Finding:
     """Its own mix of instructions has a ceiling under the roofline."""
     ceiling = f"caps it at {format_figure((row.gflops or 0) / issuing, 3)} GFLOPS"
-    usual, widest = counts.vector_bits.most_common(1)[0][0], 8 * active_isa().vector_bytes
+    usual = counts.vector_bits.most_common(1)[0][0]
     if (row.vector_share or 0) < 0.5:
         text = (
             f"{1 - (row.vector_share or 0):.0%} of its flops are scalar, which {ceiling}. Let the"

@@ -1,30 +1,46 @@
 """What a profile could not see, with the cause and a remedy."""
 
-from ...base.notices import warn
-from ..binary.elf import Binary
-from ..binary.functions import MADE_AT_RUN_TIME, Function
-from ..launch.program import ExitStatus
-from ..record.sampling import Samples
-from .timeline import Times
+from collections.abc import Sequence
 
-_LEAST_SLOWDOWN = 3  # simulating the caches is never as quick as this
+from ...base.notices import note, warn
+from ..record.recording import Recording
+from .parts import ProgramPart
+
 _NOTICEABLE = 0.05
+_LEAST_SLOWDOWN = {"native": 0.6, "valgrind": 3}  # counting the same work is never quicker
 
 
-def doubt_of_counts(native: ExitStatus, counted: ExitStatus) -> str | None:
-    if counted.cpu_seconds > _LEAST_SLOWDOWN * (native.cpu_seconds - native.system_seconds):
+def doubt_of_counts(recording: Recording) -> str | None:
+    first, second = recording.timed, recording.counted
+    if not (second and recording.counter):
+        return None
+    user_seconds = first.cpu_seconds - first.system_seconds
+    is_other_build = any(file.stands_for for file in recording.files)
+    least = _LEAST_SLOWDOWN.get(recording.counter, 0) * user_seconds
+    was_quick = second.cpu_seconds + 0.02 < least and not is_other_build
+    reads = first.clock_reads or 0
+    if not (was_quick or (second.clock_reads is not None and second.clock_reads < 0.95 * reads)):
         return None
     doubt = "the counted run seems to have done less work than the timed one"
-    warn(f"{doubt}. It must not run for a set time, or reuse results")
+    sign = "It used too little CPU time"
+    if not was_quick:
+        sign = f"It read the clock {second.clock_reads:,} times, against {reads:,}"
+    warn(f"{doubt}. {sign}. A program must not run for a set time, or reuse results")
     return doubt
 
 
-def warn_about_missing_samples(
-    samples: Samples, times: dict[Function, Times], program: Binary | None
-) -> None:
-    ending = samples.ending
-    missed = ending.cpu_seconds - samples.table["cpu"].sum() / 1e6
-    if program and program.is_static:
+def preempted_share(recording: Recording) -> float:
+    """Of the time that its threads wanted a CPU."""
+    samples = recording.samples
+    wanted = samples.preempted_seconds + sum(samples.cpu_microseconds) / 1e6
+    return samples.preempted_seconds / wanted if wanted else 0
+
+
+def warn_about_gaps(recording: Recording, parts: Sequence[ProgramPart]) -> None:
+    ending, samples = recording.timed, recording.samples
+    missed = ending.cpu_seconds - sum(samples.cpu_microseconds) / 1e6
+    program = next((file for file in recording.files if file.is_program), None)
+    if program and program.is_static and not samples.place:
         warn(
             f"{program.name} is linked statically, so the sampler cannot be loaded into it, and its"
             " functions have counts but no times; link it without -static"
@@ -34,21 +50,27 @@ def warn_about_missing_samples(
             f"{missed / ending.cpu_seconds:.0%} of the CPU time was not sampled. A process may be"
             " static, very short, or started with a cleared environment; profile it directly"
         )
-    elif not times and not ending.status:
+    elif not samples.place and not ending.status:
         warn("the program ended before its first sample, so it has no times; give it more work")
-    for function, each in times.items():
-        binary, _ = samples.places.get(function, (None, 0))
-        if each.share < _NOTICEABLE:
-            continue
-        if function == MADE_AT_RUN_TIME:
+    if (preempted := preempted_share(recording)) > 2 * _NOTICEABLE:
+        warn(
+            f"it was preempted: for {preempted:.0%} of the time that its threads could have run,"
+            " other threads had their CPUs. Its rates leave that time out, but may still be low"
+        )
+    for part in parts:
+        if part.why_not_counted and part.times and part.times.share >= _NOTICEABLE:
             warn(
-                f"{each.share:.0%} of the time is in code made at run time, which is in no file and"
-                " is not counted; give its counts to objblas.benchmark instead"
+                f"{part.name} has {part.times.share:.0%} of the time and is not counted, since"
+                f" {part.why_not_counted}"
             )
-        elif binary and binary.is_program and binary.is_stripped and not function.name:
-            warn(f"{binary.name} is stripped, so it is one row; build it without -s, and with -g")
+    if (
+        program
+        and program.is_stripped
+        and any(x.name.startswith(f"{program.name}+") for x in parts)
+    ):
+        note(f"{program.name} is stripped, so its functions go by address. Build it without -s.")
     if ending.system_seconds > max(0.05, 0.2 * ending.cpu_seconds):
         warn(
             f"{ending.system_seconds / ending.cpu_seconds:.0%} of the CPU time was the kernel's. A"
-            " page fault is charged to the function that first touched the page"
+            " page fault is charged to the code that first touched the page"
         )

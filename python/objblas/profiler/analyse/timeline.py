@@ -1,14 +1,16 @@
-"""From samples to each function's elapsed time, and the threads that it used."""
+"""From samples to the elapsed time of each part of a program, and the threads that it used."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ...kernels.request import Array
-from ..binary.functions import WAITING, Function
-from ..record.sampling import Samples
+from ..binary.functions import WAITING
+from ..record.recording import Samples
 
+Part = TypeVar("Part", bound=Hashable)
+ROUGH_TICKS = 50  # under this many, chance alone can move a time by 14% or more
 _LEAST_PART = 0.02  # of the busiest thread's time, for another to count as one of the team
 
 
@@ -21,36 +23,32 @@ class Times(NamedTuple):
     ticks: float  # threads are sampled together, so these are what `seconds` rests on
 
 
-def function_times(
-    samples: Samples, merged: Callable[[Function], Function] = lambda function: function
-) -> dict[Function, Times]:
-    """Each moment is shared among the threads that were working in it, so shares add up to the run.
+def times_by_part(samples: Samples, parts: Sequence[Part], seconds: float) -> dict[Part, Times]:
+    """`parts` says which part each place belongs to, and `seconds` is the run's length.
+
+    Each moment is shared among the threads that were working in it, so shares add up to the run.
     Waiting gets only the moments in which no thread worked."""
-    functions = list(dict.fromkeys(map(merged, samples.functions)))
-    number = {function: index for index, function in enumerate(functions)}
-    owner = np.array([number[merged(each)] for each in samples.functions], int)[samples.function]
-    if not len(owner):
+    if not samples.place:
         return {}
-    cpu = samples.table["cpu"] / 1e6
-    end = (samples.table["time"] - samples.table["time"].min()) / 1e9
-    working = owner != number.get(WAITING, -1)
+    distinct = list(dict.fromkeys(parts))
+    number: dict[Hashable, int] = {part: index for index, part in enumerate(distinct)}
+    owner = np.array([number[part] for part in parts])[samples.place]
+    cpu, end = np.array(samples.cpu_microseconds) / 1e6, np.array(samples.end_microseconds) / 1e6
+    threads, working = np.array(samples.thread), owner != number.get(WAITING, -1)
     elapsed = np.zeros(len(owner))
     elapsed[working] = _parts(end[working] - cpu[working], end[working])
-    found, tick = {}, float(np.median(cpu))
-    for index in np.unique(owner):
-        function = functions[index]
-        own = owner == index
-        part = float(elapsed[own].sum())
-        if function == WAITING:
-            part = max(0.0, float(_parts(end - cpu, end).sum() - elapsed.sum()))
+    found, tick, order = {}, float(np.median(cpu)), np.argsort(owner, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(owner[order])) + 1):
+        part, its_share = distinct[owner[own[0]]], float(elapsed[own].sum())
+        if part == WAITING:
+            its_share = max(0.0, float(_parts(end - cpu, end).sum() - elapsed.sum()))
             team, busiest = 1, 0.0
         else:
-            team, busiest = _team(samples.table["thread"][own], cpu[own], elapsed[own])
-        # Beside other functions on other threads, its part is less than the time that it took.
-        seconds = max(part, busiest)
-        imbalance = max(1.0, team * seconds / float(cpu[own].sum()))
-        share = part / samples.ending.seconds
-        found[function] = Times(seconds, share, team, imbalance, int(own.sum()), seconds / tick)
+            team, busiest = _team(threads[own], cpu[own], elapsed[own])
+        # Beside other work on other threads, its share is less than the time that it took.
+        took = max(its_share, busiest)
+        imbalance = max(1.0, team * took / float(cpu[own].sum()))
+        found[part] = Times(took, its_share / seconds, team, imbalance, len(own), took / tick)
     return found
 
 

@@ -6,8 +6,6 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from .elf import Binary
-
 # What OpenMP bodies, clones, cold halves, nested procedures and symbol versions add to a name.
 _SUFFIX = re.compile(r"(?<=.)[.@].*")
 _INTEL_REGION = re.compile(r"L_(.+)_\d+__par_(?:region|loop)\w*")
@@ -22,9 +20,14 @@ _WAITS = re.compile(
 )
 
 
+_SYSTEM_LIBRARY = re.compile(
+    r"lib(c|m)(\.so|-2\.)|lib(mvec|gfortran|stdc\+\+|gcc_s)"
+)  # as in sampler.c
+
+
 class Function(NamedTuple):
     home: str  # the name of its file
-    name: str = ""  # empty for all that has no symbol there, or for a whole library
+    name: str = ""  # empty for a whole file
     qualified: str = ""  # with what tells it from a namesake: its module, or its parameters
 
 
@@ -32,11 +35,18 @@ WAITING = Function("", "(threads waiting)")
 MADE_AT_RUN_TIME = Function("", "(code made at run time)")
 
 
-def function_of(binary: Binary, symbol: str | None, home: str) -> Function:
-    spins = "openblas" in binary.name and symbol == "inner_thread"
-    if spins or _RUNTIME.match(binary.name) or _WAITS.fullmatch(symbol or ""):
-        return WAITING
-    return Function(home, *source_name(symbol, binary.is_fortran)) if symbol else Function(home)
+def function_of(home: str, symbol: str, is_fortran: bool) -> Function:
+    return WAITING if only_waits(home, symbol) else Function(home, *source_name(symbol, is_fortran))
+
+
+def only_waits(home: str, symbol: str | None) -> bool:
+    spins = "openblas" in home and symbol == "inner_thread"
+    return bool(spins or _RUNTIME.match(home) or _WAITS.fullmatch(symbol or ""))
+
+
+def is_system_library(home: str) -> bool:
+    """Its time goes to the user's code that called it."""
+    return bool(_SYSTEM_LIBRARY.match(home))
 
 
 @cache

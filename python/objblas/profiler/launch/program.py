@@ -8,16 +8,16 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.text import joined
 from ...kernels.extension import unpinned
 from .mpi_relay import Connection
+from .processes import MARK, kill_all, wait_for_leftovers
 from .standard_input import ReplayedInput
 
-_MARK = "OBJBLAS_RUN"  # in the environment, by which processes that left our group are found
 _THREAD_COUNTS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA")
 
 
@@ -26,6 +26,9 @@ class ExitStatus(NamedTuple):
     seconds: float
     cpu_seconds: float
     system_seconds: float
+    page_faults: int = 0
+    started: float = 0  # by the monotonic clock
+    clock_reads: int | None = None  # by its main thread, where they were counted
 
     def __str__(self) -> str:
         if self.status >= 0:
@@ -46,40 +49,39 @@ class Runner:
         output: Any = None,
         errors: Any = None,
         waiting: Callable[[float], object] | None = None,
+        whole: bool = False,
     ) -> ExitStatus:
-        """`waiting` is called now and then with the seconds that have passed."""
+        """`waiting` is called now and then with the seconds that have passed. A `whole` run lasts
+        while any process that it left behind is still working.
+
+        The program stays in our process group, so the terminal and Ctrl-Z reach it as usual.
+        """
         with self._input.replayed() as source, self.connection.for_one_run() as launcher:
-            settings = {**os.environ, **environment, **launcher, _MARK: str(self.folder)}
+            settings = {**os.environ, **environment, **launcher, MARK: str(self.folder)}
             streams = {"stdin": source, "stdout": output, "stderr": errors, "close_fds": False}
             child, ended = None, threading.Event()
             try:
                 with unpinned():
-                    start = time.perf_counter()
-                    child = subprocess.Popen(command, env=settings, process_group=0, **streams)
+                    start = time.monotonic()
+                    child = subprocess.Popen(command, env=settings, **streams)
                 if waiting:
                     threading.Thread(target=_remind, args=(waiting, ended), daemon=True).start()
                 _, status, usage = os.wait4(child.pid, 0)
-                seconds = time.perf_counter() - start
+                end = time.monotonic()
                 child.returncode = os.waitstatus_to_exitcode(status)
+                if whole:
+                    end = wait_for_leftovers(self.folder) or end
             except BaseException:
-                self._kill(child)
+                kill_all(self.folder, child.pid if child and child.returncode is None else None)
+                if child:
+                    child.wait()
                 raise
             finally:
                 ended.set()
+        cpu = usage.ru_utime + usage.ru_stime
         return ExitStatus(
-            child.returncode, seconds, usage.ru_utime + usage.ru_stime, usage.ru_stime
+            child.returncode, end - start, cpu, usage.ru_stime, usage.ru_minflt, start
         )
-
-    def _kill(self, child: "subprocess.Popen[bytes] | None") -> None:
-        if child:
-            with suppress(OSError):
-                os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
-        mark = os.fsencode(f"{_MARK}={self.folder}\0")
-        for process in Path("/proc").glob("[0-9]*"):
-            with suppress(OSError):
-                if mark in (process / "environ").read_bytes():
-                    os.kill(int(process.name), signal.SIGKILL)
 
 
 def _remind(waiting: Callable[[float], object], ended: threading.Event) -> None:

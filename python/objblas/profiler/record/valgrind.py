@@ -1,18 +1,23 @@
-"""The counting run: finding Valgrind, running callgrind, and telling why it failed."""
+"""Valgrind as the counter: for Arm, for static programs, and as the native counter's oracle."""
 
 import os
 import platform
 import re
+import resource
 import shutil
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from ...base.text import joined
 from ...host.topology import Topology, read_text
-from ..launch.program import ExitStatus, Runner
+from ..launch.program import ExitStatus
+from .callgrind import add_callgrind_counts
+from .catalog import Catalog
+from .counted_run import CountedRun, CountingError
 
 _RECENT = (3, 23)  # from which fused multiply-adds are not emulated
 _SLOWDOWN = {True: 100, False: 200}  # on a recent one, and on an older
@@ -24,25 +29,30 @@ _OPTIONS = (
     *("--tool=callgrind", "--dump-instr=yes", "--cache-sim=yes", "--simulate-wb=yes"),
     *("--compress-pos=no", "--compress-strings=no", "--demangle=no", "--trace-children=yes"),
     *("--fair-sched=try", "--vgdb=no", "--max-threads=2000", "--command-line-only=yes"),
-    # A child starts with a copy of its parent's counts, so they are written out just before.
-    *(f"--dump-before={name}" for name in ("fork", "vfork", "posix_spawn*")),
+    # A child starts with a copy of its parent's counts, and an exec drops them.
+    *(f"--dump-before={name}" for name in ("fork", "vfork", "posix_spawn*", "execve")),
 )
+_LARGEST_STACK = 2**34
 INSTALL = (
     "install it with `conda install -c conda-forge valgrind` (no root needed),"
     " `sudo apt-get install valgrind` or `sudo dnf install valgrind`"
 )
 
 
-class Valgrind(NamedTuple):
+@dataclass
+class Valgrind:
     path: str
     version: tuple[int, ...]
+    name: str = "valgrind"
 
-    @property
-    def is_recent(self) -> bool:
-        return self.version >= _RECENT
+    def expected_seconds(self, timed: ExitStatus) -> float:
+        return _START_SECONDS + _SLOWDOWN[self.version >= _RECENT] * timed.cpu_seconds
 
-    def expected_seconds(self, cpu_seconds: float) -> float:
-        return _START_SECONDS + _SLOWDOWN[self.is_recent] * cpu_seconds
+    def count(self, run: CountedRun, catalog: Catalog) -> ExitStatus:
+        caches = simulated_caches(run.topology, run.threads)
+        ending, files = _run_callgrind(self.path, run, caches)
+        add_callgrind_counts(files, caches.first[2], catalog)
+        return ending
 
 
 class Caches(NamedTuple):
@@ -71,7 +81,7 @@ def simulated_caches(topology: Topology, threads: int) -> Caches:
     """The last level is all of it that the team can reach, since the threads share one here."""
     index = Path(f"/sys/devices/system/cpu/cpu{min(topology.cpus)}/cache/index0")
     line = int(read_text(index / "coherency_line_size") or 0) or 64
-    ways = int(read_text(index / "ways_of_associativity") or 0) or 8
+    ways = topology.ways(1) or 8
     last = max(cache.level for cache in topology.caches) if topology.caches else 0
     return Caches(
         _geometry(min(topology.sizes(1), default=2**15), ways, line),
@@ -86,24 +96,22 @@ def _geometry(size: int, ways: int, line: int) -> tuple[int, int, int]:
     return sets * ways * line, ways, line
 
 
-def run_callgrind(
-    valgrind: Valgrind,
-    runner: Runner,
-    command: Sequence[str],
-    environment: Mapping[str, str],
-    caches: Caches,
-    waiting: Callable[[float], object],
-) -> tuple[ExitStatus, list[Path]]:
-    """Raises CountingError, with the cause and a remedy."""
-    folder, (first, last) = runner.folder, (",".join(map(str, cache)) for cache in caches)
-    prefix = str(folder).replace("%", "%%")
-    options = (f"--D1={first}", f"--I1={first}", f"--LL={last}", f"--log-file={prefix}/log.%p")
-    words = [valgrind.path, *_OPTIONS, *options, f"--callgrind-out-file={prefix}/counts.%p"]
+def _run_callgrind(valgrind: str, run: CountedRun, caches: Caches) -> tuple[ExitStatus, list[Path]]:
+    folder, (first, last) = run.runner.folder, (",".join(map(str, cache)) for cache in caches)
+    prefix, (stack, _) = str(folder).replace("%", "%%"), resource.getrlimit(resource.RLIMIT_STACK)
+    options = (
+        *(f"--D1={first}", f"--I1={first}", f"--LL={last}"),
+        # Left alone, it would allow 16 MB at most.
+        f"--main-stacksize={stack if 0 < stack < _LARGEST_STACK else _LARGEST_STACK}",
+        *(f"--log-file={prefix}/log.%p", f"--callgrind-out-file={prefix}/counts.%p"),
+    )
     # A BLAS that is held to AVX-512 would not see that Valgrind lacks it.
     held = re.search("skylakex|cooperlake|sapphire", os.getenv("OPENBLAS_CORETYPE", "").lower())
-    settings = {**environment, **_NO_SPINNING, **({"OPENBLAS_CORETYPE": "Haswell"} if held else {})}
-    with (folder / "errors").open("wb") as errors:
-        ending = runner.run([*words, *command], settings, subprocess.DEVNULL, errors, waiting)
+    settings = {**run.environment, **_NO_SPINNING}
+    if held:
+        settings["OPENBLAS_CORETYPE"] = "Haswell"
+    command = [valgrind, *_OPTIONS, *options, *run.command]
+    ending, said = run.start(partial(run.runner.run, command, settings))
     logs = "".join(map(read_text, folder.glob("log.*")))
     # A wrapper script may hide its child's death. Arm's libraries probe by surviving SIGILL.
     unknown = re.search(r"unhandled instruction (bytes: (0x\w+ )+|0x\w+)", logs)
@@ -111,14 +119,10 @@ def run_callgrind(
         raise CountingError(_unknown_instruction(unknown[0]))
     files = [path for path in folder.glob("counts.*") if path.stat().st_size]
     if ending.status or not files:
-        said = read_text(folder / "errors").splitlines() or re.findall(r"valgrind: .*", logs)
-        cause = joined(": ", f"under Valgrind the program {ending}", " ".join(said[-3:])[-300:])
+        said = said or " ".join(re.findall(r"valgrind: .*", logs)[-3:])[-300:]
+        cause = joined(": ", f"under Valgrind the program {ending}", said)
         raise CountingError(f"{cause}. It must be able to run twice, and slowly")
     return ending, files
-
-
-class CountingError(Exception):
-    """The times stand, but there are no counts."""
 
 
 def _unknown_instruction(report: str) -> str:

@@ -12,16 +12,20 @@ from ...results.row import Row
 StatedGain = tuple[str, float, float]
 
 _LONGEST_NAME = 60
-_INTENSITIES = ("FLOP/B\nat L1", "FLOP/B\nat L2", "FLOP/B\nat DRAM")
+_INTENSITIES = ("FLOP/B\nat L1", "at\nL2", "at\nL3", "at\nDRAM")
 _HEADINGS = ("Function", "% of\ntime", "Threads", "GFLOPS", *_INTENSITIES, "Roof", "% of\nroof")
 _KEY = (
-    "FLOP/B is flops for each byte that a level serves; L2's and DRAM's bytes are simulated. Roof"
+    "FLOP/B is flops for each byte that a level serves; beyond L1, the bytes are simulated. Roof"
     " is the hardware limit that the function would meet first."
 )
 
 
 def profile_text(
-    rows: Sequence[Row], advice: Mapping[str, Sequence[StatedGain]], seconds: float, sampled: float
+    rows: Sequence[Row],
+    advice: Mapping[str, Sequence[StatedGain]],
+    seconds: float,
+    sampled: float,
+    preempted: float,
 ) -> str:
     rank = "" if rows[0].rank is None else f", rank {rows[0].rank}"
     title = f"{rows[0].input}{rank}: {format_seconds(seconds)}"
@@ -29,7 +33,8 @@ def profile_text(
     if others >= 0.005:
         title += f"; {others:.0%} is in functions not shown"
     if 0 < sampled <= 0.95:
-        title += f"; for {1 - sampled:.0%} it was starting, or asleep"
+        doing = "waiting for a CPU" if preempted > (1 - sampled) / 2 else "starting, or asleep"
+        title += f"; for {1 - sampled:.0%} it was {doing}"
     rough = any(map(_is_rough, rows)) and "Rough figures are marked ~: few samples, or a warning."
     notes = paragraph(joined(" ", _KEY, rough))
     sections = [paragraph(title), f"{table(_HEADINGS, map(_cells, rows))}\n{notes}"]
@@ -45,10 +50,10 @@ def _cells(row: Row) -> tuple[object, ...]:
     name = shortened(row.kernel, _LONGEST_NAME)
     time = "-" if row.time_share is None else marked(f"{row.time_share:.1%}", _is_rough(row))
     if row.flops is None:
-        return name, time, row.threads or "-", "no count", *["-"] * 5
+        return name, time, row.threads or "-", "no count", *["-"] * 6
     share = marked(f"{row.percent_of_level:.0f}%", _is_rough(row)) if row.percent_of_level else "-"
     rate = "<0.01" if 0 < (row.gflops or 0) < 0.01 else figure(row.gflops, 3)
-    intensities = map(_intensity, (row.oi_l1, row.oi_l2, row.oi))
+    intensities = map(_intensity, (row.oi_l1, row.oi_l2, row.oi_llc, row.oi))
     return name, time, row.threads or "-", rate, *intensities, own_roof(row) or "-", share
 
 

@@ -1,0 +1,59 @@
+"""A part of a program, a function or a loop, with its time and its work."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, replace
+
+from ...base.formatting import counted
+from ...results.measurement import Measurement
+from ...results.parts import Findings, Timing
+from ..binary.source import SourceLine
+from ..record.recording import RecordedFunction, Recording
+from .timeline import ROUGH_TICKS, Times
+from .work import CountedWork
+
+
+@dataclass
+class ProgramPart:
+    name: str
+    location: str | None
+    times: Times | None
+    work: CountedWork | None = None
+    why_not_counted: str | None = None
+    is_waiting: bool = False
+
+    def measurement(self, recording: Recording) -> Measurement:
+        """Not yet scored."""
+        times, work = self.times if self.times and self.times.seconds else None, self.work
+        configuration = replace(
+            recording.configuration,
+            kernel=self.name,
+            location=self.location,
+            threads=times.threads if times else None,
+            dtype=work.dtype if work else None,
+        )
+        found = Measurement(configuration, origin=recording.origin)
+        if times:
+            found.timing = Timing(
+                seconds=times.seconds,
+                time_share=times.share,
+                reps=times.samples,
+                imbalance=times.imbalance,
+            )
+            if times.ticks < ROUGH_TICKS:
+                found.doubt = f"its time is rough, from {counted(times.samples, 'sample')}"
+        if work:
+            found.counts = work.columns(recording)
+            if (undecoded := work.undecoded / max(1, work.instructions)) > 0.01:
+                found.doubt = f"{undecoded:.0%} of its instructions were not decoded"
+            if not work.as_timed and not any(file.stands_for for file in recording.files):
+                found.doubt = (
+                    "under Valgrind, this library ran other kernels than when it was timed"
+                )
+        elif self.why_not_counted:
+            found.findings = Findings(outcome=f"not counted: {self.why_not_counted}")
+        return found
+
+
+def line_at(function: RecordedFunction, address: int) -> SourceLine | None:
+    index = bisect_right(function.lines, address, key=lambda line: line.address) - 1
+    return function.lines[index] if index >= 0 and function.lines[index].line else None

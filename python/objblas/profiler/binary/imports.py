@@ -1,0 +1,40 @@
+"""Which function of another file a call leads to, by the name that the caller knows it by."""
+
+import re
+import struct
+
+from .elf import Binary
+
+_X86_STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)  # jmp [rip+...]
+_ARM_LANDING = 0xD503245F  # bti c
+
+
+def import_called_before(binary: Binary, address: int) -> str | None:
+    """None if `address` is not where such a call returns to."""
+    find_slot = _arm_slot if binary.machine == "EM_AARCH64" else _x86_slot
+    return binary.imports.get(find_slot(binary, address))
+
+
+def _x86_slot(binary: Binary, address: int) -> int:
+    call = binary.read(address - 6, 6)
+    target = address + int.from_bytes(call[2:], "little", signed=True)
+    if call[:2] == b"\xff\x15":
+        return target
+    stub = _X86_STUB.match(binary.read(target, 11)) if call[1:2] == b"\xe8" else None
+    return target + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else 0
+
+
+def _arm_slot(binary: Binary, address: int) -> int:
+    """A `bl` leads to an `adrp` of the slot's page, and an `ldr` from within it."""
+    call = int.from_bytes(binary.read(address - 4, 4), "little")
+    if call >> 26 != 0b100101:
+        return 0
+    target = address - 4 + 4 * _signed(call, 26)
+    words = struct.unpack("<3I", binary.read(target, 12).ljust(12, b"\0"))
+    page, load = words[1:] if words[0] == _ARM_LANDING else words[:2]
+    pages = _signed(page >> 3 & ~3 | page >> 29 & 3, 21)
+    return int((target // 4096 + pages) * 4096 + 8 * (load >> 10 & 0xFFF))
+
+
+def _signed(word: int, bits: int) -> int:
+    return (word % (1 << bits) ^ 1 << bits - 1) - (1 << bits - 1)

@@ -1,0 +1,45 @@
+"""This machine's part of a recording: its caches, and the roofs that any analysis may need."""
+
+from collections.abc import Iterable, Iterator
+
+from ...host import launchers
+from ...kernels.extension import active_isa
+from ...measure.roofs.capacities import Capacities
+from ...measure.roofs.cautions import warn_about_used_roofs
+from ...measure.roofs.known import KnownRoofs
+from ...measure.roofs.roof import Roof, bandwidth_roofs, roof_from
+from ...measure.session import Session
+from ...model.levels import Level
+from .recording import RecordedMachine
+
+
+def record_machine(session: Session, teams: Iterable[int], cpus: int) -> RecordedMachine:
+    roofs, allowed = session.roofs, session.host.allowed_threads
+    # Under a launcher, the other CPUs are the other ranks'.
+    own_cpus = min(cpus, max(1, allowed // launchers.ranks_on_node()))
+    with session.step("Measuring roofs"):
+        rates = roofs.rates(profile_roofs({min(n, allowed) for n in (1, own_cpus, *teams)}))
+    warn_about_used_roofs(roofs)
+    entries = [x.as_dict(rate) | {"doubt": roofs.doubts.get(x)} for x, rate in rates.items()]
+    capacities, vector_bytes = roofs.capacities, active_isa().vector_bytes
+    return RecordedMachine(
+        capacities.topology, capacities.memory, allowed, own_cpus, vector_bytes, entries
+    )
+
+
+def profile_roofs(teams: Iterable[int]) -> Iterator[Roof]:
+    for threads in teams:
+        yield from (Roof(threads, "fp64", None, form) for form in ("", "scalar", "unfused"))
+        yield from (Roof(threads, "fp32"), Roof(threads, "", Level.L1, "triad"))
+        for level in Level:
+            yield from bandwidth_roofs(level, threads, ("read", "update"))
+
+
+def roofs_of(machine: RecordedMachine) -> KnownRoofs:
+    found = [(*roof_from(entry), entry.get("doubt")) for entry in machine.roofs]
+    return KnownRoofs(
+        {roof: rate for roof, rate, _ in found},
+        Capacities(machine.topology, machine.probe_memory),
+        machine.allowed_threads,
+        {roof: doubt for roof, _, doubt in found if doubt},
+    )

@@ -1,0 +1,143 @@
+"""A function's decoded instructions, its basic blocks, and whether it can be copied safely."""
+
+import struct
+from dataclasses import dataclass, field
+from typing import Any
+
+from iced_x86 import Decoder, FlowControl, Mnemonic, OpKind, Register
+
+from ...binary.elf import Binary
+
+_MOST_CASES = 4096  # of a jump table
+_BRANCHES = (FlowControl.UNCONDITIONAL_BRANCH, FlowControl.CONDITIONAL_BRANCH)
+CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
+NEVER_FALLS_THROUGH = (
+    *(FlowControl.UNCONDITIONAL_BRANCH, FlowControl.INDIRECT_BRANCH),
+    *(FlowControl.RETURN, FlowControl.EXCEPTION),
+)
+_UNSAFE = {
+    # The kernel and glibc look at where these run: for vfork, restarts and cancellation.
+    Mnemonic.SYSCALL: "it makes system calls",
+    Mnemonic.SYSENTER: "it makes system calls",
+    Mnemonic.INT: "it makes system calls",
+    Mnemonic.XBEGIN: "it uses transactional memory",
+    Mnemonic.STD: "it sets the direction flag",
+    Mnemonic.RETF: "it changes its code segment",
+    Mnemonic.WRGSBASE: "it uses the %gs register",
+    Mnemonic.RDGSBASE: "it uses the %gs register",
+}
+
+
+class CannotCopyError(Exception):
+    """The function must be left alone. The message says why."""
+
+
+@dataclass
+class Body:
+    start: int
+    code: bytes
+    instructions: list[Any] = field(default_factory=list)
+    relative_fields: dict[int, int] = field(
+        default_factory=dict
+    )  # by address, its RIP-relative one
+    leaders: set[int] = field(default_factory=set)  # where its basic blocks start
+    jumps_out: set[int] = field(default_factory=set)  # to its cold part, or as a tail call
+    has_frame_pointer: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.code)
+
+    def bytes_of(self, instruction: Any) -> bytes:
+        offset = instruction.ip - self.start
+        return self.code[offset : offset + instruction.len]
+
+    def blocks(self) -> list[list[Any]]:
+        found: list[list[Any]] = []
+        for instruction in self.instructions:
+            if instruction.ip in self.leaders:
+                found.append([])
+            found[-1].append(instruction)
+        return found
+
+
+def decode_body(binary: Binary, start: int, end: int) -> Body:
+    body = Body(start, binary.read(start, end - start), leaders={start})
+    decoder, targets, tables = Decoder(64, body.code, ip=start), set(), set()
+    for instruction in decoder:
+        _check(instruction)
+        body.instructions.append(instruction)
+        flow = instruction.flow_control
+        if instruction.is_ip_rel_memory_operand:
+            offsets = decoder.get_constant_offsets(instruction)
+            body.relative_fields[instruction.ip] = offsets.displacement_offset
+            if instruction.mnemonic == Mnemonic.LEA:
+                tables.add((instruction.ip_rel_memory_address, True))
+        elif flow == FlowControl.INDIRECT_BRANCH and instruction.memory_index_scale == 8:
+            tables.add((instruction.memory_displacement, False))
+        if instruction.mnemonic == Mnemonic.NOP and instruction.ip in body.leaders:
+            body.leaders.add(instruction.next_ip)  # padding, before a case or a landing pad
+        if flow != FlowControl.NEXT:
+            body.leaders.add(instruction.next_ip)
+            if instruction.op0_kind == OpKind.NEAR_BRANCH64:
+                target = instruction.near_branch_target
+                if start <= target < end:
+                    targets.add(target)
+                elif flow in _BRANCHES:
+                    body.jumps_out.add(target)
+    starts = {instruction.ip for instruction in body.instructions}
+    if not body.instructions or not targets <= starts:
+        raise CannotCopyError("it jumps into the middle of an instruction, or holds data")
+    body.leaders |= targets | _own_labels(body, targets)
+    if any(each.flow_control == FlowControl.INDIRECT_BRANCH for each in body.instructions):
+        for table, is_relative in tables:
+            body.leaders.update(_cases(binary, table, is_relative, starts))
+    body.has_frame_pointer = b"\x48\x89\xe5" in body.code[:32]  # mov rbp, rsp
+    return body
+
+
+def _check(instruction: Any) -> None:
+    if instruction.is_invalid:
+        raise CannotCopyError("it holds data, or an instruction that is not known")
+    if reason := _UNSAFE.get(instruction.mnemonic):
+        raise CannotCopyError(reason)
+    if instruction.segment_prefix == Register.GS:
+        raise CannotCopyError("it uses the %gs register")
+    if instruction.is_call_far_indirect or instruction.is_jmp_far_indirect:
+        raise CannotCopyError("it changes its code segment")
+    if instruction.memory_base == Register.EIP:
+        raise CannotCopyError("it has 32-bit addresses")
+
+
+def _own_labels(body: Body, targets: set[int]) -> set[int]:
+    """The places in its own code whose addresses it takes, as for a computed goto. One that may be
+    data is refused, since the original is overwritten."""
+    is_reached, reached = True, set(targets)
+    for instruction in body.instructions:
+        if is_reached := is_reached or instruction.ip in targets:
+            reached.add(instruction.ip)
+        is_reached &= instruction.flow_control not in NEVER_FALLS_THROUGH
+    labels = set()
+    for instruction in body.instructions:
+        if instruction.ip in body.relative_fields:
+            target = instruction.ip_rel_memory_address
+            if body.start <= target < body.end:
+                if instruction.mnemonic != Mnemonic.LEA or target not in reached:
+                    raise CannotCopyError("it refers to data inside its own code")
+                labels.add(target)
+    return labels
+
+
+def _cases(binary: Binary, table: int, is_relative: bool, starts: set[int]) -> list[int]:
+    """The targets of what may be a jump table. They only start blocks, which are quicker to
+    enter. A wrong guess costs a little time, and nothing else."""
+    form = struct.Struct("<i" if is_relative else "<Q")
+    data, found = binary.read(table, form.size * _MOST_CASES), []
+    lowest, highest = min(starts) - 2**24, max(starts) + 2**24  # a case may lie in the cold part
+    for (entry,) in form.iter_unpack(data[: len(data) // form.size * form.size]):
+        target = table + entry if is_relative else entry
+        if not lowest < target < highest:
+            break
+        if target in starts:
+            found.append(target)
+    return found

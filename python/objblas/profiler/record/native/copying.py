@@ -1,0 +1,101 @@
+"""Writes a function's instrumented copy.
+
+A call in a copy pushes the original's return address. So exceptions, longjmp and backtraces see
+the stack that they expect, and a return comes back through the original, which jumps to the copy.
+"""
+
+from typing import Any
+
+from iced_x86 import Code, FlowControl, Instruction, MemoryOperand, OpKind, Register
+
+from .accesses import STATUS_FLAGS, effects_of
+from .assembler import JUMP, Assembler, encoded, memory, move_stack
+from .bodies import CALLS, Body
+from .layout import RED_ZONE
+from .probes import BlockTallies, ProbeWriter, Tallies, plan_batches
+
+_MOST_LOOKAHEAD = 24  # instructions, when asking whether the flags will be read
+_RETURN_OVER_RED_ZONE = b"\xc2" + RED_ZONE.to_bytes(2, "little")
+
+
+def copy_body(body: Body, out: Assembler, tallies: Tallies) -> list[BlockTallies]:
+    probes, found = ProbeWriter(out), []
+    order = {instruction.ip: index for index, instruction in enumerate(body.instructions)}
+    for block in body.blocks():
+        counted, batches = plan_batches(body, block, tallies)
+        found.append(counted)
+        for instruction in block:
+            out.place(instruction.ip)
+            if batch := batches.get(instruction.ip):
+                probes.write(batch, _flags_are_read(body, order, order[instruction.ip]))
+            _copy(instruction, body, out)
+    out.branch(JUMP, body.end)  # hand-written code may run on into the next function
+    probes.write_detours()
+    return found
+
+
+def _flags_are_read(body: Body, order: dict[int, int], first: int) -> bool:
+    """Whether a flag's value from before an instruction may be read. In doubt, it is."""
+    paths, steps = [(first, STATUS_FLAGS)], 0
+    while paths:
+        index, unset = paths.pop()
+        steps += 1
+        if index >= len(body.instructions) or steps > _MOST_LOOKAHEAD:
+            return True
+        instruction = body.instructions[index]
+        effects, flow = effects_of(body.bytes_of(instruction)), instruction.flow_control
+        if effects.flags_read & unset:
+            return True
+        if not (unset := unset & ~effects.flags_set):
+            continue
+        if flow in (FlowControl.UNCONDITIONAL_BRANCH, FlowControl.CONDITIONAL_BRANCH):
+            paths.append((order.get(instruction.near_branch_target, len(order)), unset))
+        elif flow != FlowControl.NEXT:
+            return True  # hand-written code may pass a flag through a call or a return
+        if flow != FlowControl.UNCONDITIONAL_BRANCH:
+            paths.append((index + 1, unset))
+    return False
+
+
+def _copy(instruction: Any, body: Body, out: Assembler) -> None:
+    flow, code = instruction.flow_control, body.bytes_of(instruction)
+    if flow in CALLS:
+        out.push_original(instruction.next_ip)
+    if flow == FlowControl.INDIRECT_CALL:
+        _with_operand(instruction, Code.JMP_RM64, 8, out)
+    elif flow == FlowControl.INDIRECT_BRANCH:
+        # The target is an original's address. It is turned into its copy's, and returned to.
+        out.add(move_stack(-RED_ZONE))
+        _with_operand(instruction, Code.PUSH_RM64, RED_ZONE, out)
+        out.call("jump")
+        out.add(_RETURN_OVER_RED_ZONE)
+    elif instruction.is_jcc_short_or_near:
+        condition = code[-2] if instruction.is_jcc_short else code[-5]
+        out.branch(bytes([0x0F, 0x80 | condition & 15]), instruction.near_branch_target)
+    elif flow == FlowControl.CONDITIONAL_BRANCH:  # loop and jrcxz reach only 127 bytes
+        out.add(code[:-1], b"\x02\xeb\x05")  # if taken, hop over a jump that skips the next
+        out.branch(JUMP, instruction.near_branch_target)
+    elif flow in (FlowControl.CALL, FlowControl.UNCONDITIONAL_BRANCH):
+        out.branch(JUMP, instruction.near_branch_target)
+    elif instruction.ip in body.relative_fields:
+        out.add_relative(
+            code, body.relative_fields[instruction.ip], instruction.ip_rel_memory_address
+        )
+    else:
+        out.add(code)
+
+
+def _with_operand(instruction: Any, code: int, depth: int, out: Assembler) -> None:
+    """Another instruction on a branch's operand, after the stack pointer fell by `depth`."""
+    if instruction.op0_kind == OpKind.REGISTER:
+        out.add(encoded(Instruction.create_reg(code, instruction.op0_register)))
+    elif instruction.is_ip_rel_memory_operand:
+        made = encoded(Instruction.create_mem(code, MemoryOperand(Register.RIP, displ_size=8)))
+        out.add_relative(made, len(made) - 4, instruction.ip_rel_memory_address)
+    else:
+        base, index = instruction.memory_base, instruction.memory_index
+        displacement = (instruction.memory_displacement + 2**63) % 2**64 - 2**63
+        displacement += depth if base == Register.RSP else 0
+        segment = Register.FS if instruction.segment_prefix == Register.FS else Register.NONE
+        place = memory((base, index, instruction.memory_index_scale, displacement), segment)
+        out.add(encoded(Instruction.create_mem(code, place)))

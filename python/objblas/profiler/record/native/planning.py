@@ -1,0 +1,129 @@
+"""Chooses the functions to copy, and lays out the plan that the runtime reads."""
+
+import re
+import struct
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ...binary.elf import Binary
+from .assembler import Assembler
+from .bodies import Body, CannotCopyError, decode_body
+from .copying import copy_body
+from .probes import BlockTallies, Tallies
+from .redirecting import redirect
+from .references import references_from_outside
+
+_WHOLE_UP_TO = 100_000  # bytes of code, for a program whose every function is copied
+_MOST_BYTES = 1_200_000  # of all the functions together, which bounds the time to plan
+# It runs before the runtime does, or is the runtime, or only waits.
+_LEFT_ALONE = re.compile(r"ld-linux|ld-2\.|sampler\.so|counter\.so|lib[gi]?omp")
+# glibc blocks every signal at times, by means that the runtime cannot see.
+_MUST_NOT_TRAP = re.compile(r"lib(c|pthread)[.-]")
+
+
+@dataclass
+class ObjectPlan:
+    binary: Binary
+    bodies: dict[int, Body] = field(default_factory=dict)
+    blocks: dict[int, list[BlockTallies]] = field(default_factory=dict)  # by a function's start
+    refusals: list[tuple[int, int, str]] = field(default_factory=list)  # a range, and the reason
+
+    def add(self, address: int, with_cold_parts: bool = True) -> int:
+        """The function at an address. Returns the bytes that were added."""
+        span = self.binary.function_at(address)
+        if span is None:
+            self.refusals.append((address, address + 1, "the file does not say where it starts"))
+        if span is None or span[0] in self.bodies or any(span[0] == x[0] for x in self.refusals):
+            return 0
+        try:
+            if any(span[0] < x.end and x.start < span[1] for x in self.bodies.values()):
+                raise CannotCopyError("it overlaps another function")
+            body = self.bodies[span[0]] = decode_body(self.binary, *span)
+        except CannotCopyError as reason:
+            self.refusals.append((*span, str(reason)))
+            return 0
+        # A cold part may share a jump table with it, so both must be copied.
+        linked = sorted(body.jumps_out) if with_cold_parts else []
+        return len(body.code) + sum(
+            self.add(x, False) for x in linked if self.binary.function_at(x)
+        )
+
+
+def choose_functions(hot: Sequence[tuple[Binary, int]], program: Binary | None) -> list[ObjectPlan]:
+    """The functions at these addresses, in this order; and all of a small program."""
+    plans: dict[Binary, ObjectPlan] = {}
+    wanted, room = list(hot), _MOST_BYTES
+    if program and sum(size for _, size in program.code_ranges) <= _WHOLE_UP_TO:
+        wanted += [(program, x) for x in program.function_starts.tolist() if program.function_at(x)]
+    for binary, address in wanted:
+        if _LEFT_ALONE.match(binary.name):
+            continue
+        plan = plans.setdefault(binary, ObjectPlan(binary))
+        if binary.why_not_patchable:
+            plan.refusals = [(0, 2**63, binary.why_not_patchable)]
+        elif room > 0:
+            room -= plan.add(address)
+        else:
+            plan.refusals.append((address, address + 1, "the hotter functions were too many"))
+    return list(plans.values())
+
+
+def write_plan(
+    path: Path, plans: Sequence[ObjectPlan], caches: Sequence[tuple[int, int]]
+) -> list[ObjectPlan]:
+    """`caches` has each level's sets for one class, and its ways. Returns those it wrote."""
+    tallies = Tallies()
+    pieces = [(plan, piece) for plan in plans if plan.bodies and (piece := _object(plan, tallies))]
+    head = struct.pack("<8Q", len(pieces), tallies.size, *(x for cache in caches for x in cache))
+    path.write_bytes(head + b"".join(piece for _, piece in pieces))
+    return [plan for plan, _ in pieces]
+
+
+def _object(plan: ObjectPlan, tallies: Tallies) -> bytes:
+    bodies = [plan.bodies[start] for start in sorted(plan.bodies)]
+    (entries, pointed_into), out = references_from_outside(plan.binary, bodies), Assembler()
+    copied = []
+    for body in bodies:
+        if body.start in pointed_into:
+            plan.refusals.append((body.start, body.end, "other code may read data inside it"))
+            continue
+        redirection = redirect(body, entries)
+        if redirection.traps and _MUST_NOT_TRAP.match(plan.binary.name):
+            plan.refusals.append((body.start, body.end, "it has no room for a jump to its copy"))
+            continue
+        body.leaders.update(each.ip for each in body.instructions if each.ip in entries)
+        plan.blocks[body.start] = copy_body(body, out, tallies)
+        copied.append((body, redirection))
+    if not copied:
+        return b""
+    references = out.finish()
+    reached = [copied[0][0].start, copied[-1][0].end, *(target for *_, target in references)]
+    tables = (
+        [(place, target - end) for place, end, target in references],
+        [(body.start, len(body.code)) for body, _ in copied],
+        [(place, out.labels[entry]) for _, own in copied for place, entry in own.jumps],
+        [
+            (address, out.labels[address] | (block.count + index if index else 0) << 32)
+            for blocks in plan.blocks.values()
+            for block in blocks
+            for index, (address, _) in enumerate(block.instructions)
+        ],
+    )
+    originals = b"".join(body.code for body, _ in copied)
+    data = b"".join(np.array(table, "<i8").tobytes() for table in tables)
+    data += out.code + originals + b"".join(own.replacement for _, own in copied)
+    data += bytes(-len(data) % 8)
+    file = Path(plan.binary.path).stat()
+    facts = (
+        file.st_dev,
+        file.st_ino,
+        min(reached),
+        max(reached),
+        *map(len, tables),
+        len(out.code),
+        len(originals),
+    )
+    return struct.pack("<11Q", 88 + len(data), *facts) + data

@@ -1,0 +1,150 @@
+/* The cache model: private L1 and L2, and an L3 that all threads share. Each is set-associative,
+   evicts the least recently used line, allocates on a write and writes back.
+
+   Only one class of lines in 64 is simulated. A class has its own sets in every cache, so it is a
+   fair sample. But a stride such as 4096 bytes may never meet it. So a few scout lines of the other
+   classes are watched too, and a stream that meets only those adopts their class.
+
+   Nothing here locks: a signal handler may enter at any time. A race on L3 can lose a line. */
+#include "counter.h"
+#include <sys/mman.h>
+
+/* An entry holds a line's page, and if the line is dirty, the stream to charge for writing it back. */
+enum { WRITER_BITS = 24, NOBODY = (1 << WRITER_BITS) - 1, MOST_ADOPTED = 8, SCOUTS_TO_ADOPT = 4 };
+enum { L1, L2, L3, DRAM };
+
+static uint64_t *shared_lines;
+
+static uint64_t *lines_for(int level) {
+    const uint64_t bytes = 8 * CLASSES * plan->caches[level].sets * plan->caches[level].ways;
+    void *lines = mmap(0, bytes + 8, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (lines == MAP_FAILED) return 0;
+    madvise(lines, bytes, MADV_NOHUGEPAGE); /* most classes are never touched */
+    return lines;
+}
+
+static void simulate_class(struct thread *own, int class) {
+    for (int line = class; line < FILTER_LINES; line += CLASSES) {
+        own->filter[line] |= SIMULATED;
+        own->filter[(line + FILTER_LINES - 1) % FILTER_LINES] |= BEFORE_SIMULATED;
+    }
+}
+
+void prepare_shared_cache(void) { shared_lines = lines_for(L3); }
+
+int prepare_private_caches(struct thread *own) {
+    simulate_class(own, SAMPLED_CLASS);
+    /* One scout in every other page, which comes round to each class twice. */
+    for (int page = 0; page < FILTER_LINES / CLASSES; page += 2) own->filter[page * CLASSES + page / 2 * 27 % CLASSES] |= SCOUT;
+    return shared_lines && (own->l1 = lines_for(L1)) && (own->l2 = lines_for(L2));
+}
+
+static inline struct stream *stream_at(struct thread *own, uint64_t place) { return (struct stream *)(own->tallies + place); }
+
+static inline void charge(struct thread *own, uint64_t place, int level, int is_write_back) {
+    if (place == NOBODY) return;
+    struct stream *stream = stream_at(own, place);
+    ++*(level == L2 ? &stream->l2 : level == L3 ? &stream->llc : is_write_back ? &stream->dram_written : &stream->dram_read);
+}
+
+/* Makes a line the most recent of its set. `writer` dirties it, and `fetcher` is charged if it has
+   to come from the next level. Zero means no writer, or that nothing need be fetched. */
+static void touch(struct thread *own, int level, uint64_t line, uint64_t writer, uint64_t fetcher) {
+    const uint64_t sets = plan->caches[level].sets, ways = plan->caches[level].ways;
+    if (!ways) { /* this CPU lacks the level, which then serves nothing */
+        if (fetcher) charge(own, fetcher, DRAM, 0);
+        if (writer) charge(own, writer, DRAM, 1);
+        return;
+    }
+    /* Beyond L1, real sets follow physical pages, so no stride of pages keeps to one set. */
+    const uint64_t class = line % CLASSES, page = line / CLASSES + 1;
+    const uint64_t index = sets == 1 ? 0 : (uint32_t)((uint32_t)page + (uint32_t)page / (uint32_t)sets) % (uint32_t)sets;
+    volatile uint64_t *set = (level == L1 ? own->l1 : level == L2 ? own->l2 : shared_lines) + (class * sets + index) * ways;
+    uint64_t carried = page << WRITER_BITS | writer;
+    for (uint64_t way = 0; way < ways; way++) {
+        const uint64_t held = set[way];
+        set[way] = carried;
+        if (held >> WRITER_BITS == page) {
+            if (!writer) set[0] = held;
+            return;
+        }
+        carried = held;
+    }
+    const int next = level + 1, is_counted_there = next == DRAM || plan->caches[next].ways;
+    if (fetcher) {
+        if (is_counted_there) charge(own, fetcher, next, 0);
+        if (next != DRAM) touch(own, next, line, 0, fetcher);
+    }
+    if ((writer = carried & NOBODY)) {
+        if (is_counted_there) charge(own, writer, next, 1);
+        if (next != DRAM) touch(own, next, ((carried >> WRITER_BITS) - 1) * CLASSES + class, writer, 0);
+    }
+}
+
+static void simulate_line(struct thread *own, uint64_t line, uint64_t place, int kind) {
+    struct stream *stream = stream_at(own, place);
+    const uint64_t charged = line % CLASSES == SAMPLED_CLASS || stream->adopted ? place : NOBODY;
+    if (kind != NON_TEMPORAL) {
+        touch(own, L1, line, kind == READ ? 0 : charged, kind == WHOLE_LINES ? 0 : charged);
+    } else if (line != stream->last_streamed) { /* the pieces of a line leave together */
+        stream->last_streamed = line;
+        charge(own, charged, DRAM, 1);
+    }
+}
+
+static void consider_adopting(struct thread *own, struct stream *stream, uint64_t line) {
+    const int same_class = stream->last_scout && line % CLASSES == stream->last_scout % CLASSES;
+    stream->scouts += same_class ? SCOUTS_TO_ADOPT : 1;
+    stream->last_scout = line;
+    if (stream->scouts < SCOUTS_TO_ADOPT) return;
+    if (!(own->filter[line % FILTER_LINES] & SIMULATED)) {
+        if (own->adopted_classes == MOST_ADOPTED) return;
+        own->adopted_classes++;
+        simulate_class(own, line % CLASSES);
+    }
+    stream->adopted = 1;
+}
+
+void simulate_access(uint64_t address, uint64_t access) {
+    struct thread *own = this_thread();
+    const uint64_t place = access >> STREAM_SHIFT, line = address >> LINE_BITS;
+    const int kind = access >> KIND_SHIFT & 3, size = access % (1 << KIND_SHIFT), marks = own->filter[line % FILTER_LINES];
+    struct stream *stream = stream_at(own, place);
+    if (marks & (SIMULATED | SCOUT)) {
+        if (!stream->first_line) stream->first_line = line;
+        stream->varying_bits |= line ^ stream->first_line;
+    }
+    if (marks & SCOUT && !stream->sampled && line % CLASSES != SAMPLED_CLASS && line != stream->last_scout)
+        consider_adopting(own, stream, line);
+    if (marks & SIMULATED) {
+        stream->sampled += line % CLASSES == SAMPLED_CLASS || stream->adopted;
+        simulate_line(own, line, place, kind);
+    }
+    if (marks & BEFORE_SIMULATED && (address + size - 1) >> LINE_BITS != line) simulate_line(own, line + 1, place, kind);
+}
+
+/* `form` holds the scale, then the bytes of an index. Each bit of `mask` is an active lane. */
+void simulate_gather(uint64_t base, uint64_t access, uint64_t form, uint64_t mask, const void *indices) {
+    struct thread *own = this_thread();
+    uint64_t lanes = 0;
+    for (; mask; mask &= mask - 1, lanes++) {
+        const int lane = __builtin_ctzll(mask);
+        const int64_t index = form >> 8 == 4 ? ((const int32_t *)indices)[lane] : ((const int64_t *)indices)[lane];
+        const uint64_t address = base + index * (form & 255);
+        if (own->filter[(address >> LINE_BITS) % FILTER_LINES] & (SIMULATED | SCOUT)) simulate_access(address, access);
+    }
+    struct stream *stream = stream_at(own, access >> STREAM_SHIFT);
+    stream->accesses += lanes;
+    stream->bytes += lanes * (access % (1 << KIND_SHIFT));
+}
+
+/* One side of a `rep movs` or `rep stos`, which is taken to run upwards. */
+void simulate_string(uint64_t address, uint64_t access, uint64_t elements) {
+    struct thread *own = this_thread();
+    const uint64_t place = access >> STREAM_SHIFT, bytes = elements * (access % (1 << KIND_SHIFT));
+    stream_at(own, place)->bytes += bytes;
+    if (!bytes) return;
+    const uint64_t first = address >> LINE_BITS, last = (address + bytes - 1) >> LINE_BITS;
+    for (uint64_t line = first + (SAMPLED_CLASS - first) % CLASSES; line <= last; line += CLASSES)
+        simulate_line(own, line, place, access >> KIND_SHIFT & 3);
+}

@@ -1,0 +1,81 @@
+/* What the counter's files share. layout.py has the same figures, and a test holds them equal. */
+#pragma once
+#define _GNU_SOURCE
+#include <stdint.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+
+enum {
+    LINE_BITS = 6,
+    CLASSES = 64,          /* a line's class is its place in a 4 KiB page, and picks its cache sets */
+    SAMPLED_CLASS = 37,    /* far from a page's start, where hot lines gather */
+    FILTER_LINES = 1 << 14,
+    FILTER_OFFSET = 64,
+    TALLIES_OFFSET = FILTER_OFFSET + FILTER_LINES,
+};
+
+/* What the filter says of a line. The copies call the simulator only where it is not zero. */
+enum { SIMULATED = 1, SCOUT = 2, BEFORE_SIMULATED = 4 };
+
+/* An access, as the copies describe it: its stream's place among the tallies, its kind, its bytes. */
+enum { READ, WRITE, NON_TEMPORAL, WHOLE_LINES };
+enum { KIND_SHIFT = 7, STREAM_SHIFT = 9 };
+
+/* The tallies of one block's accesses through the same registers. Traffic is in sampled lines. */
+struct stream {
+    uint64_t sampled, l2, llc, dram_read, dram_written;
+    uint64_t accesses, bytes; /* of gathers and string moves, whose sizes the code does not show */
+    uint64_t first_line, varying_bits, last_scout, scouts, adopted, last_streamed;
+};
+
+struct cache { uint64_t *lines, sets, ways; }; /* `sets` is for each class */
+
+/* Reached through %gs. It lies in a file, so that it outlives a crash or an exec. */
+struct thread {
+    struct thread *self, *next_idle;
+    uint64_t *l1, *l2, adopted_classes, unused[3];
+    uint8_t filter[FILTER_LINES];
+    uint64_t tallies[];
+};
+
+static inline struct thread *this_thread(void) {
+    struct thread *own;
+    __asm__("mov %%gs:0, %0" : "=r"(own));
+    return own;
+}
+
+struct pair { int64_t first, second; };
+
+/* The copies of one executable or library. Its arrays follow it in the file, in this order. */
+struct object_plan {
+    uint64_t size, device, inode, lowest, highest;
+    uint64_t relocations;  /* a 32-bit field in the copies, and its value if they lay at address 0 */
+    uint64_t bodies;       /* an original function's address, and its size */
+    uint64_t jumps;        /* where an original gets a jump, and the place in the copies it leads to */
+    uint64_t instructions; /* each original's address, in order; and its copy's place, under its tally */
+    uint64_t code_bytes, body_bytes; /* the copies; then the bodies as they are, and as they become */
+};
+
+struct plan {
+    uint64_t objects, tallies;
+    struct { uint64_t sets, ways; } caches[3];
+};
+
+HIDDEN extern const struct plan *plan;
+HIDDEN extern char folder[4096];
+
+HIDDEN void start_counting(void);
+HIDDEN void enter_thread(void);
+HIDDEN void prepare_threads(void);
+HIDDEN void prepare_shared_cache(void);
+HIDDEN int prepare_private_caches(struct thread *);
+HIDDEN void take_over_traps(void);
+HIDDEN void unblock_traps(void);
+HIDDEN void report_failure(const char *what, long object);
+HIDDEN int handle_trap(uint64_t *instruction_pointer, uint64_t *stack_pointer);
+
+/* entries.S calls these, with every register saved. */
+HIDDEN void simulate_access(uint64_t address, uint64_t access);
+HIDDEN void simulate_gather(uint64_t base, uint64_t access, uint64_t form, uint64_t mask, const void *indices);
+HIDDEN void simulate_string(uint64_t address, uint64_t access, uint64_t elements);
+HIDDEN uint64_t copy_of(uint64_t address);

@@ -1,0 +1,69 @@
+"""From the threads' tallies to each instruction's counts and estimated traffic."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ..recording import Executed
+from .layout import CLASSES, LINE_BITS, STREAM_FIELDS, TALLIES_OFFSET
+from .probes import BlockTallies, Stream
+
+_FIELD = {name: index for index, name in enumerate(STREAM_FIELDS)}
+_LINE_BYTES = 1 << LINE_BITS
+_AGREEMENT = 1.4  # between the sample that a stride predicts, and the one that was taken
+
+
+class SummedTallies:
+    def __init__(self, files: Iterable[Path]) -> None:
+        self._sums = self._bits = np.zeros(0, np.uint64)
+        for path in files:
+            own = np.fromfile(path, np.uint64, offset=TALLIES_OFFSET)
+            if not len(self._sums):
+                self._sums, self._bits = own, own
+            elif len(own):
+                self._sums, self._bits = self._sums + own, self._bits | own
+
+    def __bool__(self) -> bool:
+        return bool(len(self._sums))
+
+    def executed(self, block: BlockTallies) -> Iterator[Executed]:
+        entries = self._sums[block.count : block.count + len(block.instructions)].tolist()
+        streams = {stream.address: stream for stream in block.streams.values()}
+        for (address, _), times in zip(block.instructions, itertools.accumulate(entries)):
+            if not times:
+                continue
+            lanes = int(self._sums[block.lanes[address]]) if address in block.lanes else None
+            found = Executed(address, times, lanes)
+            yield self._with_traffic(found, streams[address]) if address in streams else found
+
+    def _with_traffic(self, found: Executed, stream: Stream) -> Executed:
+        words = self._sums[stream.tally : stream.tally + len(STREAM_FIELDS)].tolist()
+        tally = dict(zip(STREAM_FIELDS, words))
+        varying = int(self._bits[stream.tally + _FIELD["varying_bits"]])
+        accesses = tally["accesses"] or found.times * stream.accesses
+        scale = _LINE_BYTES * sample_weight(
+            accesses, tally["sampled"], varying, bool(tally["adopted"])
+        )
+        return found._replace(
+            bytes_l1=None if stream.accesses else tally["bytes"],
+            bytes_l2=round(scale * tally["l2"]),
+            bytes_llc=round(scale * tally["llc"]),
+            dram_read=round(scale * tally["dram_read"]),
+            dram_written=round(scale * tally["dram_written"]),
+        )
+
+
+def sample_weight(accesses: int, sampled: int, varying_bits: int, adopted: bool) -> float:
+    """How many lines one simulated line stands for.
+
+    It is 64 for a stream that meets every class alike. One whose stride keeps it to a few classes
+    shows that in the bits of its lines that never vary, and is weighed by its own share instead.
+    """
+    if not sampled:
+        return CLASSES
+    own_share = min(CLASSES, accesses / sampled)
+    classes_met = CLASSES // ((varying_bits | CLASSES) & -(varying_bits | CLASSES))
+    is_strided = classes_met < CLASSES and 1 / _AGREEMENT < own_share / classes_met < _AGREEMENT
+    return own_share if adopted or is_strided else CLASSES

@@ -1,0 +1,68 @@
+"""The file that sampler.c leaves for each process."""
+
+import os
+import re
+import struct
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ...base.notices import warn
+from ...kernels.request import Array
+from ..binary.elf import binary_at
+
+_PLACE = np.dtype(
+    [
+        *((name, "<u8") for name in ("address", "caller", "second_caller", "third_caller")),
+        *((name, "<u4") for name in ("epoch", "in_kernel")),
+    ]
+)
+_SAMPLE = np.dtype([("place", _PLACE), ("nanoseconds", "<i8"), ("cpu", "<u4"), ("thread", "<u4")])
+_SNAPSHOT = np.dtype(
+    [("sample", "<u8"), ("registers", "<u8", 16), ("doubles", "<u4"), ("floats", "<u4")]
+)
+_HEAD = struct.Struct("<4Q")
+_SNAPSHOTS = 4096
+_MAPS_OFFSET = _HEAD.size + _SNAPSHOTS * _SNAPSHOT.itemsize
+_SAMPLES_OFFSET = _MAPS_OFFSET + 2**23
+_MAPPING = re.compile(r"^(\w+) (\w+)-(\w+) \S+ (\w+) \S+ \S+ *(.*)$", re.MULTILINE)
+
+
+@dataclass
+class SampleFile:
+    table: Array = field(default_factory=lambda: np.zeros(0, _SAMPLE))
+    snapshots: Array = field(default_factory=lambda: np.zeros(0, _SNAPSHOT))
+    preempted_seconds: float = 0
+    # By epoch, each one's addresses, its offset in its file, and its path.
+    mappings: dict[int, list[tuple[int, int, int, str]]] = field(default_factory=dict)
+
+    def locate(self, address: int, epoch: int) -> tuple[str, int]:
+        """The file, and the linker's address. Code that was made at run time has neither."""
+        for low, high, offset, path in self.mappings.get(epoch, ()):
+            if low <= address < high:
+                if binary := binary_at(path):
+                    return path, binary.address_of(address - low + offset)
+                is_file = path.startswith(("[vdso", "/")) and not re.search(
+                    "memfd:|/dev/zero", path
+                )
+                return (path if is_file else ""), 0
+        return "", 0
+
+
+def read_sample_file(path: Path) -> SampleFile:
+    with path.open("rb") as file:
+        count, room, preempted, maps_length = _HEAD.unpack(file.read(32).ljust(32, b"\0"))
+        if not count:
+            return SampleFile()
+        if count > room:
+            warn(f"only the first {room:,} of a process's {count:,} samples were kept")
+        snapshots = np.frombuffer(file.read(_MAPS_OFFSET - _HEAD.size), _SNAPSHOT)
+        maps = os.fsdecode(file.read(maps_length))
+        file.seek(_SAMPLES_OFFSET)
+        table = np.frombuffer(file.read(min(count, room) * _SAMPLE.itemsize), _SAMPLE)
+    found = SampleFile(table, snapshots[snapshots["sample"] > 0], preempted / 1e9)
+    for *numbers, name in _MAPPING.findall(maps):
+        epoch, low, high, offset = (int(number, 16) for number in numbers)
+        found.mappings.setdefault(epoch, []).append((low, high, offset, name))
+    return found

@@ -1,0 +1,90 @@
+"""The native counter's cache model, against a plain one and against known kernels."""
+
+import re
+import subprocess
+from collections import OrderedDict, defaultdict
+from pathlib import Path
+
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from programs import SUBJECTS, build, by_name, needs_x86
+
+pytestmark = needs_x86
+RUNTIME = Path(__file__).parents[2] / "python/objblas/profiler/record/native/runtime"
+SAMPLED_CLASS = 37
+
+
+class PlainCaches:
+    """Each set maps its pages to the stream that dirtied them, the least recent first."""
+
+    def __init__(self, shapes):
+        self.shapes, self.sets = shapes, defaultdict(OrderedDict)
+        self.traffic = [[0, 0, 0, 0] for _ in range(3)]
+
+    def touch(self, level, page, writer, fetcher):
+        if level == 3:
+            return
+        sets, ways = self.shapes[level]
+        held = self.sets[level, (page + page // sets) % sets]
+        is_miss, before = page not in held, held.pop(page, None)
+        held[page] = before if writer is None else writer
+        if is_miss and fetcher is not None:
+            self.traffic[fetcher][level] += 1
+            self.touch(level + 1, page, None, fetcher)
+        if len(held) > ways:
+            victim, dirtied_by = held.popitem(last=False)
+            if dirtied_by is not None:
+                self.traffic[dirtied_by][3 if level == 2 else level] += 1
+                self.touch(level + 1, victim, dirtied_by, None)
+
+
+def test_the_model_agrees_with_a_plain_one_on_any_trace():
+    tracer = build("tracer", SUBJECTS / "cache_trace.c", f"-I{RUNTIME}")
+    shape = st.tuples(st.integers(1, 4), st.integers(1, 4))
+    access = st.tuples(st.integers(0, 40), st.booleans(), st.integers(0, 2))
+
+    @given(st.tuples(shape, shape, shape), st.lists(access, min_size=50, max_size=300))
+    def check(shapes, accesses):
+        plain, trace = PlainCaches(shapes), ""
+        for page, writes, stream in accesses:
+            plain.touch(0, page + 1, stream if writes else None, stream)
+            trace += f"{4096 * page + 64 * SAMPLED_CLASS} {int(writes)} {stream}\n"
+        command = [tracer, *(str(number) for shape in shapes for number in shape)]
+        lines = subprocess.check_output(command, input=trace, text=True).splitlines()
+        assert [list(map(int, line.split())) for line in lines] == plain.traffic
+
+    check()
+
+
+def test_python_and_the_runtime_agree_on_their_constants():
+    from objblas.profiler.record.native import layout
+
+    names = [name for name, value in vars(layout).items() if type(value) is int]
+    checks = [f"{name} == {getattr(layout, name)}" for name in names if name != "RED_ZONE"]
+    checks += [
+        f"__builtin_offsetof(struct stream, {name}) == {8 * index}"
+        for index, name in enumerate(layout.STREAM_FIELDS)
+    ]
+    checks.append(f"__builtin_offsetof(struct thread, tallies) == {layout.TALLIES_OFFSET}")
+    asserts = "".join(f'_Static_assert({check}, "{check}");\n' for check in checks)
+    assert len(checks) > 20
+    build("constants.c", f'#include "counter.h"\n{asserts}int main() {{}}', f"-I{RUNTIME}")
+
+
+def test_flops_are_exact_and_bytes_within_5_percent_at_every_level(cli, monkeypatch):
+    shapes = [(1, 8), (8, 8), (32, 16)]
+    monkeypatch.setattr("objblas.profiler.record.native.counting.cache_shapes", lambda *_: shapes)
+    program = build("traffic", SUBJECTS / "traffic.c", "-O1", "-march=x86-64", "-pthread")
+    done = cli("profile --json --top 99", program, *(4096 * sets * ways for sets, ways in shapes))
+    rows = by_name(done)
+    known = [line.split() for line in done.err.splitlines() if re.fullmatch(r"\w+( \d+){5}", line)]
+    assert len(known) >= 13
+    for name, flops, *levels in (line for line in known if line[0] in rows):
+        assert rows[name]["flops"] == int(flops), name
+        for column, expected in zip(("bytes_l1", "bytes_l2", "bytes_llc", "bytes"), levels):
+            # Where none is expected, the first sweep still has to fetch the data.
+            margin = 0.05 * (int(expected) or 2 * int(levels[0]))
+            assert (rows[name][column] or 0) == approx(int(expected), abs=margin), (name, column)
+    assert {name for name, *_ in known} <= set(rows)
