@@ -1,113 +1,200 @@
-"""`objblas profile` against programs whose counts are known: python bench/profiler.py
+"""What `objblas profile` costs, and how right it is: python bench/profiler.py PART [PROGRAM ...]
 
-Each program prints its own counts and timers, which the profile of that same run is held to.
+known    programs whose counts are known, against their own counts and timers
+real     real programs: the counted run's slowdown, memory and answers
+oracle   the same at a small size, with each function's flops against Valgrind's
 """
 
 import logging
 import os
-import platform
+import re
+import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections import Counter
 from pathlib import Path
+from typing import Any
 
-from objblas.measure.timer import Task, Timer
-from objblas.profiler import profiling
-from objblas.profiler.launch.program import ExitStatus, running
+from objblas.host.topology import read_topology
+from objblas.profiler.analyse.analysis import analyse
+from objblas.profiler.analyse.work import CountedWork
+from objblas.profiler.launch.program import running
+from objblas.profiler.profiling import record_program
+from objblas.profiler.record.counted_run import CountingError
+from objblas.profiler.record.recording import Recording
 from objblas.profiler.record.sampling import sample
+from real_programs import RealProgram, real_programs
 
-EXAMPLES = Path(__file__).parents[1] / "examples"
-VECTORS = ["-march=x86-64-v3"] * (platform.machine() == "x86_64")
-MATMUL = """
-import time, numpy as np
-a = np.ones((1000, 1000)); c = np.ones_like(a); start = time.perf_counter()
-for _ in range(6): np.matmul(a, a, out=c)
-print("matmul", 12e9, 0, time.perf_counter() - start)
-"""
+ROOT = Path(__file__).parents[1]
+ROUNDS = 3
+# Valgrind has no AVX-512, so for the oracle each library is held to the kernels that it would pick.
+WITHOUT_AVX512 = {
+    "OPENBLAS_CORETYPE": "Haswell",
+    "NPY_DISABLE_CPU_FEATURES": "X86_V4 AVX512_ICL AVX512_SPR",
+    "ATEN_CPU_CAPABILITY": "avx2",
+    "MKL_CBWR": "COMPATIBLE",
+    "ONEDNN_MAX_CPU_ISA": "AVX2",
+    "OMP_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONHASHSEED": "0",
+}
 
 
-def profiled(*command: str, **options: object) -> tuple[profiling.ProgramProfile, list[list[str]]]:
+def show(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def recorded(*command: str, **options: Any) -> Recording:
+    recording, failure = record_program(command, **options)
+    if failure:
+        raise failure
+    return recording
+
+
+def with_output(*command: str) -> tuple[dict[str, Any], list[list[str]]]:
     with tempfile.TemporaryFile("w+") as output:
-        found = profiling.profile(command, output=output, **options)
-        assert found and not found.failure
+        rows = analyse(recorded(*command, output=output), 99).rows
         output.seek(0)
-        return found, [line.split() for line in output]
+        return {row.kernel: row for row in rows}, [line.split() for line in output]
 
 
-def show_ratios(rows: list, name: str, *known: str) -> None:
-    measured = (sum(getattr(row, x) or 0 for row in rows) for x in ("flops", "bytes", "seconds"))
-    ratios = (f"{x / float(y):.3f}" if float(y) else "" for x, y in zip(measured, known))
-    print(f"| {name}", *ratios, f"{float(known[-1]):.2f} s |", sep=" | ", flush=True)
+def known() -> None:
+    flags = ["-O3", "-g", "-fopenmp", "-march=native"]
+    subprocess.run(["gcc", *flags, ROOT / "examples/known_counts.c", "-o", "known"], check=True)
+    rows, lines = with_output("./known", "20")
+    show("kernel", "flops", "DRAM bytes", "time", "own timer")
+    for name, *own in lines:
+        found = (rows[name].flops, rows[name].bytes, rows[name].seconds)
+        ratios = (f"{x / float(y):.3f}" if float(y) else "" for x, y in zip(found, own))
+        show(name, *ratios, f"{float(own[-1]):.2f} s")
 
-
-def sampling_cost(command: list[str], turns: int = 61) -> str:
-    quiet, elapsed = {"output": subprocess.DEVNULL}, [0.0]
-
-    def task(run: Callable[[], ExitStatus]) -> Task:
-        return Task(lambda _: elapsed.append(elapsed[-1] + run().seconds))
-
-    with running() as runner:
-        runs = (
-            lambda: runner.run(command, {}, **quiet),
-            lambda: sample(runner, command, {}, str, **quiet).ending,
+    source = ROOT / "test/profiler/subjects/traffic.c"
+    subprocess.run(["gcc", "-O1", "-pthread", source, "-o", "traffic"], check=True)
+    rows, lines = with_output("./traffic", *(str(read_topology().sizes(n)[0]) for n in (1, 2, 3)))
+    show("kernel", "flops", "L1", "L2", "L3", "DRAM")
+    for name, *own in lines:
+        found = (
+            getattr(rows[name], x) for x in ("flops", "bytes_l1", "bytes_l2", "bytes_llc", "bytes")
         )
-        timer = Timer(batch_seconds=0, rounds=turns, clock=lambda: elapsed[-1])
-        plain, sampled = (timing.median for timing in timer.measure(list(map(task, runs)), turns))
-    return f"sampling costs {sampled / plain - 1:+.1%} on a run of {plain:.2f} s"
+        show(name, *(f"{x / int(y):.3f}" if int(y) else "" for x, y in zip(found, own)))
+
+    subprocess.run(
+        ["gfortran", "-O2", "-g", ROOT / "examples/solver.f90", "-o", "solver"], check=True
+    )
+    sampling_cost(["./solver"])
+    start = time.perf_counter()
+    analyse(recording := recorded("./solver"))
+    ours = time.perf_counter() - start - recording.timed.seconds - recording.counted.seconds
+    print(f"planning and analysis of the solver: {ours:.1f} s")
 
 
-def timing_the_runs() -> list[float]:
-    """Records the end of each counting run, after which all is our own analysis."""
-    ends, run = [], profiling.run_callgrind
-
-    def timed(*arguments: object) -> object:
-        found = run(*arguments)
-        ends.append(time.perf_counter())
-        return found
-
-    profiling.run_callgrind = timed
-    return ends
+def sampling_cost(command: list[str], turns: int = 41) -> None:
+    plain, sampled, quiet = [], [], {"output": subprocess.DEVNULL}
+    with running() as runner:
+        for _ in range(turns):
+            plain.append(runner.run(command, {}, **quiet).seconds)
+            sampled.append(sample(runner, command, {}, **quiet)[0].seconds)
+    cost = statistics.median(sampled) / statistics.median(plain) - 1
+    print(f"sampling costs {cost:+.1%} on a run of {statistics.median(plain):.2f} s")
 
 
-def main() -> None:
+def logged(program: RealProgram) -> list[str]:
+    """Each run leaves its output and its peak memory in files that are named for it."""
+    run = '$(test -n "$OBJBLAS_COUNTS" && echo counted || echo plain)'
+    inner = f"sh -c {shlex.quote(program.command)}"
+    return ["sh", "-c", f"env time -f %M -o {run}.kB {inner} > {run}.out 2>&1"]
+
+
+def answers(program: RealProgram, run: str) -> list[str]:
+    lines = Path(f"{run}.out").read_text(errors="replace").splitlines()
+    return [line for line in lines if re.search(program.answer, line)]
+
+
+def real(programs: list[RealProgram]) -> None:
+    show(
+        "program",
+        "native",
+        "counted",
+        "more memory",
+        "our own time",
+        "time counted",
+        "samples a second",
+        "answers",
+    )
+    slowdowns = []
+    for program in programs:
+        program.prepare()
+        plain, counted, ours, same = [], [], [], True
+        for _ in range(ROUNDS):
+            start = time.perf_counter()
+            found = analyse(recording := recorded(*logged(program)))
+            counted.append(recording.counted.seconds)
+            ours.append(time.perf_counter() - start - recording.timed.seconds - counted[-1])
+            with running() as runner:
+                plain.append(runner.run(logged(program), {}).seconds)
+            same &= answers(program, "counted") == answers(program, "plain") != []
+        more = int(Path("counted.kB").read_text()) - int(Path("plain.kB").read_text())
+        cpu = recording.samples.cpu_microseconds
+        slowdowns.append(statistics.median(counted) / statistics.median(plain))
+        show(
+            *(program.name, f"{statistics.median(plain):.1f} s", f"{slowdowns[-1]:.1f}x"),
+            *(f"{more / 1000:.0f} MB", f"{statistics.median(ours):.1f} s"),
+            *(f"{found.counted_share:.1%}", f"{1e6 * len(cpu) / sum(cpu):.0f}"),
+            "equal" if same else "DIFFERENT",
+        )
+    print(
+        f"geometric mean {statistics.geometric_mean(slowdowns):.2f}x, worst {max(slowdowns):.1f}x"
+    )
+
+
+def flops_by_function(recording: Recording) -> Counter[tuple[str, object]]:
+    found = Counter()
+    for function in recording.functions:
+        work, file = CountedWork(), recording.files[function.file]
+        work.add(file.machine, function, function.executed)
+        found[file.name, function.symbol or function.start] += work.flops.total()
+    return +found
+
+
+def oracle(programs: list[RealProgram]) -> None:
+    os.environ |= WITHOUT_AVX512
+    show("program", "functions with flops", "equal", "flops in those", "largest difference")
+    for program in programs:
+        program.prepare()
+        try:
+            native, valgrind = (
+                flops_by_function(
+                    recorded(
+                        "sh", "-c", program.command, counter=counter, output=subprocess.DEVNULL
+                    )
+                )
+                for counter in ("native", "valgrind")
+            )
+        except CountingError as error:
+            show(program.name, error)
+            continue
+        equal = [key for key in native if native[key] == valgrind[key]]
+        worst = max(native, key=lambda key: abs(native[key] - valgrind[key]))
+        difference = f"{worst}: {native[worst]} and {valgrind[worst]}"
+        share = sum(native[key] for key in equal) / native.total()
+        show(program.name, len(native), len(equal), f"{share:.2%}", difference if share < 1 else "")
+
+
+def main(part: str = "real", *names: str) -> None:
     logging.disable()
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
     os.chdir(tempfile.mkdtemp())
-    subprocess.run(
-        ["gcc", "-O3", "-g", "-fopenmp", *VECTORS, EXAMPLES / "known_counts.c", "-o", "known"],
-        check=True,
-    )
-    subprocess.run(
-        ["gfortran", "-O2", "-g", "-fno-inline", EXAMPLES / "solver.f90", "-o", "solver"],
-        check=True,
-    )
-    faster = ["-O3", "-fopenmp", *VECTORS, "-fno-inline", EXAMPLES / "solver.f90", "-o", "fast"]
-    subprocess.run(["gfortran", *faster], check=True)
-    ends = timing_the_runs()
-
-    print("| kernel | flops | DRAM bytes | time | own timer |\n|---|---|---|---|---|")
-    found, lines = profiled("./known", "10")
-    for name, *known in lines:
-        show_ratios([row for row in found.rows if row.kernel == name], name, *known)
-    found, [(_, *known)] = profiled(sys.executable, "-c", MATMUL, threads=1)
-    analysis = time.perf_counter() - ends[-1]
-    blas = [row for row in found.rows if any(x in row.kernel for x in ("gemm", "openblas"))]
-    show_ratios(blas, "NumPy's matmul", *known)
-    print(f"\nanalysis after Python and NumPy: {analysis:.1f} s")
-    print(sampling_cost(["./known", "2"]))
-
-    print(sampling_cost(["./solver"]))
-
-    for program, roofs in (("solver", "cached"), ("solver", "measured"), ("fast", "measured")):
-        start = time.perf_counter()
-        command = [sys.executable, "-m", "objblas", "profile", *["--refresh"] * (roofs != "cached")]
-        said = subprocess.run(
-            [*command, f"./{program}"], capture_output=True, text=True, check=True
-        ).stdout
-        native = said.split(f"{program}: ")[1].splitlines()[0]
-        print(f"{program}, {native}, roofs {roofs}: {time.perf_counter() - start:.0f} s")
+    if part == "known":
+        known()
+        return
+    programs = real_programs(1 if part == "oracle" else 10)
+    programs = [x for x in programs if (not names or x.name in names) and x.is_installed()]
+    {"real": real, "oracle": oracle}[part](programs)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

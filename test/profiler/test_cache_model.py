@@ -41,7 +41,7 @@ class PlainCaches:
 
 
 def test_the_model_agrees_with_a_plain_one_on_any_trace():
-    tracer = build("tracer", SUBJECTS / "cache_trace.c", f"-I{RUNTIME}")
+    tracer = build("tracer", SUBJECTS / "cache_trace.c", f"-I{RUNTIME}", "-mgeneral-regs-only")
     shape = st.tuples(st.integers(1, 4), st.integers(1, 4))
     access = st.tuples(st.integers(0, 40), st.booleans(), st.integers(0, 2))
 

@@ -12,7 +12,7 @@ from ..record.recording import RecordedMachine, Recording
 from .advice import Finding, diagnose
 from .ceilings import Ceilings
 from .function_parts import function_parts, function_times
-from .gaps import doubt_of_counts, preempted_share, warn_about_gaps
+from .gaps import counted_share, doubt_of_counts, preempted_share, warn_about_gaps
 from .naming import source_functions
 from .parts import ProgramPart
 
@@ -27,7 +27,7 @@ class ProgramProfile:
     seconds: float
     sampled_share: float  # of the run, in which some thread was on a CPU
     preempted_share: float
-    counted_share: float | None  # of the sampled time in which a thread worked
+    counted_share: float | None
     rows: list[Row] = field(default_factory=list)
     advice: dict[str, list[Finding]] = field(default_factory=dict)  # by a row's kernel
 
@@ -42,13 +42,11 @@ def analyse(recording: Recording, top: int = TOP) -> ProgramProfile:
     parts = function_parts(recording)
     warn_about_gaps(recording, parts)
     timed = [(part, part.times.share) for part in parts if part.times]
-    working = sum(share for part, share in timed if not part.is_waiting)
-    with_counts = sum(share for part, share in timed if part.work)
     result = ProgramProfile(
         recording.timed.seconds,
         sum(share for _, share in timed),
         preempted_share(recording),
-        with_counts / working if working and recording.counted else None,
+        counted_share(recording),
     )
     doubt = doubt_of_counts(recording)
     for part in parts[:top]:

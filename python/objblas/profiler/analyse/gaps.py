@@ -1,9 +1,12 @@
 """What a profile could not see, with the cause and a remedy."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from ...base.notices import note, warn
+from ..binary.functions import WAITING
 from ..record.recording import Recording
+from .naming import source_functions
 from .parts import ProgramPart
 
 _NOTICEABLE = 0.05
@@ -27,6 +30,16 @@ def doubt_of_counts(recording: Recording) -> str | None:
         sign = f"It read the clock {second.clock_reads:,} times, against {reads:,}"
     warn(f"{doubt}. {sign}. A program must not run for a set time, or reuse results")
     return doubt
+
+
+def counted_share(recording: Recording) -> float | None:
+    """Of the samples in which a thread was working, and was not in the kernel."""
+    owners, found = source_functions(recording), Counter[bool]()
+    for index, count in Counter(recording.samples.place).items():
+        place = recording.samples.places[index]
+        if owners[place.function] != WAITING and not place.in_kernel:
+            found[bool(recording.functions[place.function].executed)] += count
+    return found[True] / found.total() if found and recording.counted else None
 
 
 def preempted_share(recording: Recording) -> float:

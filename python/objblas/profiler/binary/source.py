@@ -42,19 +42,30 @@ class FunctionSource(NamedTuple):
 
 def source_of(binary: Binary, start: int, end: int) -> FunctionSource | None:
     with suppress(ELFError, DWARFError, LookupError, OSError, AssertionError, NotImplementedError):
-        for ranges, unit in _units(binary):
-            if any(low <= start < high for low, high in ranges):
-                return unit.describe(start, end)
+        if unit := _debug_information(binary).unit_at(start):
+            return unit.describe(start, end)
     return None
 
 
-@lru_cache(maxsize=8)
-def _units(binary: Binary) -> list[tuple[_Ranges, "_Unit"]]:
-    with Path(binary.path).open("rb") as file:
-        elf: Any = ELFFile(file)
-        dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False)
-    units = [_Unit(unit) for unit in dwarf.iter_CUs()]
-    return [(unit.ranges_of(unit.top), unit) for unit in units]
+class _DebugInformation:
+    def __init__(self, binary: Binary) -> None:
+        with Path(binary.path).open("rb") as file:
+            elf: Any = ELFFile(file)
+            self._dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False)
+        self._index, self._units = self._dwarf.get_aranges(), dict[int, _Unit]()
+
+    def unit_at(self, address: int) -> "_Unit | None":
+        """Clang writes no index, and then every unit has to be looked at."""
+        offset = self._index.cu_offset_at_addr(address) if self._index else None
+        for each in self._dwarf.iter_CUs() if offset is None else [self._dwarf.get_CU_at(offset)]:
+            if each.cu_offset not in self._units:
+                self._units[each.cu_offset] = _Unit(each)
+            if any(low <= address < high for low, high in self._units[each.cu_offset].ranges):
+                return self._units[each.cu_offset]
+        return None
+
+
+_debug_information = lru_cache(maxsize=8)(_DebugInformation)
 
 
 class _Unit:
@@ -62,6 +73,7 @@ class _Unit:
 
     def __init__(self, unit: Any) -> None:
         self._unit, self.top = unit, unit.get_top_DIE()
+        self.ranges = self.ranges_of(self.top)
 
     def describe(self, start: int, end: int) -> FunctionSource:
         first, last = (

@@ -11,6 +11,7 @@ from ..binary.source import source_of
 from .recording import RecordedFile, RecordedFunction, Recording
 
 _MOST_WITH_SOURCE = 60  # functions, since debug information is slow to read
+_LEAST_IN_A_LIBRARY = 0.01  # of the time
 _CONTEXT_LINES = 6
 _LARGEST_SOURCE = 10**7
 
@@ -64,6 +65,8 @@ class Catalog:
         heat, functions = self.heat(), self.recording.functions
         ran = [sum(each.times for each in function.executed) for function in functions]
         order = sorted(range(len(functions)), key=lambda n: (heat[n], ran[n]), reverse=True)
+        files, least = self.recording.files, _LEAST_IN_A_LIBRARY * heat.total()
+        order = [n for n in order if files[functions[n].file].is_program or heat[n] >= least]
         described = [(functions[n], self.binary_of(functions[n])) for n in order]
         described = [(f, binary) for f, binary in described if binary and binary.has_debug_info]
         wanted: dict[str, set[int]] = defaultdict(set)

@@ -18,7 +18,7 @@ def load_recording(path: str) -> Recording:
     document = parse_object(read_document(path, 2**62), path, dict)
     check_version("recording", document["format_version"], path)
     try:
-        recording = msgspec.convert(document["recording"], Recording)
+        recording = msgspec.convert(document["recording"], Recording, str_keys=True)
         _check_references(recording)
     except (msgspec.ValidationError, ValueError) as error:
         raise ValueError(f"{path} is a damaged recording: {error}") from None

@@ -26,6 +26,7 @@ _WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.RE
 _NON_TEMPORAL = ("movnt", "vmovnt", "maskmovdqu", "vmaskmovdqu")
 # With a count of zero in a register, these leave the flags as they were.
 _MAY_KEEP_FLAGS = ("shl", "sal", "shr", "sar", "rol", "ror", "rcl", "rcr", "cmps", "scas")
+_MAY_KEEP_RESULT = ("bsf", "bsr")
 _INFO = InstructionInfoFactory()
 
 
@@ -33,7 +34,9 @@ class Effects(NamedTuple):
     address: Address | None  # of an access that the caches are simulated for
     kind: int
     size: int  # of that access; of a gather or a string move, of one element
-    written: frozenset[int]  # whole registers
+    written: frozenset[int]  # whole registers, as are the next two
+    read: frozenset[int]
+    overwritten: frozenset[int]  # so that their earlier values do not matter
     flags_read: int
     flags_set: int
     mask: int  # the mask register whose active lanes are counted, if any
@@ -46,10 +49,14 @@ class Effects(NamedTuple):
 def effects_of(code: bytes) -> Effects:
     instruction = Decoder(64, code).decode()
     info, name = _INFO.info(instruction), mnemonic_of(instruction)
-    written = frozenset(
-        RegisterExt.full_register(used.register)
-        for used in info.used_registers()
-        if used.access in _WRITES
+    uses = [(RegisterExt.full_register(x.register), x) for x in info.used_registers()]
+    written = frozenset(whole for whole, use in uses if use.access in _WRITES)
+    read = frozenset(
+        whole
+        for whole, use in uses
+        if use.access != OpAccess.WRITE
+        or RegisterExt.size(use.register) < 4
+        or name in _MAY_KEEP_RESULT
     )
     flags_set = instruction.rflags_modified & STATUS_FLAGS
     if name.startswith(_MAY_KEEP_FLAGS) and instruction.op1_kind != OpKind.IMMEDIATE8:
@@ -72,7 +79,8 @@ def effects_of(code: bytes) -> Effects:
     work = x86_work(code) if instruction.op_mask and not instruction.is_vsib else None
     lanes = work.mask_lanes if work else 0
     return Effects(
-        *(address, kind, min(size, 64), written, instruction.rflags_read & STATUS_FLAGS, flags_set),
+        *(address, kind, min(size, 64), written, read, written - read),
+        *(instruction.rflags_read & STATUS_FLAGS, flags_set),
         mask=instruction.op_mask if lanes else Register.NONE,
         lanes=lanes,
         is_gather=bool(address and instruction.is_vsib),

@@ -52,6 +52,12 @@ class Body:
         offset = instruction.ip - self.start
         return self.code[offset : offset + instruction.len]
 
+    def target_of(self, branch: Any) -> int:
+        """glibc skips a lock prefix while it has one thread. The lock changes no result."""
+        target, after = branch.near_branch_target, branch.next_ip - self.start
+        skips_lock = target == branch.next_ip + 1 and self.code[after : after + 1] == b"\xf0"
+        return int(target - 1 if skips_lock and branch.is_jcc_short else target)
+
     def blocks(self) -> list[list[Any]]:
         found: list[list[Any]] = []
         for instruction in self.instructions:
@@ -80,7 +86,7 @@ def decode_body(binary: Binary, start: int, end: int) -> Body:
         if flow != FlowControl.NEXT:
             body.leaders.add(instruction.next_ip)
             if instruction.op0_kind == OpKind.NEAR_BRANCH64:
-                target = instruction.near_branch_target
+                target = body.target_of(instruction)
                 if start <= target < end:
                     targets.add(target)
                 elif flow in _BRANCHES:

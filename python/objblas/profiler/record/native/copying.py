@@ -1,7 +1,8 @@
 """Writes a function's instrumented copy.
 
-A call in a copy pushes the original's return address. So exceptions, longjmp and backtraces see
-the stack that they expect, and a return comes back through the original, which jumps to the copy.
+Every call leaves the original's return address on the stack, so exceptions, longjmp and backtraces
+see what they expect. A return comes back through the original, which jumps to the copy. Where it
+can, the copy uses the original's own call, which lets the CPU predict that return.
 """
 
 from typing import Any
@@ -10,15 +11,18 @@ from iced_x86 import Code, FlowControl, Instruction, MemoryOperand, OpKind, Regi
 
 from .accesses import STATUS_FLAGS, effects_of
 from .assembler import JUMP, Assembler, encoded, memory, move_stack
+from .batches import BlockTallies, Tallies, plan_batches
 from .bodies import CALLS, Body
 from .layout import RED_ZONE
-from .probes import BlockTallies, ProbeWriter, Tallies, plan_batches
+from .probes import ProbeWriter
 
 _MOST_LOOKAHEAD = 24  # instructions, when asking whether the flags will be read
 _RETURN_OVER_RED_ZONE = b"\xc2" + RED_ZONE.to_bytes(2, "little")
 
 
-def copy_body(body: Body, out: Assembler, tallies: Tallies) -> list[BlockTallies]:
+def copy_body(
+    body: Body, kept_calls: set[int], out: Assembler, tallies: Tallies
+) -> list[BlockTallies]:
     probes, found = ProbeWriter(out), []
     order = {instruction.ip: index for index, instruction in enumerate(body.instructions)}
     for block in body.blocks():
@@ -28,7 +32,10 @@ def copy_body(body: Body, out: Assembler, tallies: Tallies) -> list[BlockTallies
             out.place(instruction.ip)
             if batch := batches.get(instruction.ip):
                 probes.write(batch, _flags_are_read(body, order, order[instruction.ip]))
-            _copy(instruction, body, out)
+            if instruction.ip in kept_calls:
+                out.add_relative(JUMP + bytes(4), 1, instruction.ip)
+            else:
+                _copy(instruction, body, out)
     out.branch(JUMP, body.end)  # hand-written code may run on into the next function
     probes.write_detours()
     return found
@@ -49,7 +56,7 @@ def _flags_are_read(body: Body, order: dict[int, int], first: int) -> bool:
         if not (unset := unset & ~effects.flags_set):
             continue
         if flow in (FlowControl.UNCONDITIONAL_BRANCH, FlowControl.CONDITIONAL_BRANCH):
-            paths.append((order.get(instruction.near_branch_target, len(order)), unset))
+            paths.append((order.get(body.target_of(instruction), len(order)), unset))
         elif flow != FlowControl.NEXT:
             return True  # hand-written code may pass a flag through a call or a return
         if flow != FlowControl.UNCONDITIONAL_BRANCH:
@@ -71,7 +78,7 @@ def _copy(instruction: Any, body: Body, out: Assembler) -> None:
         out.add(_RETURN_OVER_RED_ZONE)
     elif instruction.is_jcc_short_or_near:
         condition = code[-2] if instruction.is_jcc_short else code[-5]
-        out.branch(bytes([0x0F, 0x80 | condition & 15]), instruction.near_branch_target)
+        out.branch(bytes([0x0F, 0x80 | condition & 15]), body.target_of(instruction))
     elif flow == FlowControl.CONDITIONAL_BRANCH:  # loop and jrcxz reach only 127 bytes
         out.add(code[:-1], b"\x02\xeb\x05")  # if taken, hop over a jump that skips the next
         out.branch(JUMP, instruction.near_branch_target)

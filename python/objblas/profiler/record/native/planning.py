@@ -7,19 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+from iced_x86 import Decoder, Mnemonic
 
 from ...binary.elf import Binary
+from ...binary.functions import only_waits
 from .assembler import Assembler
+from .batches import BlockTallies, Tallies
 from .bodies import Body, CannotCopyError, decode_body
 from .copying import copy_body
-from .probes import BlockTallies, Tallies
 from .redirecting import redirect
 from .references import references_from_outside
 
 _WHOLE_UP_TO = 100_000  # bytes of code, for a program whose every function is copied
 _MOST_BYTES = 1_200_000  # of all the functions together, which bounds the time to plan
-# It runs before the runtime does, or is the runtime, or only waits.
-_LEFT_ALONE = re.compile(r"ld-linux|ld-2\.|sampler\.so|counter\.so|lib[gi]?omp")
+_LEFT_ALONE = re.compile(r"ld-linux|ld-2\.|sampler\.so")
 # glibc blocks every signal at times, by means that the runtime cannot see.
 _MUST_NOT_TRAP = re.compile(r"lib(c|pthread)[.-]")
 
@@ -41,7 +42,9 @@ class ObjectPlan:
         try:
             if any(span[0] < x.end and x.start < span[1] for x in self.bodies.values()):
                 raise CannotCopyError("it overlaps another function")
-            body = self.bodies[span[0]] = decode_body(self.binary, *span)
+            body = self.bodies[span[0]] = decode_body(
+                self.binary, span[0], _padded(self.binary, span[1])
+            )
         except CannotCopyError as reason:
             self.refusals.append((*span, str(reason)))
             return 0
@@ -52,6 +55,16 @@ class ObjectPlan:
         )
 
 
+def _padded(binary: Binary, end: int) -> int:
+    """The padding after a function gives a short one room for its jump."""
+    following = binary.function_starts[np.searchsorted(binary.function_starts, end) :][:1].tolist()
+    for each in Decoder(64, binary.read(end, min([end + -end % 16, *following]) - end), ip=end):
+        if each.mnemonic not in (Mnemonic.NOP, Mnemonic.INT3):
+            break
+        end = each.next_ip
+    return end
+
+
 def choose_functions(hot: Sequence[tuple[Binary, int]], program: Binary | None) -> list[ObjectPlan]:
     """The functions at these addresses, in this order; and all of a small program."""
     plans: dict[Binary, ObjectPlan] = {}
@@ -59,10 +72,12 @@ def choose_functions(hot: Sequence[tuple[Binary, int]], program: Binary | None) 
     if program and sum(size for _, size in program.code_ranges) <= _WHOLE_UP_TO:
         wanted += [(program, x) for x in program.function_starts.tolist() if program.function_at(x)]
     for binary, address in wanted:
-        if _LEFT_ALONE.match(binary.name):
+        if only_waits(binary.name, binary.symbol_at(address)):
             continue
         plan = plans.setdefault(binary, ObjectPlan(binary))
-        if binary.why_not_patchable:
+        if _LEFT_ALONE.match(binary.name):
+            plan.refusals = [(0, 2**63, "it is part of the loader, or of the profiler")]
+        elif binary.why_not_patchable:
             plan.refusals = [(0, 2**63, binary.why_not_patchable)]
         elif room > 0:
             room -= plan.add(address)
@@ -91,11 +106,13 @@ def _object(plan: ObjectPlan, tallies: Tallies) -> bytes:
             plan.refusals.append((body.start, body.end, "other code may read data inside it"))
             continue
         redirection = redirect(body, entries)
-        if redirection.traps and _MUST_NOT_TRAP.match(plan.binary.name):
+        if body.start in redirection.traps or (
+            redirection.traps and _MUST_NOT_TRAP.match(plan.binary.name)
+        ):
             plan.refusals.append((body.start, body.end, "it has no room for a jump to its copy"))
             continue
         body.leaders.update(each.ip for each in body.instructions if each.ip in entries)
-        plan.blocks[body.start] = copy_body(body, out, tallies)
+        plan.blocks[body.start] = copy_body(body, redirection.kept_calls, out, tallies)
         copied.append((body, redirection))
     if not copied:
         return b""

@@ -1,19 +1,16 @@
 """The code that is added to a basic block: it counts the block, and tests its addresses.
 
-Probes are gathered into batches, so that a block saves a scratch register as seldom as it can. A
-batch runs ahead of the instructions that it serves, as far as their registers stay unchanged.
 Everything is saved on the stack, so a signal may come at any point.
 """
 
 import struct
-from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
 from iced_x86 import Code, Instruction, Register, RegisterExt
 
 from ...binary.x86 import element_bytes_of, gather_lanes, mnemonic_of
-from .accesses import Effects, effects_of
+from .accesses import Effects
 from .assembler import (
     JUMP,
     JUMP_IF_NOT_ZERO,
@@ -27,8 +24,9 @@ from .assembler import (
     push,
     push_number,
 )
-from .bodies import Body
+from .batches import SCRATCH, Access, Batch, Stream
 from .layout import (
+    ADOPTED,
     BEFORE_SIMULATED,
     FILTER_LINES,
     FILTER_OFFSET,
@@ -38,17 +36,12 @@ from .layout import (
     RED_ZONE,
     SCOUT,
     SIMULATED,
-    STREAM_FIELDS,
     STREAM_SHIFT,
     TALLIES_OFFSET,
     WHOLE_LINES,
 )
 
-_SCRATCH = tuple(
-    getattr(Register, name)
-    for name in ("RAX", "RCX", "RDX", "RSI", "RDI", "R8", "R9", "R10", "R11")
-)
-_STRADDLES_FROM = 16  # bytes. Narrower accesses are nearly always aligned
+_STRADDLES_FROM = 9  # bytes. Narrower accesses are nearly always aligned
 _SAVE_FLAGS = (
     b"\x50\x0f\x90\xc0\x9f\x50\x48\x8b\x44\x24\x08"  # push rax; seto; lahf; push; reload rax
 )
@@ -56,130 +49,60 @@ _RESTORE_FLAGS = b"\x58\x04\x7f\x9e\x58"  # pop rax; add al, 127; sahf; pop rax
 _COUNT = b"\x65\x48\xff\x04\x25"  # inc qword gs:[...]
 
 
-@dataclass
-class Stream:
-    """A block's accesses through the same registers. Its traffic goes to the first of them."""
-
-    tally: int
-    address: int
-    accesses: int = 0  # each time that the block runs
-
-
-@dataclass
-class BlockTallies:
-    """Where a block's counts will be, as places among a thread's tallies."""
-
-    count: int  # the places after it count entries at each later instruction, which are rare
-    instructions: list[tuple[int, bytes]]  # addresses and code
-    streams: dict[object, Stream] = field(default_factory=dict)
-    lanes: dict[int, int] = field(default_factory=dict)  # by the address of a masked instruction
-
-
-@dataclass
-class Batch:
-    count: int | None = None
-    accesses: dict[Address, tuple[Stream, int, int]] = field(
-        default_factory=dict
-    )  # with kind and size
-    masks: list[tuple[int, int, int]] = field(default_factory=list)  # register, lanes and tally
-    special: tuple[Any, Effects, Stream] | None = None  # a gather or a string move
-    registers: set[int] = field(default_factory=set)  # that its addresses need
-
-
-class Tallies:
-    """Hands out places, across all the objects of a program."""
-
-    def __init__(self) -> None:
-        self.size = 1  # the runtime takes place 0 to mean no stream
-
-    def take(self, words: int = 1) -> int:
-        self.size += words
-        return self.size - words
-
-
-def plan_batches(
-    body: Body, block: list[Any], tallies: Tallies
-) -> tuple[BlockTallies, dict[int, Batch]]:
-    """The batches are by the address of the instruction that each runs before."""
-    found = BlockTallies(
-        tallies.take(len(block)), [(each.ip, body.bytes_of(each)) for each in block]
-    )
-    batch, changed = Batch(found.count), set[int]()
-    batches = {block[0].ip: batch}
-    for instruction, (address, code) in zip(block, found.instructions):
-        effects = effects_of(code)
-        place = effects.address
-        if place and body.has_frame_pointer and place[:2] == (Register.RBP, Register.NONE):
-            place = None  # a local variable
-        needed = {RegisterExt.full_register(x) for x in (*(place or ())[:2], effects.mask) if x}
-        is_special = effects.is_gather or effects.is_string
-        crowded = (needed | batch.registers).issuperset(_SCRATCH)
-        if address not in batches and (is_special or crowded or needed & changed):
-            batch, changed = Batch(), set()
-            batches[address] = batch
-        batch.registers |= needed
-        if place or is_special:
-            key = address if is_special or not place else place[:2]
-            if key not in found.streams:
-                found.streams[key] = Stream(tallies.take(len(STREAM_FIELDS)), address)
-            stream = found.streams[key]
-            if is_special:
-                batch.special = instruction, effects, stream
-            elif place:
-                _, kind, size = batch.accesses.get(place, (stream, READ, 0))
-                stream.accesses += not size
-                batch.accesses[place] = stream, max(kind, effects.kind), max(size, effects.size)
-        if effects.mask:
-            found.lanes[address] = tallies.take()
-            batch.masks.append((effects.mask, effects.lanes, found.lanes[address]))
-        changed |= effects.written
-    return found, batches
-
-
 class ProbeWriter:
     def __init__(self, assembler: Assembler) -> None:
         self._out = assembler
-        self._detours: list[tuple[object, object, bytes]] = []
+        self._detours: list[tuple[object, object, bytes, bytes]] = []
 
     def write(self, batch: Batch, keep_flags: bool) -> None:
-        out, needs_scratch = self._out, bool(batch.accesses or batch.masks or batch.special)
-        scratch = next(register for register in _SCRATCH if register not in batch.registers)
-        if batch.special and batch.special[1].is_string:
-            # It must not be one of rsi, rdi and rcx.
-            scratch = next(x for x in _SCRATCH[::-1] if x not in batch.registers)
-        depth = RED_ZONE + 16 * keep_flags + 8 * needs_scratch  # how far the stack pointer moves
-        if keep_flags or needs_scratch:
-            out.add(move_stack(-RED_ZONE), _SAVE_FLAGS if keep_flags else b"")
-        if needs_scratch:
-            out.add(push(scratch))
+        out, tests = self._out, bool(batch.accesses or batch.masks or batch.special)
+        if not (tests or keep_flags):
+            out.add(_COUNT, _tally(batch.count or 0))
+            return
+        free = [register for register in SCRATCH if register not in batch.registers]
+        scratch = next((register for register in free if register in batch.dead), free[0])
+        saves_flags, saves_scratch = keep_flags and tests, scratch not in batch.dead
+        uses_stack = bool(saves_flags or saves_scratch or batch.special)
+        depth = RED_ZONE + 16 * saves_flags + 8 * saves_scratch if uses_stack else 0
+        if uses_stack:
+            out.add(move_stack(-RED_ZONE), _SAVE_FLAGS if saves_flags else b"")
+            out.add(push(scratch) if saves_scratch else b"")
         if batch.count is not None:
-            out.add(_COUNT, _tally(batch.count))
-        for mask, lanes, tally in batch.masks:
-            out.add(_count_lanes(scratch, mask, lanes), _tally(tally))
-        for address, (stream, kind, size) in batch.accesses.items():
-            self._test(load_address(scratch, _shifted(address, depth)), scratch, stream, kind, size)
+            tally = _tally(batch.count)
+            out.add(_COUNT + tally if tests else tally.join(_count_without_flags(scratch)))
+        for mask, lanes, place in batch.masks:
+            out.add(_count_lanes(scratch, mask, lanes), _tally(place))
+        for access in batch.accesses:
+            self._test(access, scratch, depth)
         if batch.special:
             self._report_special(*batch.special, scratch, depth)
-        if needs_scratch:
-            out.add(pop(scratch))
-        if keep_flags or needs_scratch:
-            out.add(_RESTORE_FLAGS if keep_flags else b"", move_stack(RED_ZONE))
+        if uses_stack:
+            out.add(pop(scratch) if saves_scratch else b"")
+            out.add(_RESTORE_FLAGS if saves_flags else b"", move_stack(RED_ZONE))
 
     def write_detours(self) -> None:
         """The calls to the simulator, which stand aside since few accesses reach them."""
-        for start, back, arguments in self._detours:
+        for start, back, arguments, after in self._detours:
             self._out.place(start)
             self._out.add(arguments)
             self._out.call("access")
+            self._out.add(after)
             self._out.branch(JUMP, back)
         self._detours.clear()
 
-    def _test(self, load: bytes, scratch: int, stream: Stream, kind: int, size: int) -> None:
-        start, back = object(), object()
-        self._out.add(load, _test_filter(scratch, size >= _STRADDLES_FROM))
+    def _test(self, access: Access, scratch: int, depth: int) -> None:
+        """`depth` is how far the stack pointer has moved."""
+        start, back, load = (
+            object(),
+            object(),
+            load_address(scratch, _shifted(access.address, depth)),
+        )
+        self._out.add(load, _test_filter(scratch, access.size >= _STRADDLES_FROM))
         self._out.branch(JUMP_IF_NOT_ZERO, start)
         self._out.place(back)
-        self._detours.append((start, back, load + push(scratch) + _access(stream, kind, size)))
+        down, up = (b"", b"") if depth else (move_stack(-RED_ZONE), move_stack(RED_ZONE))
+        described = _access(access.stream, access.kind, access.size)
+        self._detours.append((start, back, load + down + push(scratch) + described, up))
 
     def _report_special(
         self, instruction: Any, effects: Effects, stream: Stream, scratch: int, depth: int
@@ -223,7 +146,7 @@ def _shifted(address: Address, depth: int) -> Address:
 @cache
 def _test_filter(scratch: int, may_straddle: bool) -> bytes:
     low = RegisterExt.full_register32(scratch)
-    marks = SIMULATED | SCOUT | (BEFORE_SIMULATED if may_straddle else 0)
+    marks = SIMULATED | SCOUT | ADOPTED | (BEFORE_SIMULATED if may_straddle else 0)
     entry = memory((scratch, Register.NONE, 1, FILTER_OFFSET), Register.GS)
     steps = (
         Instruction.create_reg_i32(Code.SHR_RM32_IMM8, low, LINE_BITS),
@@ -231,6 +154,15 @@ def _test_filter(scratch: int, may_straddle: bool) -> bytes:
         Instruction.create_mem_i32(Code.TEST_RM8_IMM8, entry, marks),
     )
     return b"".join(map(encoded, steps))
+
+
+@cache
+def _count_without_flags(scratch: int) -> tuple[bytes, bytes, bytes]:
+    """A load, a lea and a store. The tally's place goes between the pieces."""
+    tally = memory((Register.NONE, Register.NONE, 1, TALLIES_OFFSET), Register.GS)
+    load = encoded(Instruction.create_reg_mem(Code.MOV_R64_RM64, scratch, tally))
+    store = encoded(Instruction.create_mem_reg(Code.MOV_RM64_R64, tally, scratch))
+    return load[:-4], load_address(scratch, (scratch, Register.NONE, 1, 1)) + store[:-4], b""
 
 
 def _read_mask(scratch: int, mask: int, lanes: int) -> bytes:

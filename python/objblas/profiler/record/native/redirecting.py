@@ -11,26 +11,30 @@ from iced_x86 import Mnemonic
 
 from .bodies import CALLS, NEVER_FALLS_THROUGH, Body
 
-_INT3, _SHORT_JUMP = b"\xcc", 0xEB
+_INT3, _SHORT_JUMP, _RETURN = b"\xcc", 0xEB, 0xC3
+_PADDING = (Mnemonic.NOP, Mnemonic.INT3)
 _LONG, _SHORT = 5, 2  # bytes of the two kinds of jump
 
 
 class Redirection(NamedTuple):
     replacement: bytes
     jumps: list[tuple[int, int]]  # where a long jump goes, and the original address that it serves
-    traps: int  # entries that had room for no jump
+    traps: set[int]  # entries that had room for no jump
+    kept_calls: set[int]  # which stay as they are, for the copy to use
 
 
 def redirect(body: Body, entered_from_outside: set[int]) -> Redirection:
     entries, possible, after_a_break = {body.start}, set(), False
+    last = max((x.ip for x in body.instructions if x.mnemonic not in _PADDING), default=0)
     for instruction in body.instructions:
         if instruction.ip in entered_from_outside:
             entries.add(instruction.ip)
-        if after_a_break:  # no branch need lead here: an exception's landing pad, for one
+        # No branch need lead here: an exception's landing pad, for one.
+        if after_a_break and not (instruction.mnemonic == Mnemonic.NOP and instruction.len > 1):
             possible.add(instruction.ip)
-        if instruction.flow_control in CALLS and instruction.next_ip < body.end:
+        if instruction.flow_control in CALLS and instruction.ip != last:  # or it never returns
             entries.add(instruction.next_ip)
-        is_padding = instruction.mnemonic in (Mnemonic.NOP, Mnemonic.INT3)
+        is_padding = instruction.mnemonic in _PADDING
         is_break = instruction.flow_control in (*NEVER_FALLS_THROUGH, *CALLS)
         after_a_break = is_break or (after_a_break and is_padding)
 
@@ -43,7 +47,7 @@ def redirect(body: Body, entered_from_outside: set[int]) -> Redirection:
         for fence, following in zip(fences, fences[1:])  # noqa: RUF007
         for place in range(fence + (_LONG if fence in entries else 1), following - _LONG + 1, _LONG)
     ]
-    replacement, traps = bytearray(_INT3 * len(body.code)), 0
+    replacement, traps = bytearray(_INT3 * len(body.code)), set()
     for entry in sorted(entry for entry in entries if room[entry] < _LONG):
         nearest = bisect_right(spare, entry + _SHORT - 129)
         distance = spare[nearest] - (entry + _SHORT) if nearest < len(spare) else 128
@@ -51,6 +55,16 @@ def redirect(body: Body, entered_from_outside: set[int]) -> Redirection:
             offset = entry - body.start
             replacement[offset : offset + _SHORT] = _SHORT_JUMP, distance % 256
             jumps.append((spare.pop(nearest), entry))
+        elif body.code[entry - body.start] == _RETURN:  # which is as good as its copy
+            replacement[entry - body.start] = _RETURN
         else:
-            traps += 1
-    return Redirection(bytes(replacement), jumps, traps)
+            traps.add(entry)
+    taken, kept_calls = bytearray(len(body.code) + _LONG), set()
+    for place in (*entries, *(place for place, _ in jumps)):
+        taken[place - body.start : place - body.start + _LONG] = b"\1" * _LONG
+    for call in (each for each in body.instructions if each.flow_control in CALLS):
+        own = slice(call.ip - body.start, call.next_ip - body.start)
+        if not any(taken[own]):
+            replacement[own] = body.code[own]
+            kept_calls.add(call.ip)
+    return Redirection(bytes(replacement), jumps, traps, kept_calls)

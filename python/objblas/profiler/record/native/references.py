@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+from iced_x86 import Decoder
 
 from ....kernels.request import Array
 from ...binary.elf import Binary
@@ -15,6 +16,7 @@ from .bodies import Body
 
 _SCANNED_AT_ONCE = 2**22
 _SHORT_REACH = 129
+_MOST_DECODED = 4096  # bytes of a neighbour, to tell its jumps from bytes that look like one
 
 
 class References(NamedTuple):
@@ -58,5 +60,14 @@ def _short_jumps_into(body: Body, binary: Binary) -> Iterator[int]:
     for start, size in ((before, body.start - before), (body.end, _SHORT_REACH)):
         for address, (opcode, distance) in enumerate(pairwise(binary.read(start, size)), start):
             target = address + 2 + (distance ^ 128) - 128
-            if (opcode == 0xEB or opcode >> 4 == 7) and body.start <= target < body.end:
+            is_jump = (opcode == 0xEB or opcode >> 4 == 7) and body.start <= target < body.end
+            if is_jump and _may_start_instruction(address, binary):
                 yield target
+
+
+def _may_start_instruction(address: int, binary: Binary) -> bool:
+    start, _ = binary.function_at(address) or (0, 0)
+    if address - start > _MOST_DECODED:
+        return True
+    decoder = Decoder(64, binary.read(start, address + 2 - start), ip=start)
+    return any(each.next_ip == address + 2 and not each.is_invalid for each in decoder)

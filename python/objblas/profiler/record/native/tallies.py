@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from ..recording import Executed
+from .batches import BlockTallies, Stream
 from .layout import CLASSES, LINE_BITS, STREAM_FIELDS, TALLIES_OFFSET
-from .probes import BlockTallies, Stream
 
 _FIELD = {name: index for index, name in enumerate(STREAM_FIELDS)}
 _LINE_BYTES = 1 << LINE_BITS
@@ -63,7 +63,7 @@ def sample_weight(accesses: int, sampled: int, varying_bits: int, adopted: bool)
     """
     if not sampled:
         return CLASSES
-    own_share = min(CLASSES, accesses / sampled)
+    own_share = accesses / sampled
     classes_met = CLASSES // ((varying_bits | CLASSES) & -(varying_bits | CLASSES))
     is_strided = classes_met < CLASSES and 1 / _AGREEMENT < own_share / classes_met < _AGREEMENT
     return own_share if adopted or is_strided else CLASSES

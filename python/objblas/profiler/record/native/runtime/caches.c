@@ -3,14 +3,15 @@
 
    Only one class of lines in 64 is simulated. A class has its own sets in every cache, so it is a
    fair sample. But a stride such as 4096 bytes may never meet it. So a few scout lines of the other
-   classes are watched too, and a stream that meets only those adopts their class.
+   classes are watched too, and a stream that meets only those adopts their class, for as long as it
+   goes on using it.
 
    Nothing here locks: a signal handler may enter at any time. A race on L3 can lose a line. */
 #include "counter.h"
 #include <sys/mman.h>
 
 /* An entry holds a line's page, and if the line is dirty, the stream to charge for writing it back. */
-enum { WRITER_BITS = 24, NOBODY = (1 << WRITER_BITS) - 1, MOST_ADOPTED = 8, SCOUTS_TO_ADOPT = 4 };
+enum { WRITER_BITS = 24, NOBODY = (1 << WRITER_BITS) - 1, SCOUTS_TO_ADOPT = 12, MOST_STRANGERS = 2000 };
 enum { L1, L2, L3, DRAM };
 
 static uint64_t *shared_lines;
@@ -23,26 +24,19 @@ static uint64_t *lines_for(int level) {
     return lines;
 }
 
-static void simulate_class(struct thread *own, int class) {
-    for (int line = class; line < FILTER_LINES; line += CLASSES) {
-        own->filter[line] |= SIMULATED;
-        own->filter[(line + FILTER_LINES - 1) % FILTER_LINES] |= BEFORE_SIMULATED;
-    }
-}
-
 void prepare_shared_cache(void) { shared_lines = lines_for(L3); }
 
 int prepare_private_caches(struct thread *own) {
-    simulate_class(own, SAMPLED_CLASS);
-    /* One scout in every other page, which comes round to each class twice. */
-    for (int page = 0; page < FILTER_LINES / CLASSES; page += 2) own->filter[page * CLASSES + page / 2 * 27 % CLASSES] |= SCOUT;
+    for (int line = SAMPLED_CLASS; line < FILTER_LINES; line += CLASSES)
+        own->filter[line] = SIMULATED, own->filter[line - 1] = BEFORE_SIMULATED;
+    /* One scout in every fourth page, which comes round to each class once. */
+    for (int page = 0; page < FILTER_LINES / CLASSES; page += 4) own->filter[page * CLASSES + page / 4 * 27 % CLASSES] |= SCOUT;
     return shared_lines && (own->l1 = lines_for(L1)) && (own->l2 = lines_for(L2));
 }
 
 static inline struct stream *stream_at(struct thread *own, uint64_t place) { return (struct stream *)(own->tallies + place); }
 
 static inline void charge(struct thread *own, uint64_t place, int level, int is_write_back) {
-    if (place == NOBODY) return;
     struct stream *stream = stream_at(own, place);
     ++*(level == L2 ? &stream->l2 : level == L3 ? &stream->llc : is_write_back ? &stream->dram_written : &stream->dram_read);
 }
@@ -83,29 +77,28 @@ static void touch(struct thread *own, int level, uint64_t line, uint64_t writer,
 
 static void simulate_line(struct thread *own, uint64_t line, uint64_t place, int kind) {
     struct stream *stream = stream_at(own, place);
-    const uint64_t charged = line % CLASSES == SAMPLED_CLASS || stream->adopted ? place : NOBODY;
     if (kind != NON_TEMPORAL) {
-        touch(own, L1, line, kind == READ ? 0 : charged, kind == WHOLE_LINES ? 0 : charged);
+        touch(own, L1, line, kind == READ ? 0 : place, kind == WHOLE_LINES ? 0 : place);
     } else if (line != stream->last_streamed) { /* the pieces of a line leave together */
         stream->last_streamed = line;
-        charge(own, charged, DRAM, 1);
+        charge(own, place, DRAM, 1);
     }
 }
 
-static void consider_adopting(struct thread *own, struct stream *stream, uint64_t line) {
+static void mark_class(struct thread *own, uint64_t class, int mark) {
+    for (uint64_t line = class; line < FILTER_LINES; line += CLASSES) own->filter[line] = (own->filter[line] & ~ADOPTED) | mark;
+}
+
+/* Two scouts of one class show a stride. Each adoption costs other streams time, so they get rarer. */
+static void meet_scout(struct thread *own, struct stream *stream, uint64_t line) {
     const int same_class = stream->last_scout && line % CLASSES == stream->last_scout % CLASSES;
-    stream->scouts += same_class ? SCOUTS_TO_ADOPT : 1;
     stream->last_scout = line;
-    if (stream->scouts < SCOUTS_TO_ADOPT) return;
-    if (!(own->filter[line % FILTER_LINES] & SIMULATED)) {
-        if (own->adopted_classes == MOST_ADOPTED) return;
-        own->adopted_classes++;
-        simulate_class(own, line % CLASSES);
-    }
-    stream->adopted = 1;
+    if (!stream->sampled && (same_class || stream->scouts >= SCOUTS_TO_ADOPT)) stream->adopted = 1;
+    if (own->filter[line % FILTER_LINES] & ADOPTED) return;
+    if ((++stream->scouts < 64 || stream->scouts % 256 == 0) && stream->adopted) mark_class(own, line % CLASSES, ADOPTED);
 }
 
-void simulate_access(uint64_t address, uint64_t access) {
+static SAVES_REGISTERS __attribute__((noinline)) void simulate_fully(uint64_t address, uint64_t access) {
     struct thread *own = this_thread();
     const uint64_t place = access >> STREAM_SHIFT, line = address >> LINE_BITS;
     const int kind = access >> KIND_SHIFT & 3, size = access % (1 << KIND_SHIFT), marks = own->filter[line % FILTER_LINES];
@@ -114,13 +107,33 @@ void simulate_access(uint64_t address, uint64_t access) {
         if (!stream->first_line) stream->first_line = line;
         stream->varying_bits |= line ^ stream->first_line;
     }
-    if (marks & SCOUT && !stream->sampled && line % CLASSES != SAMPLED_CLASS && line != stream->last_scout)
-        consider_adopting(own, stream, line);
-    if (marks & SIMULATED) {
-        stream->sampled += line % CLASSES == SAMPLED_CLASS || stream->adopted;
+    if (marks & SCOUT && !(marks & SIMULATED) && line != stream->last_scout) meet_scout(own, stream, line);
+    if (marks & SIMULATED || (marks & ADOPTED && stream->adopted)) {
+        stream->sampled++;
+        if (marks & ADOPTED) own->strangers = 0;
         simulate_line(own, line, place, kind);
+    } else if (marks & ADOPTED && ++own->strangers > MOST_STRANGERS) {
+        mark_class(own, line % CLASSES, 0);
     }
     if (marks & BEFORE_SIMULATED && (address + size - 1) >> LINE_BITS != line) simulate_line(own, line + 1, place, kind);
+}
+
+/* Most calls change nothing: the line is already its set's latest, or is only a neighbour. */
+void simulate_access(uint64_t address, uint64_t access) {
+    struct thread *own = this_thread();
+    const uint64_t line = address >> LINE_BITS, marks = own->filter[line % FILTER_LINES];
+    struct stream *stream = stream_at(own, access >> STREAM_SHIFT);
+    if (marks == SIMULATED) {
+        const uint64_t latest = own->l1[SAMPLED_CLASS * plan->caches[L1].sets * plan->caches[L1].ways];
+        const int is_clean_write = access >> KIND_SHIFT & 3 && (latest & NOBODY) != access >> STREAM_SHIFT;
+        if (latest >> WRITER_BITS == line / CLASSES + 1 && !is_clean_write && stream->first_line && plan->caches[L1].sets == 1) {
+            stream->sampled++;
+            return;
+        }
+    } else if (marks == BEFORE_SIMULATED ? address % 64 + access % (1 << KIND_SHIFT) <= 64 : marks == SCOUT && line == stream->last_scout) {
+        return;
+    }
+    simulate_fully(address, access);
 }
 
 /* `form` holds the scale, then the bytes of an index. Each bit of `mask` is an active lane. */
@@ -131,7 +144,7 @@ void simulate_gather(uint64_t base, uint64_t access, uint64_t form, uint64_t mas
         const int lane = __builtin_ctzll(mask);
         const int64_t index = form >> 8 == 4 ? ((const int32_t *)indices)[lane] : ((const int64_t *)indices)[lane];
         const uint64_t address = base + index * (form & 255);
-        if (own->filter[(address >> LINE_BITS) % FILTER_LINES] & (SIMULATED | SCOUT)) simulate_access(address, access);
+        if (own->filter[(address >> LINE_BITS) % FILTER_LINES] & ~BEFORE_SIMULATED) simulate_access(address, access);
     }
     struct stream *stream = stream_at(own, access >> STREAM_SHIFT);
     stream->accesses += lanes;

@@ -15,7 +15,7 @@ enum {
 };
 
 /* What the filter says of a line. The copies call the simulator only where it is not zero. */
-enum { SIMULATED = 1, SCOUT = 2, BEFORE_SIMULATED = 4 };
+enum { SIMULATED = 1, SCOUT = 2, BEFORE_SIMULATED = 4, ADOPTED = 8 };
 
 /* An access, as the copies describe it: its stream's place among the tallies, its kind, its bytes. */
 enum { READ, WRITE, NON_TEMPORAL, WHOLE_LINES };
@@ -33,7 +33,7 @@ struct cache { uint64_t *lines, sets, ways; }; /* `sets` is for each class */
 /* Reached through %gs. It lies in a file, so that it outlives a crash or an exec. */
 struct thread {
     struct thread *self, *next_idle;
-    uint64_t *l1, *l2, adopted_classes, unused[3];
+    uint64_t *l1, *l2, strangers, unused[3]; /* strangers met an adopted class since its own stream did */
     uint8_t filter[FILTER_LINES];
     uint64_t tallies[];
 };
@@ -74,8 +74,9 @@ HIDDEN void unblock_traps(void);
 HIDDEN void report_failure(const char *what, long object);
 HIDDEN int handle_trap(uint64_t *instruction_pointer, uint64_t *stack_pointer);
 
-/* entries.S calls these, with every register saved. */
-HIDDEN void simulate_access(uint64_t address, uint64_t access);
+/* entries.S calls these. The first is the hot one, and saves only the registers that it uses. */
+#define SAVES_REGISTERS __attribute__((no_caller_saved_registers))
+HIDDEN SAVES_REGISTERS void simulate_access(uint64_t address, uint64_t access);
 HIDDEN void simulate_gather(uint64_t base, uint64_t access, uint64_t form, uint64_t mask, const void *indices);
 HIDDEN void simulate_string(uint64_t address, uint64_t access, uint64_t elements);
 HIDDEN uint64_t copy_of(uint64_t address);

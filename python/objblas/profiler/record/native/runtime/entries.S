@@ -17,11 +17,15 @@
 /* The argument that was pushed last lies above the nine registers and the return address. */
 #define LAST 80
 
-enter access_entry
-    mov LAST+8(%rsp), %rdi
-    mov LAST(%rsp), %rsi
+    .globl access_entry
+    .hidden access_entry
+access_entry:
+    push %rdi; push %rsi
+    mov 32(%rsp), %rdi
+    mov 24(%rsp), %rsi
     call simulate_access
-leave_dropping 16
+    pop %rsi; pop %rdi
+    ret $16
 
 enter gather_entry
     mov LAST+16(%rsp), %rdi
