@@ -30,6 +30,10 @@ preloaded = {
 shared_module('sampler', record / 'sampler.c', record / 'clock_reads.c', c_args: portable, kwargs: preloaded)
 
 if host_machine.cpu_family() == 'x86_64'
+  shared_module(
+    'instructions', 'fsrc/probes/instructions.c', name_prefix: '', c_args: portable,
+    install: true, install_dir: python.get_install_dir() / 'objblas/kernels',
+  )
   runtime = [record / 'clock_reads.c']
   foreach name : ['caches.c', 'entries.S', 'install.c', 'threads.c', 'traps.c']
     runtime += record / 'native/runtime' / name

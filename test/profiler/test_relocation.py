@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from objblas.profiler.analyse.work import CountedWork
+from objblas.profiler.binary.elf import binary_at
 from objblas.profiler.profiling import record_program
 from programs import build, needs_x86
 
@@ -130,7 +131,10 @@ def test_random_code(seed):
     timed, counted = Path("answers.txt").read_text().splitlines()
     assert counted == timed
     random_ones = [x for x in recording.functions if re.fullmatch(r"f\d+", x.symbol or "")]
-    assert len(random_ones) == FUNCTIONS
+    binary = binary_at(str(Path(program).resolve()))
+    sizes = {name: binary.span_at(at)[1] - at for name, at in binary.symbols()}
+    with_room_for_a_jump = {f"f{n}" for n in range(FUNCTIONS) if sizes[f"f{n}"] >= 5}
+    assert with_room_for_a_jump <= {function.symbol for function in random_ones}
     work = CountedWork()
     for function in random_ones:
         work.add("EM_X86_64", function, function.executed)

@@ -294,6 +294,12 @@ def test_sampling_interrupts_no_sleep_and_sees_every_thread(cli):
     assert {"work", "other"} <= set(by_name(done))
 
 
+def test_a_programs_own_handler_gets_none_of_the_samplers_signals(cli):
+    before = "#include <signal.h>\nvolatile int met; void meet(int number) { met++; }"
+    body = "signal(SIGURG, meet); work(LONG); raise(SIGURG); return met != 1"
+    assert by_name(cli("profile --json", working(body, before=before)))["work"]["flops"] > 0
+
+
 def test_each_rank_of_an_mpi_program_profiles_itself():
     prefix = Path(sys.prefix)
     if not (prefix / "include/mpi.h").exists():

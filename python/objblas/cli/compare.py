@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Sequence
 
-from ..base.documents import VERSIONS
+from ..base.documents import VERSIONS, is_recording
 from ..base.notices import warn
 from ..base.text import joined
 from ..report.charts.style import PLOT_FORMATS
@@ -25,7 +25,7 @@ _MOST_NAMED = 10
 def configure(parser: Parser) -> None:
     parser.introduce("OLD NEW", "healthy.csv tonight.csv --fail-slower 10 --page page.html")
     parser.add_argument(
-        "old", metavar="OLD", help="results, as CSV or JSON; or roofs from `objblas machine`"
+        "old", metavar="OLD", help="results, as CSV or JSON; a machine's roofs; or a recording"
     )
     parser.add_argument("new", metavar="NEW", help="later ones")
     parser.add_argument(
@@ -37,7 +37,11 @@ def configure(parser: Parser) -> None:
     parser.add_argument(
         "--fail-missing", action="store_true", help="exit 1 if a configuration or a node is gone"
     )
-    add_outputs(parser, page="the verdict, each node and the history")
+    add_outputs(
+        parser,
+        "two recordings' loops on the roofline",
+        page="the verdict, each node and the history",
+    )
 
 
 @without_garbage_collection()
@@ -46,6 +50,12 @@ def run(options: argparse.Namespace) -> int:
     if options.page and options.page.suffix.lower()[1:] in ("csv", "json", *PLOT_FORMATS):
         raise ValueError(f"the page is HTML, so {options.page} is no name for it")
     check_outputs(options, files, rows=False)
+    if any(map(is_recording, files)):
+        from .compare_recordings import compare_recordings
+
+        return compare_recordings(options)
+    if options.plot:
+        raise ValueError("--plot is for two recordings; for results, --page draws their history")
     old, new = map(timed_rows, files)
     gate = Gate(compare(old, new), options.fail_slower, options.fail_missing)
     changes, missing, added = gate.judged, gate.with_verdict("missing"), gate.with_verdict("new")

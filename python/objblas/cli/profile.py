@@ -2,19 +2,22 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from ..host.launchers import rank
-from ..profiler.analyse.advice import program_gain
-from ..profiler.analyse.analysis import TOP, ProgramProfile, analyse
+from ..profiler.analyse.analysis import TOP, analyse
 from ..profiler.profiling import COUNTERS, record_program
 from ..profiler.record.recording_files import load_recording, recording_text
 from ..report.charts.plotting import plot
+from ..report.pages.profile import profile_page
 from ..report.text.profile import profile_text
+from ..results.profile import ProgramProfile
 from .console import DONE, FAILED, Parser, report_failure, show, tell
 from .measuring import ProgressBar, add_program, add_refresh, program_of
 from .options import APPEND_ROWS, add_outputs, arguments, count
-from .outputs import RowWriter, check_outputs, print_rows, write_document
+from .outputs import RowWriter, check_outputs, print_rows, write_document, write_page
 
 
 def configure(parser: Parser) -> None:
@@ -33,6 +36,7 @@ def configure(parser: Parser) -> None:
     add("--count-with", metavar="PROGRAM", help="time the program, but count this build of it")
     add_refresh(parser)
     outputs = add_outputs(parser, "the roofline", APPEND_ROWS, "results.csv")
+    outputs.add_argument("--page", metavar="FILE", type=Path, help="write it all as one HTML page")
     meaning = "save all that was measured, for `objblas report` and `objblas compare`"
     outputs.add_argument("--record", metavar="FILE", type=Path, help=meaning)
 
@@ -43,8 +47,9 @@ def run(options: argparse.Namespace) -> int:
         raise ValueError("give a program: objblas profile -- ./a.out")
     if options.overwrite and rank() is not None:
         raise ValueError("each rank appends its own rows, so --overwrite would lose the others'")
-    if options.record and rank() is not None:
-        options.record = options.record.with_stem(f"{options.record.stem}-rank{rank()}")
+    for name in ("record", "page") if rank() is not None else ():
+        if path := vars(options)[name]:
+            vars(options)[name] = path.with_stem(f"{path.stem}-rank{rank()}")
     check_outputs(options, command[:1])
     recorded = record_program(
         command,
@@ -54,18 +59,20 @@ def run(options: argparse.Namespace) -> int:
     )
     if recorded is None:
         return DONE
+    if options.record:  # first, so that nothing later can lose it
+        write_document(options.record, recording_text(recorded.recording), options.overwrite)
     found = analyse(recorded.recording, options.top)
     writer = RowWriter(options)
     writer.add(found.rows)
-    if not options.json:
-        show_profile(found, "\n")
-    status = writer.close()
-    if options.record:
-        write_document(options.record, recording_text(recorded.recording), options.overwrite)
+    if found.regions and not options.json:
+        show("\n" + profile_text(found, options.top))
+    status = writer.close(loops=_loops(found, options.top))
+    if options.page:
+        write_page(options, profile_page(found))
     if recorded.failure:
         return max(FAILED, report_failure(recorded.failure))
     if not rank():
-        writer.plot()
+        _plot(found, options.top, options)
     return status
 
 
@@ -73,24 +80,22 @@ def report_recording(options: argparse.Namespace) -> None:
     """For `objblas report`."""
     if len(options.files) > 1:
         raise ValueError("a recording is reported by itself; `objblas compare` takes two")
-    found = analyse(load_recording(options.files[0]), options.top or TOP)
+    found = analyse(load_recording(options.files[0]), top := options.top or TOP)
     if options.json:
-        print_rows(found.rows)
-    else:
-        show_profile(found)
+        print_rows(found.rows, loops=_loops(found, top))
+    elif found.regions:
+        show(profile_text(found, top))
+    if options.page:
+        write_page(options, profile_page(found))
+    _plot(found, top, options)
+
+
+def _loops(found: ProgramProfile, top: int) -> list[dict[str, Any]]:
+    return [row.as_dict() for row in found.loops(top)]
+
+
+def _plot(found: ProgramProfile, top: int, options: argparse.Namespace) -> None:
     if options.plot:
-        plot(found.rows, options.plot, chart=options.chart)
+        rows = [replace(region.row, kernel=region.name) for region in found.regions[:top]]
+        plot(rows, options.plot, chart="roofline")
         tell(f"Saved to {options.plot}")
-
-
-def show_profile(found: ProgramProfile, before: str = "") -> None:
-    advice = {
-        row.kernel: [
-            (each.text, each.gain, program_gain(row.time_share or 0, each.gain))
-            for each in found.advice.get(row.kernel, ())
-        ]
-        for row in found.rows
-    }
-    if found.rows:
-        shares = (found.sampled_share, found.preempted_share)
-        show(before + profile_text(found.rows, advice, found.seconds, *shares))

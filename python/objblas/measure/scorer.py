@@ -21,7 +21,7 @@ _TRUE_TRAFFIC_PATTERNS = {
     Level.L1: ("read", "update", "triad"),
     Level.L2: ("read", "update"),
     Level.LLC: ("read", "update"),
-    Level.DRAM: ("update",),
+    Level.DRAM: ("read", "update"),
 }
 
 
@@ -61,18 +61,18 @@ class Scorer:
             each.doubt = each.doubt or doubt
         self.roofs.fix_used()
 
-    def limit(self, measurement: Measurement, without: Level | None = None) -> Limit | None:
-        """Under the measured roofs, were there no traffic at the level `without`."""
+    def limit(self, measurement: Measurement) -> Limit | None:
+        """Under the measured roofs."""
         self.roofs.rates(self._own_roofs(measurement))  # in one go, which is quicker
-        traffic = {x: n for x, n in self._traffic(measurement).items() if x is not without}
-        bandwidths = {level: self._bandwidth(measurement, level) for level in traffic}
+        traffic = self._traffic(measurement)
+        bandwidths = {level: self.bandwidth(measurement, level) for level in traffic}
         return lowest_roof(measurement.counts.flops, self._peak(measurement), traffic, bandwidths)
 
     def _scores(self, measurement: Measurement, given: GivenRoofs) -> Scores:
         counts, seconds = measurement.counts, measurement.timing.seconds
         caches = by_level(counts, "bytes{}").keys() - {Level.DRAM}
-        bandwidths = {level: self._bandwidth(measurement, level) for level in caches}
-        bandwidths[Level.DRAM] = given.bandwidth or self._bandwidth(measurement, Level.DRAM)
+        bandwidths = {level: self.bandwidth(measurement, level) for level in caches}
+        bandwidths[Level.DRAM] = given.bandwidth or self.bandwidth(measurement, Level.DRAM)
         first = given.peak_source if given.peak else "measured"
         second = given.bandwidth_source if given.bandwidth else "measured"
         source = first if first == second else f"{first} peak, {second} bandwidth"
@@ -91,7 +91,7 @@ class Scorer:
             peak_source=first,
             bandwidth_source=second,
             level=level.cpu_name if level else None,
-            bandwidth_level_gbs=self._bandwidth(measurement, level) if level else None,
+            bandwidth_level_gbs=self.bandwidth(measurement, level) if level else None,
             level_bound=bound.cpu_name if isinstance(bound, Level) else bound,
             percent_of_level=limit.percent(seconds) if limit else None,
             **sizes,
@@ -116,8 +116,11 @@ class Scorer:
             return self.roofs.peak(next(iter(shares)), threads)
         return 1 / sum(share / self.roofs.peak(dtype, threads) for dtype, share in shares.items())
 
-    def _bandwidth(self, measurement: Measurement, level: Level) -> float | None:
-        return max(self.roofs.rates(self._level_roofs(measurement, level)).values(), default=None)
+    def bandwidth(self, measurement: Measurement, level: Level) -> float | None:
+        rates = list(self.roofs.rates(self._level_roofs(measurement, level)).values())
+        if level is Level.DRAM and _is_counted(measurement) and len(rates) == 2:
+            return _mixed_bandwidth(rates[0], rates[1], measurement.counts.write_share or 0)
+        return max(rates, default=None)
 
     def _level_roofs(self, measurement: Measurement, level: Level) -> list[Roof]:
         patterns = [self.pattern] if self.pattern else PATTERNS
@@ -138,6 +141,13 @@ class Scorer:
         """A program may start more threads than can run at once."""
         most = self.roofs.allowed_threads if _is_counted(measurement) else measurement.threads
         return min(measurement.threads, most)
+
+
+def _mixed_bandwidth(read: float, update: float, write_share: float) -> float:
+    """The time for a byte is linear in the share that is written, which is a third for `update`.
+    At best, writing is free."""
+    written = min(write_share, 0.5)
+    return 1 / max(1 / read + 3 * written * (1 / update - 1 / read), min(0.5 / read, 1 / update))
 
 
 def _is_counted(measurement: Measurement) -> bool:

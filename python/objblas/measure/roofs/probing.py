@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...host.contention import ContentionWatch
 from ...host.limits import available_memory
 from ...kernels.extension import pinned
+from ...kernels.instruction_probes import InstructionProbe, instruction_probes
 from ...kernels.probes import Peak, Stream, stream_arena
 from ...model.levels import Level
 from ..host import Host
@@ -31,6 +32,9 @@ def probe_roofs(
             shared = roof.level in (Level.LLC, Level.DRAM)
             streams = (Stream(roof.pattern, n, threads, arena, shared) for n in sizes[roof.level])
             probes += [(roof, Task(stream.run), stream.bytes) for stream in streams]
+        elif roof.pattern in instruction_probes():
+            single = InstructionProbe(roof.pattern)
+            probes.append((roof, Task(single.run), single.instructions))
         else:
             peak = Peak(roof.dtype, threads, roof.pattern)
             probes.append((roof, Task(peak.run), peak.flops))

@@ -13,7 +13,7 @@ class Roof(NamedTuple):
     threads: int
     dtype: str = ""  # a compute roof, in GFLOPS
     level: Level | None = None  # a bandwidth roof, in GB/s
-    pattern: str = ""  # with a dtype, a ceiling under the peak: scalar or unfused
+    pattern: str = ""  # with a dtype, a ceiling under the peak: scalar, unfused or one instruction
 
     def as_dict(self, rate: float) -> dict[str, Any]:
         if self.level:

@@ -1,150 +1,147 @@
-"""What is in a function's way, and the most that mending it could gain."""
+"""Names what is in a region's way, with the evidence, the remedy and what that would gain."""
 
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
+import re
+from collections.abc import Iterator
 
-from ...base.formatting import format_figure
-from ...measure.scorer import Scorer
-from ...model.levels import Level
-from ...model.roofline import Limit
-from ...results.measurement import Measurement
-from ...results.row import Row
-from .ceilings import Ceilings
-from .work import CountedWork
+from ...base.formatting import counted
+from ...results.profile import Finding
+from ..record.recording import Recording
+from .core_obstacles import bound_by_the_core, dependency, division, short_loop, subnormals
+from .diagnosis import EXPLAINS, WORTH_SAYING, Diagnosis
+from .gaps import PREEMPTED, preempted_share
+from .limits import CHAIN, DIVIDER, GATHERS
+from .memory_obstacles import at_a_memory_roof, false_sharing, gathers, wasted_lines
 
-_AT_ROOF, _FAR_UNDER = 0.65, 0.35
-_WORTH_SAYING = 1.15
-_LEAST_ARITHMETIC = 0.01  # of its instructions, for a function to count as numerical
-_SLOTS_A_DIVISION = 26  # multiply-adds that could start while one is awaited: a guess
-_LESS_TRAFFIC = "only less traffic helps: fuse loops, block for the cache, or use a narrower type."
+_LARGE_PART = 0.25  # of a region's time, in the kernel or in libm
+_CLEARLY = 0.75  # of the time, for a limit to be the obstacle even where others could be
+_LEAST_FOR_THREADS = 20e-6  # seconds in each start of a nest, to be worth waking a team for
+_MEMORY_LEVELS = ("L2", "L3", "DRAM")
+_IN_LIBMVEC = re.compile(r"(exp|log|sin|cos|pow|sincos)f?")
 
 
-class Finding(NamedTuple):
-    obstacle: str
-    gain: float  # times faster, at most; infinite where no roof limits it
-    text: str
+def advise(diagnosis: Diagnosis, recording: Recording, cpus: int) -> list[Finding]:
+    """The obstacle that explains the most comes first."""
+    region, found = diagnosis.region, []
+    if region.faulting >= _LARGE_PART * region.cpu:
+        found.append((region.faulting, page_faults(region.faulting / region.cpu, recording)))
+    if (calling := sum(diagnosis.math_calls.values())) >= _LARGE_PART * region.cpu:
+        found.append((calling, _math_calls(diagnosis, calling)))
+    if (own := diagnosis.own_seconds * diagnosis.threads) >= _LARGE_PART * region.cpu:
+        finding = _own_obstacle(diagnosis, recording)
+        if not found or diagnosis.explained >= EXPLAINS:
+            found.append((own, finding))
+    findings = [_worthwhile(finding) for _, finding in sorted(found, key=lambda x: -x[0])]
+    # A thread that lost its CPU looks like one that had less work.
+    for finding in _of_threads(diagnosis, cpus) if preempted_share(recording) < PREEMPTED else ():
+        leads = (
+            not (findings and findings[0].gain)
+            and findings[:1]
+            and findings[0].obstacle in ("compute", "latency")
+        )
+        leads = leads or (finding.obstacle == "imbalance" and (finding.gain or 0) > 1.4)
+        findings.insert(0 if leads else len(findings), finding)
+    return findings
 
 
-def diagnose(
-    measurement: Measurement, counts: CountedWork | None, scorer: Scorer, roofs: Ceilings, cpus: int
-) -> list[Finding]:
-    """The likeliest obstacle first."""
-    row = measurement.row()
-    on_all_cpus = replace(
-        measurement, configuration=replace(measurement.configuration, threads=cpus)
+def page_faults(share: float, recording: Recording) -> Finding:
+    """`share` is of a region's time, or of the program's."""
+    evidence = f"The kernel spends {share:.0%} of the time on fresh pages."
+    faults, pages = recording.timed.page_faults, recording.samples.resident_pages
+    if faults < 2 * pages:
+        return Finding("page faults", f"{evidence} It is their first touch, which happens once.")
+    return Finding(
+        "page faults",
+        f"{evidence} The program has {faults:,} page faults for {pages:,} pages, so it frees memory"
+        " and then asks for it again.",
+        "Allocate once, or set MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_ to 1000000000.",
+        1 / max(0.01, 1 - share * (1 - pages / max(1, faults))),
     )
-    of_threads = list(_in_the_team(row, scorer.limit(on_all_cpus) if counts else None, cpus))
-    if not (counts and row.percent_of_level):
-        return of_threads
-    # Idle threads are an obstacle of their own. But they leave DRAM to those that work.
-    near = row.percent_of_level / 100 * (1 if row.level_bound == "DRAM" else row.imbalance or 1)
-    if at_roof := _at_a_roof(row, counts, roofs, near, partial(scorer.limit, measurement)):
-        return [at_roof, *of_threads]
-    if counts.fused + counts.unfused < _LEAST_ARITHMETIC * counts.instructions:
-        text = "It does next to no floating-point work, and no roof holds it back."
-        return [Finding("no arithmetic", math.inf, text)]
-    found = [*_under_the_roofs(row, counts, roofs, near), *of_threads]
-    # Where threads wait for much of the time, the rest is judged on little.
-    return sorted(found, key=lambda each: each.obstacle != "imbalance" or each.gain < 1 / near)
 
 
-def program_gain(share: float, gain: float) -> float:
-    """Amdahl's law."""
-    return 1 / max(1e-3, 1 - share + share / gain)
+def _worthwhile(finding: Finding) -> Finding:
+    if finding.gain is not None and finding.gain < WORTH_SAYING:
+        return Finding(finding.obstacle, f"{finding.evidence} Another limit is close behind.")
+    return finding
 
 
-def _at_a_roof(
-    row: Row,
-    counts: CountedWork,
-    roofs: Ceilings,
-    near: float,
-    limit_without: Callable[[Level], Limit | None],
-) -> Finding | None:
-    seconds, room = row.seconds or 0, max(1, 1 / near)
-    # Reading alone is slower than the mix of reads and writes that sets DRAM's roof.
-    reading = counts.dram_read / seconds / 1e9 / (roofs.memory_reads() or math.inf)
-    if max(near, reading) < _AT_ROOF:
-        return None
-    level = row.level_bound if near >= _AT_ROOF else "DRAM"
-    if level == "compute":
+def _own_obstacle(diagnosis: Diagnosis, recording: Recording) -> Finding:
+    binding, explained, traits = diagnosis.binding, diagnosis.explained, diagnosis.traits
+    is_explained = explained >= EXPLAINS
+    if diagnosis.build.is_unoptimised:
         return Finding(
-            "compute", room, "It is at the compute roof: tuning has little left to give."
+            "scalar", "It was built without optimisation.", "Build with -O3 -march=native."
         )
-    following = limit_without(Level(level))
-    gain = max(room, seconds / following.seconds) if following else room
-    if near < _AT_ROOF:
-        text = f"It mostly reads, at {reading:.0%} of DRAM's roof for reads, so {_LESS_TRAFFIC}"
-        return Finding("memory", gain, text)
-    if level == "DRAM":
-        return Finding("memory", gain, f"It is at the DRAM roof, so {_LESS_TRAFFIC}")
-    how = "keep values in registers" if level == "L1" else "block for L1"
-    return Finding("cache", gain, f"It is at the {level} roof, so only less traffic helps: {how}.")
+    if traits.shared_line and explained < _CLEARLY:
+        return false_sharing(diagnosis)
+    if not is_explained and (finding := subnormals(diagnosis)):
+        return finding
+    if (explained < _CLEARLY or binding in _MEMORY_LEVELS) and (finding := wasted_lines(diagnosis)):
+        return finding
+    if is_explained and binding in _MEMORY_LEVELS:
+        return at_a_memory_roof(diagnosis)
+    if is_explained and binding == GATHERS:
+        return gathers(diagnosis)
+    if is_explained and binding == DIVIDER:
+        return division(diagnosis)
+    if finding := short_loop(diagnosis):
+        return finding
+    if is_explained and binding == CHAIN:
+        return dependency(diagnosis, recording)
+    work = diagnosis.region.part.work
+    if work and work.fused + work.unfused < 0.01 * work.instructions:
+        return Finding(
+            "no arithmetic", "It does next to no floating-point work, and no roof holds it."
+        )
+    if is_explained:
+        return bound_by_the_core(diagnosis)
+    if diagnosis.demands.gathered:
+        evidence = (
+            f"It uses gathers. Their rate explains {diagnosis.share(GATHERS):.0%} of its time."
+        )
+        return Finding("indirect", evidence, "Try it with narrower vectors, or with none.")
+    nearest = f"The nearest limit, {binding}, needs only {explained:.0%} of it."
+    return Finding("latency", f"Nothing that was measured explains its time. {nearest}")
 
 
-def _under_the_roofs(
-    row: Row, counts: CountedWork, roofs: Ceilings, near: float
-) -> Iterator[Finding]:
-    seconds, room = row.seconds or 0, 1 / near
-    issuing = roofs.issue_seconds(counts.fused, counts.unfused) * (row.imbalance or 1) / seconds
-    dividing = roofs.issue_seconds(_SLOTS_A_DIVISION * counts.divisions) / seconds
-    # Of a build with wider vectors than the counted one, only scalar code is still known.
-    narrow = issuing > _WORTH_SAYING * near and (counts.as_timed or (row.vector_share or 0) < 0.5)
-    if dividing >= _FAR_UNDER:
-        text = (
-            "It has divisions or square roots enough to take much of its time. Multiply by a"
-            " reciprocal where you can."
-        )
-        yield Finding("division", room, text)
-    elif narrow and issuing >= _FAR_UNDER:
-        pass
-    else:
-        text = (
-            "It is under every roof, so suspect latency: a chain of"
-            " dependent operations such as one running sum, strided or indirect loads, branches, or"
-            " the first touch of fresh memory."
-        )
-        yield Finding("latency", room, text)
-    if narrow:
-        yield _narrow(row, counts, 8 * roofs.vector_bytes, issuing, room)
-
-
-def _narrow(row: Row, counts: CountedWork, widest: int, issuing: float, room: float) -> Finding:
-    """Its own mix of instructions has a ceiling under the roofline."""
-    ceiling = f"caps it at {format_figure((row.gflops or 0) / issuing, 3)} GFLOPS"
-    usual = counts.vector_bits.most_common(1)[0][0]
-    if (row.vector_share or 0) < 0.5:
-        text = (
-            f"{1 - (row.vector_share or 0):.0%} of its flops are scalar, which {ceiling}. Let the"
-            " compiler vectorise it: -O3 and a -march for this CPU, unit strides, and"
-            " `omp simd` on sums."
-        )
-        return Finding("scalar", room, text)
-    if usual < widest:
-        text = (
-            f"It uses {usual}-bit vectors of this CPU's {widest}, which {ceiling}."
-            " Build with a -march for this CPU."
-        )
-        return Finding("narrow vectors", room, text)
-    text = (
-        f"Only {row.fused_share or 0:.0%} of its flops are fused multiply-adds, and its mix of"
-        f" instructions {ceiling}. Allow FMA, and write sums of products."
+def _math_calls(diagnosis: Diagnosis, seconds: float) -> Finding:
+    names = sorted(diagnosis.math_calls, key=lambda name: -diagnosis.math_calls[name])[:3]
+    evidence = f"It spends {seconds / diagnosis.region.cpu:.0%} of its time in {', '.join(names)}."
+    remedy = "Call less often: move what does not change out of the loop, or keep a table."
+    flags = diagnosis.build.missing("-O3", "-march=native", "-ffast-math")
+    is_simple = diagnosis.traits.is_innermost and not diagnosis.traits.has_branches
+    if not (flags and is_simple and all(map(_IN_LIBMVEC.fullmatch, names))):
+        return Finding("math calls", evidence, remedy)
+    lanes = diagnosis.speeds.native_bytes // (4 if names[0].endswith("f") else 8)
+    remedy = (
+        f"If its iterations are independent, {' '.join(flags)} lets GCC call glibc's vector"
+        " versions, which changes the rounding."
     )
-    return Finding("unfused", room, text)
+    return Finding("math calls", evidence, remedy, float(lanes))
 
 
-def _in_the_team(row: Row, whole: Limit | None, cpus: int) -> Iterator[Finding]:
-    """`whole` is what the roofs would allow on all the CPUs."""
-    threads = row.threads or 1
-    most = (row.seconds or 0) / whole.seconds if whole else math.inf
-    if (gain := min(cpus / threads, most)) >= _WORTH_SAYING:
-        ran = "is serial" if threads == 1 else f"runs on {threads} threads"
-        yield Finding("serial", gain, f"It {ran}, though {cpus} CPUs are available.")
-    if (gain := min(row.imbalance or 1, most)) >= _WORTH_SAYING:
-        text = (
-            f"It is imbalanced: its threads wait {1 - 1 / (row.imbalance or 1):.0%} of the time."
-            " With schedule(runtime), `objblas schedules` finds a better schedule."
+def _of_threads(diagnosis: Diagnosis, cpus: int) -> Iterator[Finding]:
+    threads, seconds, traits = diagnosis.threads, diagnosis.seconds, diagnosis.traits
+    imbalance = diagnosis.measurement.timing.imbalance or 1
+
+    def gain_on(team: int, most: float) -> float:
+        return min(
+            most, seconds / max(1e-12, *diagnosis.limits_of(diagnosis.demands, team).values())
         )
-        yield Finding("imbalance", gain, text)
+
+    if (gain := gain_on(threads, imbalance)) >= WORTH_SAYING:
+        remedy = "Give it schedule(runtime), and let objblas schedules find a better one."
+        yield Finding(
+            "imbalance", f"Its threads wait {1 - 1 / imbalance:.0%} of the time.", remedy, gain
+        )
+    is_recurrence = (traits.chain and not traits.chain.is_reduction) or traits.updates_in_place
+    is_long = traits.outermost_starts and seconds / traits.outermost_starts >= _LEAST_FOR_THREADS
+    is_own_work = diagnosis.own_seconds + sum(diagnosis.math_calls.values()) > seconds / 2
+    if (
+        is_long
+        and is_own_work
+        and not is_recurrence
+        and (gain := gain_on(cpus, cpus / threads)) >= WORTH_SAYING
+    ):
+        evidence = f"It runs on {counted(threads, 'thread')}, though {cpus} CPUs are available."
+        remedy = "If its iterations, or an outer loop's, are independent, share them among threads."
+        yield Finding("serial", evidence, remedy, gain)

@@ -1,35 +1,32 @@
 """From a recording to scored rows and advice. It starts no process and measures nothing."""
 
-import math
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
-from ...base.notices import warn
+from ...base.notices import note, warn
+from ...base.text import joined
+from ...measure.roofs.roof import Roof
 from ...measure.scorer import Scorer
 from ...results.measurement import Measurement
-from ...results.row import Row
-from ..record.machine import roofs_of
-from ..record.recording import RecordedMachine, Recording
-from .advice import Finding, diagnose
-from .ceilings import Ceilings
+from ...results.parts import Findings
+from ...results.profile import ProgramProfile, RegionReport
+from ..binary.functions import Function
+from ..record.recording import Recording
+from .advice import advise, page_faults
+from .diagnosis import Diagnosis
 from .function_parts import function_parts, function_times
 from .gaps import counted_share, doubt_of_counts, preempted_share, warn_about_gaps
+from .listings import instruction_listing, source_listing
 from .naming import source_functions
 from .parts import ProgramPart
+from .regions import Region, find_regions
+from .speeds import Speeds
+from .traits import LoopTraits, traits_of
 
 TOP = 20
-_MATTERS = 0.05  # of the run, for advice
-_LEAST_SAMPLES, _MOST_ADVISED = 5, 6
+_MATTERS = 0.01  # of the run, for advice
+_LEAST_SAMPLES = 10
+_MOST_REGIONS, _MOST_LISTED = 2000, 100
 _WELL_ABOVE = 120  # percent of a roof
-
-
-@dataclass
-class ProgramProfile:
-    seconds: float
-    sampled_share: float  # of the run, in which some thread was on a CPU
-    preempted_share: float
-    counted_share: float | None
-    rows: list[Row] = field(default_factory=list)
-    advice: dict[str, list[Finding]] = field(default_factory=dict)  # by a row's kernel
 
 
 def teams_in(recording: Recording, top: int) -> set[int]:
@@ -39,46 +36,98 @@ def teams_in(recording: Recording, top: int) -> set[int]:
 
 
 def analyse(recording: Recording, top: int = TOP) -> ProgramProfile:
-    parts = function_parts(recording)
+    """`top` limits the functions' rows."""
+    parts, configuration = function_parts(recording), recording.configuration
     warn_about_gaps(recording, parts)
-    timed = [(part, part.times.share) for part in parts if part.times]
     result = ProgramProfile(
+        joined(
+            ", rank ",
+            configuration.input,
+            configuration.rank is not None and str(configuration.rank),
+        ),
         recording.timed.seconds,
-        sum(share for _, share in timed),
+        sum(part.times.share for part in parts if part.times),
         preempted_share(recording),
         counted_share(recording),
     )
-    doubt = doubt_of_counts(recording)
-    for part in parts[:top]:
-        each = part.measurement(recording)
-        if part.work:
-            each.doubt = doubt or each.doubt
-        if recording.machine:
-            _judge(each, part, recording.machine, result)
-        result.rows.append(each.row())
+    judge, regions = _Judge(recording), find_regions(recording, parts)
+    faulting = sum(region.faulting for region in regions) / (sum(x.cpu for x in regions) or 1)
+    if faulting >= 0.1:
+        result.findings.append(page_faults(faulting * min(1, result.sampled_share), recording))
+    hottest: dict[Function, RegionReport] = {}
+    for region in regions[:_MOST_REGIONS]:
+        if (region.part.times and region.part.times.share) or (
+            region.part.work and (region.loop or not result.sampled_share)
+        ):
+            result.regions.append(judge.report(region, len(result.regions) < _MOST_LISTED))
+            hottest.setdefault(region.owner, result.regions[-1])
+    if any(x.place.startswith("+") and (x.row.time_share or 0) > 0.1 for x in result.regions):
+        note("Some loops go by their offsets. Build with -g to see their files and lines.")
+    for part in [part for part in parts if part.work or (part.times and part.times.share)][:top]:
+        measurement = judge.scored(part)
+        if (report := hottest.get(part.function)) and report.findings and part.times:
+            # A function has the obstacle of its hottest loop, and that loop's part of the gain.
+            finding, share = (
+                report.findings[0],
+                min(1, (report.row.time_share or 0) / (part.times.share or 1)),
+            )
+            gain = finding.gain and 1 / (1 - share + share / finding.gain)
+            measurement.findings = replace(
+                measurement.findings, obstacle=finding.obstacle, gain=gain
+            )
+        result.rows.append(measurement.row())
     return result
 
 
-def _judge(
-    each: Measurement, part: ProgramPart, machine: RecordedMachine, result: ProgramProfile
-) -> None:
-    name, timing, scorer = part.name, each.timing, Scorer(roofs_of(machine))
-    ceilings = Ceilings(scorer.roofs, each.threads, machine.vector_bytes)
-    if not ceilings.are_known:
-        return
-    if part.work and timing.seconds:
-        scorer.score([each])
-    if (each.scores.percent_of_level or 0) >= _WELL_ABOVE and not each.doubt:
-        each.doubt = "it is above its roof"
-        warn(
-            f"{name} is above its roof. The simulated caches may miss more than the real ones,"
-            " which can skip the read before a store; or the roofs are too low: try `refresh`"
+class _Judge:
+    def __init__(self, recording: Recording) -> None:
+        self._recording, self._doubt = recording, doubt_of_counts(recording)
+        self._speeds = recording.machine and Speeds(recording.machine, recording.origin.cpu or "")
+
+    def scored(self, part: ProgramPart) -> Measurement:
+        measurement = part.measurement(self._recording)
+        if part.work:
+            measurement.doubt = self._doubt or measurement.doubt
+        if self._speeds and part.work and measurement.timing.seconds:
+            roofs = self._speeds.roofs
+            if roofs.rates([Roof(min(measurement.threads, roofs.allowed_threads), "fp64")]):
+                Scorer(roofs).score([measurement])
+        if (measurement.scores.percent_of_level or 0) >= _WELL_ABOVE and not measurement.doubt:
+            measurement.doubt = "it is above its roof"
+            warn(
+                f"{part.name} is above its roof. The simulated caches may miss more than the real"
+                " ones, which can skip the read before a store; or the roofs are too low: try"
+                " `refresh`"
+            )
+        return measurement
+
+    def report(self, region: Region, with_listings: bool) -> RegionReport:
+        measurement, work = self.scored(region.part), region.part.work
+        traits = traits_of(region, self._speeds) if self._speeds else LoopTraits()
+        if region.loop:
+            measurement.configuration = replace(measurement.configuration, scope="loop")
+            measurement.counts = replace(measurement.counts, trips=traits.trips)
+        findings, limits, timing = [], {}, measurement.timing
+        is_trusted = work and work.as_timed and not self._doubt and measurement.scores.peak_gflops
+        if (
+            self._speeds
+            and self._recording.machine
+            and is_trusted
+            and (timing.reps or 0) >= _LEAST_SAMPLES
+        ):
+            diagnosis = Diagnosis(region, measurement, traits, self._speeds)
+            limits, cpus = diagnosis.time_shares(), self._recording.machine.own_cpus
+            if (timing.time_share or 0) >= _MATTERS:
+                findings = advise(diagnosis, self._recording, max(cpus, diagnosis.threads))
+        if findings:
+            measurement.findings = Findings(obstacle=findings[0].obstacle, gain=findings[0].gain)
+        calls = {
+            name: seconds / region.cpu for name, seconds in region.calls.items() if region.loop
+        }
+        report = RegionReport(
+            measurement.row(), findings, limits, dict(sorted(calls.items(), key=lambda x: -x[1]))
         )
-    matters = (timing.time_share or 0) >= _MATTERS and (timing.reps or 0) >= _LEAST_SAMPLES
-    if not matters or part.is_waiting or len(result.advice) == _MOST_ADVISED:
-        return
-    cpus = max(each.threads, machine.own_cpus)
-    found = result.advice[name] = diagnose(each, part.work, scorer, ceilings, cpus)
-    if found:
-        gain = found[0].gain if math.isfinite(found[0].gain) else None
-        each.findings = replace(each.findings, obstacle=found[0].obstacle, gain=gain)
+        report.source = source_listing(region, self._recording)
+        if with_listings:
+            report.instructions = instruction_listing(region, traits.chain)
+        return report

@@ -21,7 +21,7 @@ def function_times(recording: Recording, owners: Sequence[Function]) -> dict[Fun
     return times_by_part(recording.samples, places, recording.timed.seconds)
 
 
-def function_parts(recording: Recording, top: int | None = None) -> list[ProgramPart]:
+def function_parts(recording: Recording) -> list[ProgramPart]:
     """The hottest first."""
     owners, heat = source_functions(recording), _heat(recording)
     libraries = _with_other_kernels(recording, owners, heat)
@@ -33,11 +33,17 @@ def function_parts(recording: Recording, top: int | None = None) -> list[Program
             ran[owner] += sum(each.times for each in recording.functions[number].executed)
     least = max(1, _UNSAMPLED * ran.total())
     order = {x: (times[x].share if x in times else 0, ran[x]) for x in pieces}
-    worth_a_row = (x for x in order if order[x][0] > 0 or ran[x] >= least)
-    shown, parts = sorted(worth_a_row, key=order.__getitem__, reverse=True)[:top], []
+    callers = {
+        owners[x.calling_function]
+        for x in recording.samples.places
+        if x.calling_function is not None
+    }
+    worth_a_row = (x for x in order if x in times or x in callers or ran[x] >= least)
+    shown, parts = sorted(worth_a_row, key=order.__getitem__, reverse=True), []
     for owner, name in zip(shown, shown_names(shown, recording)):
-        part = ProgramPart(name, _location(recording, pieces[owner]), times.get(owner))
-        part.is_waiting = owner == WAITING
+        part = ProgramPart(
+            name, _location(recording, pieces[owner]), times.get(owner), owner, pieces[owner]
+        )
         if recording.counted and not part.is_waiting:
             _add_work(part, recording, {n: heat[n] for n in pieces[owner]}, owner.home in libraries)
         parts.append(part)

@@ -9,6 +9,7 @@ from ..record.recording import Recording
 from .naming import source_functions
 from .parts import ProgramPart
 
+PREEMPTED = 0.1  # of the time, from which a run counts as disturbed
 _NOTICEABLE = 0.05
 _LEAST_SLOWDOWN = {"native": 0.6, "valgrind": 3}  # counting the same work is never quicker
 
@@ -65,7 +66,7 @@ def warn_about_gaps(recording: Recording, parts: Sequence[ProgramPart]) -> None:
         )
     elif not samples.place and not ending.status:
         warn("the program ended before its first sample, so it has no times; give it more work")
-    if (preempted := preempted_share(recording)) > 2 * _NOTICEABLE:
+    if (preempted := preempted_share(recording)) >= PREEMPTED:
         warn(
             f"it was preempted: for {preempted:.0%} of the time that its threads could have run,"
             " other threads had their CPUs. Its rates leave that time out, but may still be low"
@@ -82,8 +83,3 @@ def warn_about_gaps(recording: Recording, parts: Sequence[ProgramPart]) -> None:
         and any(x.name.startswith(f"{program.name}+") for x in parts)
     ):
         note(f"{program.name} is stripped, so its functions go by address. Build it without -s.")
-    if ending.system_seconds > max(0.05, 0.2 * ending.cpu_seconds):
-        warn(
-            f"{ending.system_seconds / ending.cpu_seconds:.0%} of the CPU time was the kernel's. A"
-            " page fault is charged to the code that first touched the page"
-        )

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 
 from ..binary.functions import MADE_AT_RUN_TIME, WAITING, Function, function_of, only_waits
+from ..binary.source import UNNAMED_REGION
 from ..record.recording import Place, Recording
 
 
@@ -13,8 +14,8 @@ def source_functions(recording: Recording) -> list[Function]:
     for number, function in enumerate(recording.functions):
         file = recording.files[function.file]
         if symbol := called_as.get(number) or function.symbol:
-            if symbol.startswith("MAIN__"):
-                symbol = "MAIN__"
+            if symbol.startswith(UNNAMED_REGION):
+                symbol = function.source_name or symbol
             found.append(function_of(file.name, symbol, file.is_fortran))
         elif only_waits(file.name, None):
             found.append(WAITING)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from ...base.formatting import counted
 from ...results.measurement import Measurement
 from ...results.parts import Findings, Timing
+from ..binary.functions import WAITING, Function
 from ..binary.source import SourceLine
 from ..record.recording import RecordedFunction, Recording
 from .timeline import ROUGH_TICKS, Times
@@ -17,9 +18,14 @@ class ProgramPart:
     name: str
     location: str | None
     times: Times | None
+    function: Function
+    functions: list[int]  # the recorded ones that it was compiled to
     work: CountedWork | None = None
     why_not_counted: str | None = None
-    is_waiting: bool = False
+
+    @property
+    def is_waiting(self) -> bool:
+        return self.function == WAITING
 
     def measurement(self, recording: Recording) -> Measurement:
         """Not yet scored."""

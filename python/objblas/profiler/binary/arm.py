@@ -4,6 +4,7 @@ import re
 
 import capstone
 
+from .operation import Operation
 from .work import InstructionWork
 
 _BYTES = {"b": 1, "h": 2, "s": 4, "w": 4, "d": 8, "x": 8, "q": 16}
@@ -11,6 +12,7 @@ _ARITHMETIC = re.compile(
     r"f(?:(ml[as]|n?m(?:add|sub)|cmla|recps|rsqrts)|(div|sqrt)|c?addp?|sub|abd|n?mulx?|recpe|rsqrte)"
 )
 _REGISTER = re.compile(r"v\d+\.(\d*)([bhsd])|([bhsdqwx])(?:\d+|zr)")
+_FLOWS = {"b": "jump", "br": "switch", "bl": "call", "blr": "call", "ret": "stop", "udf": "stop"}
 _DECODER = capstone.Cs(capstone.CS_ARCH_ARM64, capstone.CS_MODE_ARM)
 
 
@@ -18,6 +20,22 @@ def arm_work(code: bytes) -> InstructionWork | None:
     for _, _, mnemonic, operands in _DECODER.disasm_lite(code, 0, 1):
         return _work(mnemonic, operands)
     return None
+
+
+def arm_operations(code: bytes, start: int) -> list[Operation]:
+    """With their flow and their work, but not the registers that they use."""
+    found = []
+    for offset in range(0, len(code) - 3, 4):
+        decoded = next(_DECODER.disasm_lite(code[offset : offset + 4], start + offset), None)
+        _, _, name, operands = decoded or (0, 0, "udf", "")
+        flow = (
+            "branch" if name.startswith(("b.", "cbz", "cbnz", "tbz", "tbnz")) else _FLOWS.get(name)
+        )
+        target = int(operands.rpartition("#")[2], 0) if flow in ("branch", "jump") else None
+        work, place = _work(name, operands), (start + offset, start + offset + 4)
+        kind = "fma" if work.fused else "add" if work.flops else "integer"
+        found.append(Operation(*place, f"{name} {operands}", flow or "next", target, kind, work))
+    return found
 
 
 def _work(mnemonic: str, operands: str) -> InstructionWork:

@@ -6,6 +6,8 @@ import struct
 from .elf import Binary
 
 _X86_STUB = re.compile(rb"(?:\xf3\x0f\x1e\xfa)?\xf2?\xff\x25(....)", re.DOTALL)  # jmp [rip+...]
+_X86_JUMP = re.compile(rb"\xe9(?=(....))", re.DOTALL)
+_LONGEST_SCAN = 1024  # bytes
 _ARM_LANDING = 0xD503245F  # bti c
 
 
@@ -20,8 +22,26 @@ def _x86_slot(binary: Binary, address: int) -> int:
     target = address + int.from_bytes(call[2:], "little", signed=True)
     if call[:2] == b"\xff\x15":
         return target
-    stub = _X86_STUB.match(binary.read(target, 11)) if call[1:2] == b"\xe8" else None
-    return target + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else 0
+    if call[1:2] != b"\xe8":
+        return 0
+    if slot := _slot_of_stub(binary, target):
+        return slot
+    # A function that ends by jumping to a library leaves only its own caller on the stack.
+    start, end = binary.function_at(target) or (0, 0)
+    code = (
+        binary.read(start, end - start) if start == target and end - start < _LONGEST_SCAN else b""
+    )
+    jumps = (
+        start + x.start() + 5 + int.from_bytes(x[1], "little", signed=True)
+        for x in _X86_JUMP.finditer(code)
+    )
+    slots = {_slot_of_stub(binary, jump) for jump in jumps} - {0}
+    return slots.pop() if len(slots) == 1 else 0
+
+
+def _slot_of_stub(binary: Binary, address: int) -> int:
+    stub = _X86_STUB.match(binary.read(address, 11))
+    return address + stub.end() + int.from_bytes(stub[1], "little", signed=True) if stub else 0
 
 
 def _arm_slot(binary: Binary, address: int) -> int:

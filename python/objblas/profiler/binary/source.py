@@ -13,6 +13,7 @@ from elftools.elf.elffile import ELFFile
 
 from .elf import Binary
 
+UNNAMED_REGION = ".omp_outlined"  # before version 17, Clang names a parallel region for no function
 _SCOPES = ("DW_TAG_namespace", "DW_TAG_module", "DW_TAG_subprogram", "DW_TAG_lexical_block")
 _Ranges = list[tuple[int, int]]
 
@@ -86,9 +87,19 @@ class _Unit:
         inlinings: list[Inlining] = []
         if entry:
             self._add_inlinings(entry, None, inlinings)
-        return FunctionSource(
-            lines, inlinings, entry and _name_of(entry), _text_of(self.top, "DW_AT_producer")
-        )
+        name = entry and _name_of(entry)
+        if name and name.startswith(UNNAMED_REGION):
+            name = self._function_around(entry) or name
+        return FunctionSource(lines, inlinings, name, _text_of(self.top, "DW_AT_producer"))
+
+    def _function_around(self, region: Any) -> str | None:
+        """The last one that is declared above a parallel region."""
+        place, found = _declared_at(region), []
+        for _, entry in self._functions:
+            own, name = _declared_at(entry), _name_of(entry)
+            if name and not name.startswith(UNNAMED_REGION) and own[0] == place[0] and own <= place:
+                found.append((own, name))
+        return max(found)[1] if found else None
 
     def ranges_of(self, entry: Any) -> _Ranges:
         low, high, listed = (
@@ -142,9 +153,8 @@ class _Unit:
         is_fortran = "DW_AT_identifier_case" in self.top.attributes
         while scopes:
             for entry in scopes.pop().iter_children():
-                ranges = self.ranges_of(entry) if entry.tag == "DW_TAG_subprogram" else []
-                if ranges:
-                    found.append((ranges, entry))
+                if entry.tag == "DW_TAG_subprogram" and "DW_AT_declaration" not in entry.attributes:
+                    found.append((self.ranges_of(entry), entry))
                 # C++'s library fills its namespaces with declarations, which take long to read.
                 is_standard = _text_of(entry, "DW_AT_name") in ("std", "__gnu_cxx")
                 may_nest = entry.tag != "DW_TAG_subprogram" or is_fortran or self._has_openmp
@@ -179,6 +189,14 @@ def _name_of(entry: Any) -> str | None:
         if link in entry.attributes:
             return _name_of(entry.get_DIE_from_attribute(link))
     return name
+
+
+def _declared_at(entry: Any) -> tuple[int, int]:
+    """Its file's number, and its line."""
+    file, line = (entry.attributes.get(f"DW_AT_decl_{x}") for x in ("file", "line"))
+    if not line and "DW_AT_abstract_origin" in entry.attributes:
+        return _declared_at(entry.get_DIE_from_attribute("DW_AT_abstract_origin"))
+    return file.value if file else 0, line.value if line else 0
 
 
 def _text_of(entry: Any, attribute: str) -> str | None:

@@ -12,7 +12,7 @@ from .recording import RecordedFile, RecordedFunction, Recording
 
 _MOST_WITH_SOURCE = 60  # functions, since debug information is slow to read
 _LEAST_IN_A_LIBRARY = 0.01  # of the time
-_CONTEXT_LINES = 6
+_CONTEXT_LINES = 10
 _LARGEST_SOURCE = 10**7
 
 

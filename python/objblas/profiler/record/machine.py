@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from ...host import launchers
 from ...kernels.extension import active_isa
+from ...kernels.instruction_probes import instruction_probes
 from ...measure.roofs.capacities import Capacities
 from ...measure.roofs.cautions import warn_about_used_roofs
 from ...measure.roofs.known import KnownRoofs
@@ -28,6 +29,7 @@ def record_machine(session: Session, teams: Iterable[int], cpus: int) -> Recorde
 
 
 def profile_roofs(teams: Iterable[int]) -> Iterator[Roof]:
+    yield from (Roof(1, "fp64", None, name) for name in instruction_probes())
     for threads in teams:
         yield from (Roof(threads, "fp64", None, form) for form in ("", "scalar", "unfused"))
         yield from (Roof(threads, "fp32"), Roof(threads, "", Level.L1, "triad"))

@@ -24,6 +24,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define NEXT(name) ({ static __typeof__(name) *next; next ? next : (next = dlsym(RTLD_NEXT, #name)); })
+
 /* SIGURG is ignored by default, so a program that resets its handlers is not killed by it. */
 enum { TICK = SIGURG, PERIOD = 900000 /* ns */, MOST_RANGES = 2048, MOST_SAMPLES = 1 << 23 };
 enum { CALLERS = 3, SNAPSHOTS = 4096, STACK_WORDS = 512, PAGE = 4096 };
@@ -33,7 +35,7 @@ struct place { uint64_t address, callers[CALLERS]; uint32_t epoch, in_kernel; };
 struct sample { struct place place; uint64_t nanoseconds; uint32_t cpu_microseconds, thread; };
 struct snapshot { uint64_t sample, registers[16]; uint32_t subnormal_doubles, subnormal_floats; };
 struct record {
-    uint64_t count, room, preempted_nanoseconds, maps_length;
+    uint64_t count, room, preempted_nanoseconds, most_pages, maps_length;
     struct snapshot snapshots[SNAPSHOTS];
     char maps[1 << 23]; /* the executable lines of /proc/self/maps, each after its epoch */
     struct sample samples[];
@@ -45,6 +47,7 @@ static int range_count;
 static uint32_t epoch; /* after a dlclose, another library may come to the same address */
 static char reading_maps;
 static pthread_key_t clocks_key;
+static struct sigaction programs_action;
 /* Other kinds of thread-local storage may allocate, which a signal handler must not. */
 static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
     uint64_t cpu, wall, kernel_ticks;
@@ -184,6 +187,18 @@ static void note_preemption(uint64_t wall, uint64_t spent) {
     own.sleeps = usage.ru_nvcsw, own.wall = wall;
 }
 
+/* Against the page faults, this shows whether the same memory is faulted in again and again. */
+static void note_resident_pages(void) {
+    char text[64] = {0};
+    uint64_t pages = 0;
+    const int file = syscall(SYS_openat, AT_FDCWD, "/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return;
+    syscall(SYS_read, file, text, sizeof text - 1);
+    syscall(SYS_close, file);
+    for (const char *digit = strchr(text, ' '); digit && *++digit >= '0';) pages = 10 * pages + *digit - '0';
+    if (pages > record->most_pages) record->most_pages = pages;
+}
+
 /* Each sample stands for the CPU time since the last. The perf event is silent in the kernel, so
    time beyond its period was spent there, and goes to where a tick last found the thread there. */
 static void sample(const mcontext_t *state, int is_tick) {
@@ -191,7 +206,7 @@ static void sample(const mcontext_t *state, int is_tick) {
     const uint64_t cpu = now(CLOCK_THREAD_CPUTIME_ID), spent = cpu - own.cpu;
     if (is_tick && own.event && !in_kernel && spent < 8 * PERIOD) return;
     struct place place = place_of(state);
-    if ((place.in_kernel = in_kernel)) own.last_in_kernel = place;
+    if ((place.in_kernel = in_kernel)) own.last_in_kernel = place, note_resident_pages();
     if (is_tick && own.event && spent < 2 * PERIOD) return;
     const uint64_t wall = now(CLOCK_MONOTONIC);
     const uint64_t hidden = !is_tick && own.last_in_kernel.address && 2 * spent > 3 * PERIOD ? spent - PERIOD : 0;
@@ -202,10 +217,11 @@ static void sample(const mcontext_t *state, int is_tick) {
 }
 
 static void on_signal(int signal, siginfo_t *cause, void *context) {
-    const int saved = errno;
-    if (record && own.id && (cause->si_code == SI_TIMER || cause->si_code == POLL_IN))
-        sample(&((ucontext_t *)context)->uc_mcontext, cause->si_code == SI_TIMER);
+    const int saved = errno, is_ours = cause->si_code == SI_TIMER || cause->si_code == POLL_IN;
+    if (is_ours && record && own.id) sample(&((ucontext_t *)context)->uc_mcontext, cause->si_code == SI_TIMER);
     errno = saved;
+    if (!is_ours && programs_action.sa_handler != SIG_DFL && programs_action.sa_handler != SIG_IGN)
+        programs_action.sa_sigaction(signal, cause, context); /* a plain handler ignores the last two */
 }
 
 /* A mapping keeps the event alive, so its descriptor can be closed. */
@@ -275,7 +291,7 @@ static void start_process(void) {
 
 static void start_sampling(void) {
     const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(TICK, &action, NULL);
+    NEXT(sigaction)(TICK, &action, &programs_action);
     pthread_key_create(&clocks_key, stop_clocks);
     pthread_atfork(NULL, NULL, start_process);
     start_process();
@@ -287,8 +303,25 @@ __attribute__((constructor)) static void start_once(void) {
     pthread_once(&once, start_sampling);
 }
 
+/* A program's own handler, such as that of Open MPI's launcher, gets only the signals that are not ours. */
+int sigaction(int number, const struct sigaction *action, struct sigaction *before) {
+    if (number != TICK) return NEXT(sigaction)(number, action, before);
+    start_once();
+    const struct sigaction earlier = programs_action;
+    if (action) programs_action = *action;
+    if (before) *before = earlier;
+    return 0;
+}
+
+sighandler_t signal(int number, sighandler_t handler) {
+    struct sigaction action = {.sa_handler = handler}, before;
+    if (number != TICK) return NEXT(signal)(number, handler);
+    sigaction(number, &action, &before);
+    return before.sa_handler;
+}
+
 int dlclose(void *library) {
-    const int failure = ((__typeof__(dlclose) *)dlsym(RTLD_NEXT, "dlclose"))(library);
+    const int failure = NEXT(dlclose)(library);
     while (__atomic_test_and_set(&reading_maps, __ATOMIC_ACQUIRE)) {}
     range_count = 0, epoch++;
     __atomic_clear(&reading_maps, __ATOMIC_RELEASE);

@@ -45,6 +45,7 @@ def add_samples(folder: Path, catalog: Catalog) -> None:
         samples.end_microseconds += end[kept].tolist()
         samples.cpu_microseconds += table["cpu"].tolist()
         samples.preempted_seconds += file.preempted_seconds
+        samples.resident_pages += file.resident_pages
         for number, registers, *subnormal in file.snapshots.tolist():
             index = int(np.searchsorted(kept, number - 1))
             if index < len(kept) and kept[index] == number - 1:

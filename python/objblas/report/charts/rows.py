@@ -35,10 +35,14 @@ def roofline_panel(rows: Sequence[Row]) -> Panel:
     if more := len(settings[_MOST_ROOFLINES:]):
         remarks.append(f"not drawn: the roofs of {counted(more, 'more setting')}")
     names = level_names(shown)
-    roofs, series = _roofs(settings[:_MOST_ROOFLINES], names), _series(shown, names)
+    roofs, series = roof_lines(shown), _series(shown, names)
     return chart_panel(title, roofs, series, "\n".join(remarks))._replace(
         marks=lambda: _marks(shown)
     )
+
+
+def roof_lines(rows: Sequence[Row]) -> list[RoofLine]:
+    return _roofs(_settings(rows)[:_MOST_ROOFLINES], level_names(rows))
 
 
 def _lack(rows: Sequence[Row]) -> str:

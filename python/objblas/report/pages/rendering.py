@@ -1,4 +1,4 @@
-"""Filling in a page's template. A page is one file, needs no network and runs no script."""
+"""Filling in a page's template. A page is one file, and needs neither a network nor scripts."""
 
 from pathlib import Path
 

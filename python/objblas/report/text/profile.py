@@ -1,74 +1,151 @@
-"""A program's functions on the roofline, and what is in their way."""
+"""A program's loops against their roofs, and what is in their way."""
 
-import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
-from ...base.formatting import figure, format_seconds
-from ...base.text import joined, paragraph, shortened, table
+from ...base.formatting import figure, format_bytes, format_seconds
+from ...base.text import bullets, joined, paragraph, shortened, table
 from ...results.labels import marked, own_roof
+from ...results.profile import Finding, ProgramProfile, RegionReport
 from ...results.row import Row
 
-# What is in the way, and the most times faster that the function and the program could get.
-StatedGain = tuple[str, float, float]
-
-_LONGEST_NAME = 60
-_INTENSITIES = ("FLOP/B\nat L1", "at\nL2", "at\nL3", "at\nDRAM")
-_HEADINGS = ("Function", "% of\ntime", "Threads", "GFLOPS", *_INTENSITIES, "Roof", "% of\nroof")
+_LONGEST_NAME, _MOST_ADVISED, _WORTH_ADVICE, _LEAST_CALL = 60, 6, 0.03, 0.05
+_WORTH_A_ROW = 0.003  # of the time
+_HEADINGS = (
+    "Loop or function",
+    "% of\ntime",
+    "Threads",
+    "Trips",
+    "Vector\nbits",
+    "GFLOPS",
+    "Roof",
+    "% of\nroof",
+)
+_LEAST_SAMPLES = 5
+_TRAFFIC_HEADINGS = (
+    "Loop or function",
+    "Flops",
+    "Bytes\nat L1",
+    "Bytes\nat L2",
+    "Bytes\nat L3",
+    "Bytes\nat DRAM",
+)
 _KEY = (
-    "FLOP/B is flops for each byte that a level serves; beyond L1, the bytes are simulated. Roof"
-    " is the hardware limit that the function would meet first."
+    "A row leaves out the loops inside it. Trips are its iterations each time that it starts. Roof"
+    " is the peak or the bandwidth that it would meet first. Bytes beyond L1 are simulated."
 )
 
 
-def profile_text(
-    rows: Sequence[Row],
-    advice: Mapping[str, Sequence[StatedGain]],
-    seconds: float,
-    sampled: float,
-    preempted: float,
-) -> str:
-    rank = "" if rows[0].rank is None else f", rank {rows[0].rank}"
-    title = f"{rows[0].input}{rank}: {format_seconds(seconds)}"
-    others = sampled - sum(row.time_share or 0 for row in rows)
-    if others >= 0.005:
-        title += f"; {others:.0%} is in functions not shown"
-    if 0 < sampled <= 0.95:
-        doing = "waiting for a CPU" if preempted > (1 - sampled) / 2 else "starting, or asleep"
-        title += f"; for {1 - sampled:.0%} it was {doing}"
-    rough = any(map(_is_rough, rows)) and "Rough figures are marked ~: few samples, or a warning."
-    notes = paragraph(joined(" ", _KEY, rough))
-    sections = [paragraph(title), f"{table(_HEADINGS, map(_cells, rows))}\n{notes}"]
-    sections += [_advice(row, advice[row.kernel]) for row in rows if advice.get(row.kernel)]
+def profile_text(profile: ProgramProfile, top: int) -> str:
+    shown = (
+        [x for x in profile.regions if (x.row.time_share or 0) >= _WORTH_A_ROW] or profile.regions
+    )[:top]
+    rough = (
+        any(is_rough(x.row) for x in shown)
+        and "Figures marked ~ rest on few samples, or have a warning."
+    )
+    sections = [paragraph(summary(profile, shown))]
+    sections.append(
+        table(_HEADINGS, [line for region in shown for line in _lines(region)], wrap=False)
+    )
+    if with_counts := [
+        x for x in shown if x.row.flops is not None and (x.row.time_share or 1) >= 0.01
+    ]:
+        sections.append(table(_TRAFFIC_HEADINGS, map(_traffic, with_counts), wrap=False))
+    sections.append(paragraph(joined(" ", _KEY, rough)))
+    if profile.findings:
+        sections.append(bullets("The whole program", (advice(x, None) for x in profile.findings)))
+    covered = {finding.obstacle for finding in profile.findings}
+    for region in shown[:_MOST_ADVISED]:
+        findings = [each for each in region.findings if each.obstacle not in covered]
+        if findings and (region.row.time_share or 0) >= _WORTH_ADVICE:
+            name = joined(
+                " ",
+                shortened(region.row.kernel, _LONGEST_NAME),
+                region.place and f"({region.place})",
+            )
+            sections.append(bullets(paragraph(name), (advice(x, region) for x in findings)))
     return "\n\n".join(sections)
 
 
-def _is_rough(row: Row) -> bool:
+def summary(profile: ProgramProfile, shown: Sequence[RegionReport]) -> str:
+    idle = 1 - profile.sampled_share
+    others = profile.sampled_share - sum(region.row.time_share or 0 for region in shown)
+    doing = "waiting for a CPU" if profile.preempted_share > idle / 2 else "starting, or asleep"
+    uncounted = 0 if profile.counted_share is None else 1 - profile.counted_share
+    return joined(
+        "; ",
+        f"{profile.title}: {format_seconds(profile.seconds)}",
+        others >= 0.005 and f"{others:.0%} is in rows not shown",
+        0.05 <= idle < 1 and f"for {idle:.0%} it was {doing}",
+        uncounted >= 0.05 and f"{uncounted:.0%} of its code's time is not counted",
+    )
+
+
+def advice(finding: Finding, region: RegionReport | None) -> str:
+    return joined(
+        " ",
+        f"{finding.obstacle.capitalize()}:" if finding.obstacle != "latency" else "",
+        finding.evidence,
+        finding.remedy,
+        gain_text(finding, region),
+    )
+
+
+def gain_text(finding: Finding, region: RegionReport | None) -> str:
+    if not finding.gain:
+        return ""
+    if region is None:
+        return f"Modelled gain: {finding.gain:.1f}x."
+    overall = region.program_gain(finding.gain)
+    return f"Modelled gain: {finding.gain:.1f}x here, {overall:.2f}x overall."
+
+
+def obstacle_name(row: Row) -> str:
+    """`latency` is the released value for time that nothing explains."""
+    return "unexplained" if row.obstacle == "latency" else row.obstacle or ""
+
+
+def is_rough(row: Row) -> bool:
     return bool(row.seconds and row.doubt)
 
 
-def _cells(row: Row) -> tuple[object, ...]:
-    name = shortened(row.kernel, _LONGEST_NAME)
-    time = "-" if row.time_share is None else marked(f"{row.time_share:.1%}", _is_rough(row))
-    if row.flops is None:
-        return name, time, row.threads or "-", "no count", *["-"] * 6
-    share = marked(f"{row.percent_of_level:.0f}%", _is_rough(row)) if row.percent_of_level else "-"
+def region_cells(region: RegionReport) -> tuple[str, ...]:
+    """Under the headings after the first."""
+    row = region.row
+    time = "-" if row.time_share is None else marked(f"{row.time_share:.1%}", is_rough(row))
+    share = marked(f"{row.percent_of_level:.0f}%", is_rough(row)) if row.percent_of_level else "-"
     rate = "<0.01" if 0 < (row.gflops or 0) < 0.01 else figure(row.gflops, 3)
-    intensities = map(_intensity, (row.oi_l1, row.oi_l2, row.oi_llc, row.oi))
-    return name, time, row.threads or "-", rate, *intensities, own_roof(row) or "-", share
+    trips = "-" if not row.trips else f"{row.trips:.0f}" if row.trips < 1e5 else amount(row.trips)
+    width = (
+        "-"
+        if not row.vector_bits
+        else "scalar"
+        if (row.vector_share or 0) < 0.5
+        else str(row.vector_bits)
+    )
+    if row.flops is None:
+        rate = "no count"
+    elif (row.reps or 0) < _LEAST_SAMPLES:  # a rate from so few would be chance
+        return time, str(row.threads or "-"), trips, width, "-", "-", "-"
+    return time, str(row.threads or "-"), trips, width, rate, own_roof(row) or "-", share
 
 
-def _intensity(value: float | None) -> str:
-    if value and not 1e-3 <= value <= 999:
-        return ">999" if value > 999 else "<0.001"
-    return figure(value or None, 2)
+def amount(count: float | None) -> str:
+    return "-" if count is None else format_bytes(count).removesuffix("B").replace(" ", "")
 
 
-def _advice(row: Row, advice: Sequence[StatedGain]) -> str:
-    where = f" ({row.location.rpartition('/')[2]})" if row.location else ""
-    lines = [paragraph(shortened(row.kernel, _LONGEST_NAME) + where)]
-    for text, gain, overall in advice:
-        most = f"It could get at most {gain:.1f}x faster, and the whole program {overall:.2f}x."
-        if math.isinf(gain):
-            most = f"Without it, the program would be {overall:.2f}x faster."
-        lines.append(paragraph(f"{text} {most}", "  - "))
-    return "\n".join(lines)
+def _lines(region: RegionReport) -> Iterator[tuple[str, ...]]:
+    yield shortened(region.name, _LONGEST_NAME), *region_cells(region)
+    for name, share in region.calls.items():
+        if share >= _LEAST_CALL:
+            time = f"{share * (region.row.time_share or 0):.1%}"
+            yield f"  of which {shortened(name, 30)}", time, *[""] * 6
+
+
+def _traffic(region: RegionReport) -> tuple[str, ...]:
+    row = region.row
+    moved = (
+        "-" if x is None else format_bytes(x)
+        for x in (row.bytes_l1, row.bytes_l2, row.bytes_llc, row.bytes)
+    )
+    return shortened(region.name, _LONGEST_NAME), amount(row.flops), *moved

@@ -1,0 +1,96 @@
+"""Does the advice come true? python bench/advice.py [NAME ...]
+
+Each program in examples/obstacles is profiled, and then raced against its mended twin. Its first
+lines say what its obstacle is, and how the two are built and run.
+"""
+
+import logging
+import os
+import re
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from objblas.base.formatting import figure
+from objblas.profiler.analyse.analysis import analyse
+from objblas.profiler.launch.program import running, team_settings
+from objblas.profiler.profiling import record_program
+from objblas.results.profile import Finding
+
+FOLDER = Path(__file__).parents[1] / "examples/obstacles"
+COMPILERS = {".c": "gcc", ".cpp": "g++", ".F90": "gfortran"}
+ROUNDS = 5
+
+
+def settings_of(source: Path) -> dict[str, str]:
+    return dict(
+        re.findall(
+            r"^(?://|!) (obstacle|build|mended|threads): (.*)", source.read_text(), re.MULTILINE
+        )
+    )
+
+
+def built(source: Path, flags: str, name: str) -> list[str]:
+    """Words such as NAME=VALUE are for the environment."""
+    environment = [word for word in flags.split() if re.match(r"\w+=", word)]
+    options = [word for word in flags.split() if word not in environment]
+    subprocess.run([COMPILERS[source.suffix], "-g", source, *options, "-o", name], check=True)
+    return ["env", *environment, f"./{name}"]
+
+
+def measured_gain(slow: list[str], mended: list[str], threads: int) -> float:
+    times: tuple[list[float], list[float]] = [], []
+    with running() as runner:
+        for _ in range(ROUNDS):
+            for command, own in zip((slow, mended), times):
+                ending = runner.run(command, team_settings(threads), subprocess.DEVNULL)
+                assert not ending.status
+                own.append(ending.seconds)
+    return statistics.median(times[0]) / statistics.median(times[1])
+
+
+def main(*names: str) -> None:
+    logging.disable()
+    os.chdir(tempfile.mkdtemp())
+    sources = [
+        x
+        for x in sorted(FOLDER.iterdir())
+        if x.suffix in COMPILERS and (not names or x.stem in names)
+    ]
+    right = slower = near = 0
+    print("| program | its obstacle | named first | stated gain | measured gain |")
+    print("|---|---|---|---|---|")
+    for source in sources:
+        settings = settings_of(source)
+        slow, mended = (built(source, settings[name], name) for name in ("build", "mended"))
+        threads = int(settings.get("threads", 1))
+        recording, failure = record_program(slow, threads=threads, output=subprocess.DEVNULL)
+        assert not failure, failure
+        profile = analyse(recording)
+        first = next(iter(profile.regions[0].findings), Finding("nothing", ""))
+        # The remedy is followed everywhere, so the loops with that obstacle gain together.
+        gains = [
+            x.program_gain for x in profile.suggestions() if x.finding.obstacle == first.obstacle
+        ]
+        stated = 1 / (1 - sum(1 - 1 / gain for gain in gains)) if gains else None
+        measured = measured_gain(slow, mended, threads)
+        right += first.obstacle == settings["obstacle"]
+        slower += measured < 1
+        near += bool(stated and 0.5 <= measured / stated <= 2)
+        cells = (
+            source.name,
+            settings["obstacle"],
+            first.obstacle,
+            figure(stated, 2),
+            f"{measured:.1f}",
+        )
+        print("|", " | ".join(cells), "|", flush=True)
+    print(
+        f"\nOf {len(sources)}: {right} named rightly, {slower} slower, {near} within a factor of 2"
+    )
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

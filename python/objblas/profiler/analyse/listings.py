@@ -1,0 +1,62 @@
+"""A region's source and instructions, with its time on each."""
+
+from collections import defaultdict
+
+from ...results.profile import InstructionText, SourceText
+from ..record.recording import Recording
+from .dataflow import Chain
+from .regions import Region
+
+_SELDOM = 0.1  # as often as the most frequent instruction
+_MOST_LINES, _MOST_INSTRUCTIONS = 80, 300
+
+
+def source_listing(region: Region, recording: Recording) -> list[SourceText]:
+    file = (region.part.location or "").rpartition(":")[0]
+    shares, text = defaultdict[int, float](float), recording.sources.get(file, {})
+    for number, piece in region.pieces.items():
+        sampled = {x: seconds for (n, x), seconds in region.by_address.items() if n == number}
+        for address in {*sampled, *(operation.address for operation, _ in piece.executed)}:
+            line = piece.loops.line_within(address, region.part.name)
+            if line and line[0] == file:
+                shares[line[1]] += sampled.get(address, 0) / (region.cpu or 1)
+    if not (shares and text):
+        return []
+    first = region.loop.line if region.loop else min(shares)
+    numbers = {
+        *range(first - 1, min(max(shares) + 2, first + _MOST_LINES)),
+        *(n for n in shares if shares[n]),
+    }
+    return [
+        SourceText(n, text[n], shares.get(n, 0), n in shares) for n in sorted(numbers) if n in text
+    ]
+
+
+def instruction_listing(region: Region, chain: Chain | None) -> list[InstructionText]:
+    """Those that ran most, in their order."""
+    on_chain, found = {each.address for each in chain.operations} if chain else set(), []
+    for number, piece in region.pieces.items():
+        times = {operation.address: executed.times for operation, executed in piece.executed}
+        for each in piece.loops.operations:
+            is_own = (
+                each.address in times
+                if times
+                else piece.loops.owners.get(each.address) == region.loop
+            )
+            if is_own:
+                share = region.by_address.get((number, each.address), 0) / (region.cpu or 1)
+                found.append(
+                    InstructionText(
+                        each.address,
+                        each.text,
+                        times.get(each.address),
+                        share,
+                        each.address in on_chain,
+                    )
+                )
+    least = _SELDOM * max((each.times or 0 for each in found), default=0)
+    found = [each for each in found if (each.times or 0) >= least or each.share >= 0.01]
+    return sorted(
+        sorted(found, key=lambda x: (-(x.times or 0), -x.share))[:_MOST_INSTRUCTIONS],
+        key=lambda x: x.address,
+    )

@@ -1,0 +1,145 @@
+"""The loops in a function's machine code, and how they nest.
+
+A loop is a strongly connected set of blocks. Without the edges back to its header, what is still
+strongly connected is the loops inside it. That gives the natural loops, and irreducible ones too.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from .operation import Operation
+
+_DEEPEST = 12
+
+
+@dataclass(eq=False)
+class Block:
+    operations: list[Operation]
+    times: int = 0
+    successors: list["Block"] = field(default_factory=list)
+    predecessors: list["Block"] = field(default_factory=list)
+
+    @property
+    def start(self) -> int:
+        return self.operations[0].address
+
+
+@dataclass(eq=False)
+class MachineLoop:
+    header: Block
+    blocks: set[Block]  # with those of the loops inside it
+    parent: "MachineLoop | None"
+    entries: int  # how often it was started
+    children: list["MachineLoop"] = field(default_factory=list)
+
+    def own_blocks(self) -> list[Block]:
+        inner = {block for child in self.children for block in child.blocks}
+        return sorted(self.blocks - inner, key=lambda block: block.start)
+
+    def usual_path(self) -> list[Operation]:
+        """Of a loop with none inside: one iteration, by the more frequent side of each branch."""
+        path, block = [], self.header
+        while block not in path:
+            path.append(block)
+            block = max((x for x in block.successors if x in self.blocks), key=lambda x: x.times)
+        return [operation for block in path for operation in block.operations]
+
+
+def find_loops(operations: Sequence[Operation], times: Mapping[int, int]) -> list[MachineLoop]:
+    """Each comes before those inside it. Given counts, code that never ran is left out."""
+    blocks, loops = _blocks(operations, times), list[MachineLoop]()
+    flows = _edge_counts(blocks)
+
+    def search(among: list[Block], parent: MachineLoop | None, depth: int) -> None:
+        for members in (
+            _cycles(among, parent.header if parent else None) if depth < _DEEPEST else ()
+        ):
+            inside, ways_in = set(members), Counter[Block]()
+            for block in members:
+                for before in set(block.predecessors) - inside:
+                    ways_in[block] += flows.get((before, block), min(before.times, block.times))
+            header = max(ways_in, key=ways_in.__getitem__, default=members[0])
+            loops.append(loop := MachineLoop(header, inside, parent, max(1, ways_in.total())))
+            if parent:
+                parent.children.append(loop)
+            search(members, loop, depth + 1)
+
+    search(blocks, None, 0)
+    return loops
+
+
+def _blocks(operations: Sequence[Operation], times: Mapping[int, int]) -> list[Block]:
+    targets = {each.target for each in operations if each.flow != "call"}
+    by_start: dict[int, Block] = {}
+    block = None
+    for each in operations:
+        ran = times.get(each.address, 0)
+        if times and not ran:
+            block = None
+            continue
+        if block is None or each.address in targets:
+            block = by_start[each.address] = Block([], ran)
+        block.operations.append(each)
+        if each.flow not in ("next", "call"):
+            block = None
+    blocks = list(by_start.values())
+
+    def link(source: Block, target: Block | None) -> None:
+        if target and target not in source.successors:
+            source.successors.append(target)
+            target.predecessors.append(source)
+
+    for block in blocks:
+        last = block.operations[-1]
+        if last.flow in ("next", "call", "branch"):
+            link(block, by_start.get(last.end))
+        if last.flow in ("branch", "jump"):
+            link(block, by_start.get(last.target or 0))
+    # A jump table leads to the blocks that nothing else leads to.
+    cases = [block for block in blocks[1:] if not block.predecessors]
+    for block in (block for block in blocks if block.operations[-1].flow == "switch"):
+        for case in cases:
+            link(block, case)
+    return blocks
+
+
+def _cycles(blocks: list[Block], header: Block | None) -> list[list[Block]]:
+    from scipy.sparse import coo_array, csgraph
+
+    number = {block: index for index, block in enumerate(blocks)}
+    edges = [
+        (number[a], number[b])
+        for a in blocks
+        for b in a.successors
+        if b in number and b is not header
+    ]
+    if not any(target <= source for source, target in edges):
+        return []
+    graph = coo_array((np.ones(len(edges)), np.array(edges, np.int32).T), (len(blocks),) * 2)
+    groups = defaultdict(list)
+    for block, label in zip(blocks, csgraph.connected_components(graph, connection="strong")[1]):
+        groups[label].append(block)
+    return [
+        group
+        for group in groups.values()
+        if len(group) > 1 or (group[0] in group[0].successors and group[0] is not header)
+    ]
+
+
+def _edge_counts(blocks: list[Block]) -> dict[tuple[Block, Block], int]:
+    """What enters a block leaves it, so where all its edges but one are known, so is that one."""
+    known: dict[tuple[Block, Block], int] = {}
+    waiting = list(blocks)
+    while waiting:
+        block = waiting.pop()
+        sides = [(x, block) for x in block.predecessors], [(block, x) for x in block.successors]
+        for edges in sides:
+            unknown = [edge for edge in edges if edge not in known]
+            if len(unknown) == 1:
+                rest = block.times - sum(known.get(edge, 0) for edge in edges)
+                known[unknown[0]] = max(0, min(rest, *(end.times for end in unknown[0])))
+                waiting += unknown[0]
+    return known

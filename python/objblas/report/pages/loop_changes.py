@@ -1,0 +1,26 @@
+"""Two profiles of a program as one page."""
+
+from collections.abc import Sequence
+
+from ...results.compare.loops import LoopChange
+from ...results.profile import ProgramProfile
+from ..charts.loop_changes import changes_panel
+from ..text import loop_changes as text
+from .hover import chart_of
+from .rendering import render
+
+
+def changes_page(
+    changes: Sequence[LoopChange], before: ProgramProfile, after: ProgramProfile
+) -> str:
+    panel = changes_panel(changes)
+    return render(
+        "loop_changes.html",
+        title=text.overall_change(before, after),
+        drawn=chart_of(panel) if panel else None,
+        tables=(
+            (text.HEADINGS, list(map(text.change_cells, changes))),
+            (text.TRAFFIC_HEADINGS, list(map(text.traffic_cells, changes))),
+        ),
+        key=text.KEY,
+    )

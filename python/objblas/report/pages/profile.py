@@ -1,0 +1,43 @@
+"""A program's profile as one page: what to change, the roofline, and each loop in full."""
+
+import base64
+import hashlib
+from pathlib import Path
+
+from ...base.formatting import format_bytes
+from ...results.profile import ProgramProfile
+from ..text.profile import amount, gain_text, obstacle_name, region_cells, summary
+from .linked_roofline import linked_roofline
+from .rendering import render
+
+_MOST_SUGGESTED, _WORTH_SUGGESTING = 5, 1.02
+_LEAST_ARITHMETIC = 1e-3  # flops a byte at L1; a stray flop would only stretch the axes
+
+
+def profile_page(profile: ProgramProfile) -> str:
+    numbers = {region: number for number, region in enumerate(profile.regions, 1)}
+    suggestions = [
+        (each, each.region and numbers[each.region])
+        for each in profile.suggestions()[:_MOST_SUGGESTED]
+        if each.program_gain >= _WORTH_SUGGESTING
+    ]
+    drawn = {
+        n: x.row
+        for n, x in enumerate(profile.regions, 1)
+        if x.row.gflops and (x.row.oi_l1 or 0) > _LEAST_ARITHMETIC
+    }
+    script = Path(__file__).with_name("templates").joinpath("profile.js").read_text()
+    return render(
+        "profile.html",
+        profile=profile,
+        summary=summary(profile, profile.regions),
+        suggestions=suggestions,
+        roofline=linked_roofline(drawn),
+        cells=region_cells,
+        obstacle_name=obstacle_name,
+        amount=amount,
+        format_bytes=format_bytes,
+        gain_text=gain_text,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+    )

@@ -1,0 +1,55 @@
+"""Two profiles of a program, loop by loop."""
+
+import math
+from collections.abc import Sequence
+
+from ...base.formatting import format_seconds
+from ...base.text import paragraph, shortened, table
+from ...results.compare.loops import LoopChange
+from ...results.labels import marked
+from ...results.profile import ProgramProfile
+from .profile import amount, obstacle_name
+
+HEADINGS = (
+    "Loop or function",
+    "Time\nbefore",
+    "Time\nafter",
+    "Speed-up",
+    "Obstacle\nbefore",
+    "Obstacle\nafter",
+)
+TRAFFIC_HEADINGS = ("Bytes, before and after", "L2", "L3", "DRAM")
+KEY = "A speed-up marked ~ is within what sampling alone could give. Bytes are simulated."
+_LONGEST_NAME = 60
+
+
+def changes_text(
+    changes: Sequence[LoopChange], before: ProgramProfile, after: ProgramProfile
+) -> str:
+    tables = (
+        table(HEADINGS, map(change_cells, changes), wrap=False),
+        table(TRAFFIC_HEADINGS, map(traffic_cells, changes), wrap=False),
+    )
+    return "\n\n".join([paragraph(overall_change(before, after)), *tables, paragraph(KEY)])
+
+
+def overall_change(before: ProgramProfile, after: ProgramProfile) -> str:
+    times = f"{format_seconds(before.seconds)} before and {format_seconds(after.seconds)} after"
+    return f"{after.title}: {times}, a speed-up of {before.seconds / after.seconds:.2f}x"
+
+
+def change_cells(change: LoopChange) -> tuple[str, ...]:
+    times = (format_seconds(x) if x else "-" for x in change.seconds)
+    verdict = "new" if not change.before else "gone" if not change.after else "-"
+    if change.ratio:
+        verdict = marked(f"{1 / change.ratio:.2f}x", abs(math.log(change.ratio)) < change.noise)
+    obstacles = (obstacle_name(x.row) or "-" if x else "-" for x in change)
+    return shortened(change.latest.name, _LONGEST_NAME), *times, verdict, *obstacles
+
+
+def traffic_cells(change: LoopChange) -> tuple[str, ...]:
+    cells = (
+        " to ".join(amount(getattr(x.row, column) if x else None) for x in change)
+        for column in ("bytes_l2", "bytes_llc", "bytes")
+    )
+    return shortened(change.latest.name, _LONGEST_NAME), *cells

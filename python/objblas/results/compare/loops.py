@@ -1,0 +1,91 @@
+"""The same loops in two profiles, although their lines have moved."""
+
+import difflib
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import product
+from typing import Any, NamedTuple
+
+from ..profile import ProgramProfile, RegionReport
+
+_ALIKE = 0.6  # of two loops' text, for one to be the other after an edit
+
+
+class LoopChange(NamedTuple):
+    before: RegionReport | None
+    after: RegionReport | None
+
+    @property
+    def latest(self) -> RegionReport:
+        found = self.after or self.before
+        assert found
+        return found
+
+    @property
+    def seconds(self) -> tuple[float, float]:
+        first, second = ((x.row.seconds or 0) if x else 0 for x in self)
+        return first, second
+
+    @property
+    def ratio(self) -> float | None:
+        """Of the times, the later over the earlier."""
+        before, after = self.seconds
+        return after / before if before and after else None
+
+    @property
+    def noise(self) -> float:
+        """Twice the standard error that sampling alone gives the ratio, as a share of it."""
+        return 2 * math.sqrt(sum(1 / (x.row.reps or 1) for x in self if x))
+
+    def as_dict(self) -> dict[str, Any]:
+        rows = {name: x.row.as_dict() if x else None for name, x in zip(self._fields, self)}
+        return {"kernel": self.latest.row.kernel, "ratio": self.ratio, **rows}
+
+
+def match_loops(before: ProgramProfile, after: ProgramProfile) -> list[LoopChange]:
+    """Within a function, by their text or else their order. The most time comes first."""
+    groups = defaultdict[object, tuple[list[RegionReport], list[RegionReport]]](lambda: ([], []))
+    for side, profile in enumerate((before, after)):
+        for region in sorted(profile.regions, key=_position):
+            groups[region.row.kernel, region.is_loop][side].append(region)
+    changes = [change for old, new in groups.values() for change in _matched(old, new)]
+    return sorted((x for x in changes if any(x.seconds)), key=lambda x: -max(x.seconds))
+
+
+def _position(region: RegionReport) -> int:
+    number = re.search(r"(?:0x[\da-f]+|\d+)$", region.place)
+    return int(number[0], 0) if number else 0
+
+
+def _matched(old: list[RegionReport], new: list[RegionReport]) -> Iterator[LoopChange]:
+    pairs = (
+        sorted(product(old, new), key=lambda pair: -_likeness(*pair))
+        if len(old) * len(new) < 5000
+        else []
+    )
+    for first, second in pairs:
+        if first in old and second in new and _likeness(first, second) >= _ALIKE:
+            old.remove(first)
+            new.remove(second)
+            yield LoopChange(first, second)
+    has_text = all(each.source for each in (*old, *new))
+    if len(old) == len(new) and (len(old) == 1 or not has_text):
+        yield from map(LoopChange, old, new)
+    else:
+        yield from (LoopChange(each, None) for each in old)
+        yield from (LoopChange(None, each) for each in new)
+
+
+def _likeness(first: RegionReport, second: RegionReport) -> float:
+    """By their own lines, and by their flops, which most changes leave alone."""
+    words = [
+        re.findall(r"\w+|\S", " ".join(x.text for x in each.source if x.is_own))
+        for each in (first, second)
+    ]
+    flops = sorted(each.row.flops or 0 for each in (first, second))
+    same_work = flops[0] / flops[1] if flops[1] else 0
+    if not all(words):
+        return same_work if same_work > 0.9 else 0
+    return 0.8 * difflib.SequenceMatcher(None, words[0], words[1]).ratio() + 0.2 * same_work

@@ -1,0 +1,90 @@
+"""What the analysis of a program found, for a table or a page to show."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..base.text import joined
+from .row import Row
+
+
+class Finding(NamedTuple):
+    obstacle: str
+    evidence: str
+    remedy: str = ""
+    gain: float | None = None  # how many times faster the region would run, if that can be said
+
+
+class SourceText(NamedTuple):
+    number: int
+    text: str
+    share: float  # of the region's time
+    is_own: bool  # or else it is there for context
+
+
+class InstructionText(NamedTuple):
+    address: int
+    text: str
+    times: int | None
+    share: float
+    is_on_chain: bool
+
+
+@dataclass(eq=False)
+class RegionReport:
+    """A source loop, or what a function does outside its loops."""
+
+    row: Row
+    findings: list[Finding] = field(default_factory=list)  # the one to act on first comes first
+    limits: dict[str, float] = field(default_factory=dict)  # the share of its time that each needs
+    calls: dict[str, float] = field(default_factory=dict)  # the share of its time in each
+    source: list[SourceText] = field(default_factory=list)
+    instructions: list[InstructionText] = field(default_factory=list)
+
+    @property
+    def is_loop(self) -> bool:
+        return self.row.scope == "loop"
+
+    @property
+    def place(self) -> str:
+        """A loop's file and line, without the folder; or its offset in its function."""
+        return (self.row.location or "").rpartition("/")[2] if self.is_loop else ""
+
+    @property
+    def name(self) -> str:
+        return joined("" if self.place.startswith("+") else " ", self.row.kernel, self.place)
+
+    def program_gain(self, gain: float) -> float:
+        """Amdahl's law."""
+        share = min(1, self.row.time_share or 0)
+        return 1 / (1 - share + share / gain)
+
+
+class Suggestion(NamedTuple):
+    region: RegionReport | None  # none if it is for the whole program
+    finding: Finding
+    program_gain: float
+
+
+@dataclass
+class ProgramProfile:
+    title: str
+    seconds: float
+    sampled_share: float  # of the run, in which some thread was on a CPU
+    preempted_share: float
+    counted_share: float | None
+    rows: list[Row] = field(default_factory=list)  # one for each function
+    regions: list[RegionReport] = field(default_factory=list)  # all of them, the hottest first
+    findings: list[Finding] = field(default_factory=list)  # of the whole program
+
+    def loops(self, top: int) -> list[Row]:
+        return [region.row for region in self.regions if region.is_loop][:top]
+
+    def suggestions(self) -> list[Suggestion]:
+        """The changes that promise something, the most first."""
+        found = [Suggestion(None, each, each.gain) for each in self.findings if each.gain]
+        covered = {each.finding.obstacle for each in found}
+        for region in self.regions:
+            for finding in region.findings:
+                if finding.gain and finding.obstacle not in covered:
+                    found.append(Suggestion(region, finding, region.program_gain(finding.gain)))
+        return sorted(found, key=lambda each: -each.program_gain)

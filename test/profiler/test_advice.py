@@ -1,0 +1,108 @@
+"""The diagnosis of frozen recordings, so that no machine's speed decides a test."""
+
+import gzip
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from objblas.measure.scorer import Scorer
+from objblas.model.levels import Level
+from objblas.profiler.analyse.analysis import analyse
+from objblas.profiler.record.machine import roofs_of
+from objblas.profiler.record.recording_files import load_recording
+from objblas.results.measurement import Measurement
+from objblas.results.parts import Configuration, WorkCounts
+from programs import needs_x86
+
+pytestmark = needs_x86
+RECORDINGS = Path(__file__).parents[1] / "results/recording_1"
+
+
+def recording_of(name):
+    Path("run.json").write_bytes(gzip.decompress((RECORDINGS / f"{name}.json.gz").read_bytes()))
+    return load_recording("run.json")
+
+
+def findings_of(recording):
+    return analyse(recording).regions[0].findings
+
+
+@pytest.mark.parametrize(
+    ("name", "obstacle", "evidence"),
+    [
+        ("aliased_total", "dependency", "last one's total, which goes through memory"),
+        ("beyond_l2", "cache", "of the L3 roof"),
+        ("divisions", "division", "keep the divider busy"),
+        ("exponentials", "math calls", "of its time in exp"),
+        ("linked_list", "indirect", "each address comes from the load before"),
+        ("many_sweeps", "memory", "of the DRAM roof"),
+        ("narrow_vectors", "narrow vectors", "on 128-bit vectors"),
+        ("neighbouring_counters", "false sharing", "8 bytes apart"),
+        ("one_at_a_time", "scalar", "one number at a time"),
+        ("one_thread", "serial", "though 2 CPUs are available"),
+        ("particles", "stride", "8 bytes of each 64-byte line"),
+        ("recurrences", "dependency", "true recurrence"),
+        ("row_order", "stride", "at a stride of 8,800 bytes"),
+        ("running_sum", "dependency", "waits 2 cycles for the last one's sum"),
+        ("scratch_vectors", "page faults", "frees memory and then asks for it again"),
+        ("shuffled_indices", "indirect", "through indices that it loads"),
+        ("three_dimensions", "short loop", "only 3 trips"),
+        ("triangle", "imbalance", "Its threads wait"),
+    ],
+)
+def test_each_obstacle_is_named_with_its_evidence_and_a_gain(name, obstacle, evidence):
+    profile = analyse(recording_of(name))
+    first = profile.regions[0].findings[0]
+    assert first.obstacle == obstacle
+    assert evidence in first.evidence
+    assert first.gain >= 1.15
+    assert profile.regions[0].row.obstacle == obstacle
+    assert all(share <= 1 for region in profile.regions for share in region.limits.values())
+
+
+def slowed(recording, factor):
+    samples = recording.samples
+    samples.cpu_microseconds = [factor * x for x in samples.cpu_microseconds]
+    samples.end_microseconds = [factor * x for x in samples.end_microseconds]
+    recording.timed = recording.timed._replace(seconds=factor * recording.timed.seconds)
+    return recording
+
+
+def test_where_nothing_explains_the_time_nothing_is_promised():
+    [finding] = findings_of(slowed(recording_of("one_at_a_time"), 10))
+    assert "Nothing that was measured explains" in finding.evidence
+    assert finding.gain is None
+
+
+def test_subnormals_are_named_on_a_cpu_that_is_slow_at_them():
+    recording = recording_of("fading_signal")
+    assert findings_of(recording)[0].obstacle != "subnormals"
+    next(x for x in recording.machine.roofs if x.get("form") == "subnormal_multiply")["gflops"] /= (
+        100
+    )
+    assert findings_of(slowed(recording, 30))[0].obstacle == "subnormals"
+
+
+def test_a_true_recurrence_gets_neither_vectors_nor_threads():
+    recording = recording_of("recurrences")
+    recording.machine.own_cpus = 2
+    assert [finding.obstacle for finding in findings_of(recording)] == ["dependency"]
+
+
+def test_flags_that_are_there_are_not_advised():
+    recording = recording_of("one_at_a_time")
+    assert "-O3 -march=native" in findings_of(recording)[0].remedy
+    for function in recording.functions:
+        function.producer = function.producer and function.producer.replace("-O2", "-O3")
+    assert "with -march=native" in findings_of(recording)[0].remedy
+
+
+def test_dram_has_the_roof_of_the_loops_own_mix():
+    recording = recording_of("many_sweeps")
+    roofs = roofs_of(recording.machine)
+    read, update = (roofs.bandwidth(Level.DRAM, 1, [x]) for x in ("read", "update"))
+    for share, expected in ((0, read), (1 / 3, update)):
+        counts = WorkCounts(bytes=1, bytes_l1=1, write_share=share)
+        measurement = Measurement(Configuration(kernel="k"), counts)
+        assert Scorer(roofs).bandwidth(measurement, Level.DRAM) == approx(expected)

@@ -1,0 +1,84 @@
+"""The profile's page, in a real browser."""
+
+import gzip
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from objblas.profiler.analyse.analysis import analyse
+from objblas.profiler.record.recording_files import load_recording
+from objblas.report.pages.profile import profile_page
+from programs import needs_x86
+
+pytestmark = needs_x86
+RECORDING = Path(__file__).parents[1] / "results/recording_1/many_sweeps.json.gz"
+# It runs in a frame of ours, since the page's own policy allows no other script.
+DRIVER = """<iframe src="page.html" width="1400" height="900"></iframe><pre></pre><script>
+onload = async () => {
+  const page = frames[0].document, seen = {};
+  const shown = () => [...page.querySelectorAll("section")].filter((x) => x.offsetHeight)
+    .map((x) => x.id);
+  const follow = (link) => new Promise((done) => { frames[0].addEventListener("hashchange", done);
+    link.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true})); });
+  seen.first = shown();
+  await follow(page.querySelector("#row-2 a"));
+  seen.from_table = [shown(), [...page.querySelectorAll(".chosen")].map((x) => x.id).sort()];
+  await follow(page.querySelector("#point-3"));
+  seen.from_chart = [shown(), [...page.querySelectorAll(".chosen")].map((x) => x.id).sort()];
+  const button = page.querySelectorAll("th button")[1];
+  button.click(); button.click();
+  seen.shortest = page.querySelector("#loops tbody tr").id;
+  seen.injected = page.querySelectorAll("img").length;
+  document.querySelector("pre").textContent = JSON.stringify(seen);
+};</script>"""
+
+
+@pytest.fixture
+def page():
+    """Of 2,000 loops, whose names and source would be markup if they were not escaped."""
+    Path("run.json").write_bytes(gzip.decompress(RECORDING.read_bytes()))
+    profile = analyse(load_recording("run.json"))
+    hottest, markup = profile.regions[0], "<img src=x onerror=alert(1)>"
+    source = [line._replace(text=line.text + markup) for line in hottest.source]
+    profile.regions = [hottest] + [
+        replace(
+            hottest,
+            row=replace(hottest.row, kernel=f"{markup}{n}", time_share=0.01 / n),
+            source=source,
+            findings=[],
+            instructions=[],
+        )
+        for n in range(1, 2000)
+    ]
+    Path("page.html").write_text(profile_page(profile))
+    return Path("page.html").read_text()
+
+
+def test_it_opens_with_the_advice_and_needs_no_network(page):
+    assert page.index("What to change first") < page.index("of the DRAM roof") < page.index("<svg")
+    assert all(f">{level} " in page for level in ("L1", "L2", "L3", "DRAM"))
+    assert not re.search(r"https?:|<img", page)
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
+def test_choosing_a_loop_and_sorting(page, tmp_path):
+    Path("driver.html").write_text(DRIVER)
+    quiet = ("background-networking", "component-update", "sync", "gpu", "quic")
+    command = ["chromium", "--headless", "--no-first-run", *(f"--disable-{x}" for x in quiet)]
+    command += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path}/browser"]
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
+    command += ["--virtual-time-budget=20000", "--dump-dom", (tmp_path / "driver.html").as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    seen = json.loads(html.unescape(re.search("<pre>(.*?)</pre>", shown)[1]))
+    assert seen["first"] == ["loop-1"]
+    assert seen["from_table"] == [["loop-2"], ["point-2", "row-2"]]
+    assert seen["from_chart"] == [["loop-3"], ["point-3", "row-3"]]
+    assert seen["shortest"] in ("row-1999", "row-2000")
+    assert seen["injected"] == 0
