@@ -41,6 +41,7 @@ def flow_of(assembly):
         ("addsd xmm0, [rax]; movsd [rbx], xmm0; add rax, 8; add rbx, 8", 3, False),  # a prefix sum
         ("movsd xmm0, [rbx]; addsd xmm0, [rax]; movsd [rbx], xmm0; add rax, 8", 10, True),
         ("movsd xmm0, [rax-8]; mulsd xmm0, xmm1; movsd [rax], xmm0; add rax, 8", 11, False),
+        ("mov edx, [rsi]; cmp eax, edx; cmovl eax, edx; add rsi, 4", 2, True),  # a maximum
         ("imul rax, rbx; add rax, 1", 4, False),
         ("mov rax, [rax]", 4, False),
     ],

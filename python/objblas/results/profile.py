@@ -3,8 +3,10 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from ..base.text import joined
+from ..base.text import joined, shortened
 from .row import Row
+
+_LONGEST_NAME = 48
 
 
 class Finding(NamedTuple):
@@ -51,7 +53,11 @@ class RegionReport:
 
     @property
     def name(self) -> str:
-        return joined("" if self.place.startswith("+") else " ", self.row.kernel, self.place)
+        return joined(
+            "" if self.place.startswith("+") else " ",
+            shortened(self.row.kernel, _LONGEST_NAME),
+            self.place,
+        )
 
     def program_gain(self, gain: float) -> float:
         """Amdahl's law."""

@@ -88,10 +88,9 @@ def _own_obstacle(diagnosis: Diagnosis, recording: Recording) -> Finding:
     if is_explained and binding == CHAIN:
         return dependency(diagnosis, recording)
     work = diagnosis.region.part.work
+    nearest = f"The nearest limit, {binding}, needs {diagnosis.share(binding):.0%} of its time."
     if work and work.fused + work.unfused < 0.01 * work.instructions:
-        return Finding(
-            "no arithmetic", "It does next to no floating-point work, and no roof holds it."
-        )
+        return Finding("no arithmetic", f"It does next to no floating-point work. {nearest}")
     if is_explained:
         return bound_by_the_core(diagnosis)
     if diagnosis.demands.gathered:
@@ -99,8 +98,7 @@ def _own_obstacle(diagnosis: Diagnosis, recording: Recording) -> Finding:
             f"It uses gathers. Their rate explains {diagnosis.share(GATHERS):.0%} of its time."
         )
         return Finding("indirect", evidence, "Try it with narrower vectors, or with none.")
-    nearest = f"The nearest limit, {binding}, needs only {explained:.0%} of it."
-    return Finding("latency", f"Nothing that was measured explains its time. {nearest}")
+    return Finding("latency", f"Nothing that was measured explains it. {nearest}")
 
 
 def _math_calls(diagnosis: Diagnosis, seconds: float) -> Finding:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from ...base.formatting import counted
+from ...base.text import joined
 from ...model.levels import Level
 from ...results.profile import Finding
 from ..binary.work import InstructionWork
@@ -12,6 +13,7 @@ from ..record.recording import Recording
 from .diagnosis import WORTH_SAYING, Diagnosis
 from .limits import DIVIDER, ISSUE
 from .parts import line_at
+from .traits import LoopTraits
 
 _SHORT = 8  # trips
 _OFTEN = 0.3  # of its snapshots
@@ -92,6 +94,22 @@ def division(diagnosis: Diagnosis) -> Finding:
     has_roots = any(kind == "root" for kind, _, _ in demands.divisions)
     what = "divisions and square roots" if has_roots else "divisions"
     evidence = f"Its {what} keep the divider busy {diagnosis.share(DIVIDER):.0%} of the time."
+    traits, size = diagnosis.traits, max(size for _, _, size in demands.divisions)
+    if has_roots and size <= 8 and _can_be_vectorised(traits):
+        native = diagnosis.speeds.native_bytes
+        flags = diagnosis.build.missing("-O3", "-march=native", "-ffast-math")
+        remedy = joined(
+            ", and ", flags and f"Build with {' '.join(flags)}", "if need be put omp simd on it"
+        )
+        remedy = (
+            f"It takes one at a time. {remedy[0].upper()}{remedy[1:]}. That changes the rounding."
+        )
+        return Finding(
+            "division",
+            evidence,
+            remedy,
+            diagnosis.gain_with(demands.widened(native, native / size)),
+        )
     if has_roots:
         return Finding("division", evidence, "Take fewer roots: compare squares, or reuse one.")
     remedy = "Where a divisor is used more than once, multiply by its reciprocal."
@@ -142,6 +160,8 @@ def bound_by_the_core(diagnosis: Diagnosis) -> Finding:
         return Finding(
             "indirect", f"{busy}. It loads through indices, which vectors do not speed up."
         )
+    if binding == "L1" and not traits.is_nested:
+        return Finding("cache", f"{busy}.")
     if binding == "L1":
         traffic = demands.traffic | {Level.L1: demands.traffic[Level.L1] / 2}
         halved = replace(
@@ -149,15 +169,23 @@ def bound_by_the_core(diagnosis: Diagnosis) -> Finding:
         )
         remedy = "If an outer loop meets the same values again, unroll it into this one."
         return Finding("cache", f"{busy}.", remedy, diagnosis.gain_with(halved))
+    if (diagnosis.measurement.counts.vector_share or 0) < 0.5:
+        return Finding(
+            "scalar", f"{busy}, one number at a time. It is not a plain, long loop for vectors."
+        )
     return Finding("compute", f"{busy}, so only less work would make it faster.")
+
+
+def _can_be_vectorised(traits: LoopTraits) -> bool:
+    is_irregular = traits.is_indirect or traits.is_strided or traits.has_calls
+    is_recurrence = traits.chain and not traits.chain.is_reduction
+    return traits.is_innermost and not (is_irregular or is_recurrence)
 
 
 def _unused_hardware(diagnosis: Diagnosis, busy: str) -> Finding | None:
     demands, traits, build = diagnosis.demands, diagnosis.traits, diagnosis.build
     work, speeds = diagnosis.region.part.work, diagnosis.speeds
-    is_irregular = traits.is_indirect or traits.is_strided or traits.has_calls
-    is_recurrence = traits.chain and not traits.chain.is_reduction
-    if not (work and work.flops.total() and traits.is_innermost) or is_irregular or is_recurrence:
+    if not (work and work.flops.total() and _can_be_vectorised(traits)):
         return None
     size, widest = work.vector_bits.most_common(1)[0][0] // 8, speeds.vector_bytes
 
@@ -175,7 +203,9 @@ def _unused_hardware(diagnosis: Diagnosis, busy: str) -> Finding | None:
         if traits.chain:
             remedy += " Its reduction needs omp simd reduction, which changes the rounding."
         gain = gain_at(max(build.vector_bytes, speeds.native_bytes))
-        return Finding("scalar", f"{busy}, one number at a time.", remedy, gain)
+        return (
+            Finding("scalar", f"{busy}, one number at a time.", remedy, gain) if gain > 1 else None
+        )
     flag, target = "-march=native", speeds.native_bytes
     if build.is_for_this_cpu:
         flag, target = "-march=native -mprefer-vector-width=512", widest

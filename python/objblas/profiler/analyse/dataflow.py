@@ -157,6 +157,6 @@ def _is_reduction(cycle: Sequence[_Value], patterns: Mapping[int, AddressPattern
     in_place = {place for place, pattern in patterns.items() if pattern.step == 0}
     moves_on = any(x.memory and x.memory.writes and x.address not in in_place for x, _ in steps)
     is_one_kind = kinds - {"move"} in ({"add"}, {"multiply"}) or all(
-        re.match("v?(mov|min|max)", operation.mnemonic) for operation, _ in steps
+        re.match("v?p?(mov|min|max|cmp|cmov)", operation.mnemonic) for operation, _ in steps
     )
     return is_one_kind and not moves_on and readers <= own | in_place

@@ -8,7 +8,7 @@ from ...results.profile import Finding
 from .diagnosis import Diagnosis
 from .limits import GATHERS
 
-_NOTICEABLE = 0.1  # of the time, that wasted traffic needs even at the full bandwidth
+_NOTICEABLE = 0.03  # of the time, that wasted traffic needs even at the full bandwidth
 
 
 def at_a_memory_roof(diagnosis: Diagnosis) -> Finding:
@@ -41,6 +41,8 @@ def wasted_lines(diagnosis: Diagnosis) -> Finding | None:
         return Finding(
             "indirect", evidence, "Store the nodes in the order that it visits them.", gain
         )
+    if not (waste.is_indirect or waste.is_steady):
+        return Finding("indirect", f"{evidence}, at addresses that follow no stride.")
     if waste.is_indirect:
         remedy = "Sort the indices, or renumber the data, so that neighbours are used together."
         return Finding("indirect", f"{evidence}, through indices that it loads.", remedy, gain)

@@ -26,8 +26,8 @@ _WASTEFUL = 1.9  # bytes fetched for each that is used
 class Waste(NamedTuple):
     """Accesses that fetch whole lines for a small part of each."""
 
-    operation: Operation  # the worst
-    used: int  # bytes of each line
+    used: int  # bytes of each line, by the worst of them
+    is_steady: bool
     step: int | None  # in bytes, if it is known
     is_indirect: bool
     traffic: dict[Level, float]  # that would not move if the lines were used whole
@@ -179,7 +179,11 @@ def _waste(
             is_real = knows_steps and step < 2**30
             share = max(1, round(_LINE * moved / fetched))
             waste = Waste(
-                members[0], share, step if is_real else None, pattern.is_indirect, traffic
+                share,
+                pattern.step is not None,
+                step if is_real else None,
+                pattern.is_indirect,
+                traffic,
             )
             worst = fetched, waste
     return worst[1]

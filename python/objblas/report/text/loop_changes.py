@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from ...base.formatting import format_seconds
-from ...base.text import paragraph, shortened, table
+from ...base.text import paragraph, table
 from ...results.compare.loops import LoopChange
 from ...results.labels import marked
 from ...results.profile import ProgramProfile
@@ -20,7 +20,6 @@ HEADINGS = (
 )
 TRAFFIC_HEADINGS = ("Bytes, before and after", "L2", "L3", "DRAM")
 KEY = "A speed-up marked ~ is within what sampling alone could give. Bytes are simulated."
-_LONGEST_NAME = 60
 
 
 def changes_text(
@@ -44,7 +43,7 @@ def change_cells(change: LoopChange) -> tuple[str, ...]:
     if change.ratio:
         verdict = marked(f"{1 / change.ratio:.2f}x", abs(math.log(change.ratio)) < change.noise)
     obstacles = (obstacle_name(x.row) or "-" if x else "-" for x in change)
-    return shortened(change.latest.name, _LONGEST_NAME), *times, verdict, *obstacles
+    return change.latest.name, *times, verdict, *obstacles
 
 
 def traffic_cells(change: LoopChange) -> tuple[str, ...]:
@@ -52,4 +51,4 @@ def traffic_cells(change: LoopChange) -> tuple[str, ...]:
         " to ".join(amount(getattr(x.row, column) if x else None) for x in change)
         for column in ("bytes_l2", "bytes_llc", "bytes")
     )
-    return shortened(change.latest.name, _LONGEST_NAME), *cells
+    return change.latest.name, *cells

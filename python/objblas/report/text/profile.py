@@ -135,7 +135,7 @@ def amount(count: float | None) -> str:
 
 
 def _lines(region: RegionReport) -> Iterator[tuple[str, ...]]:
-    yield shortened(region.name, _LONGEST_NAME), *region_cells(region)
+    yield region.name, *region_cells(region)
     for name, share in region.calls.items():
         if share >= _LEAST_CALL:
             time = f"{share * (region.row.time_share or 0):.1%}"
@@ -148,4 +148,4 @@ def _traffic(region: RegionReport) -> tuple[str, ...]:
         "-" if x is None else format_bytes(x)
         for x in (row.bytes_l1, row.bytes_l2, row.bytes_llc, row.bytes)
     )
-    return shortened(region.name, _LONGEST_NAME), amount(row.flops), *moved
+    return region.name, amount(row.flops), *moved
