@@ -31,7 +31,7 @@ GATE = "Gate a cluster's nodes"
 RUNNABLE = re.compile(
     r"(\w+=\S+ )*(objblas |python -m objblas|python3 \.github|printf |gfortran |for )(?!.*cuda)"
 )
-FOREIGN_FLAG = "" if platform.machine() == "x86_64" else "-march=x86-64-v3"
+FOREIGN_FLAG = "" if platform.machine() == "x86_64" else "-march=native"
 
 
 def blocks(page):
@@ -58,8 +58,7 @@ def run(commands):
     """In a copy of examples/, as the manual does. Returns what they printed."""
     shutil.copy(ROOT / "results.csv", ".")
     for source in (*ROOT.glob("examples/*.f90"), ROOT / "examples/config.json"):
-        # Counting is slow. But with fewer steps, a fast CPU might finish between two samples.
-        Path(source.name).write_text(source.read_text().replace("step = 1, 80", "step = 1, 48"))
+        shutil.copy(source, ".")
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     }

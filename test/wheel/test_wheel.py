@@ -42,7 +42,9 @@ def run(tmp_path_factory):
     subprocess.run(
         [home / "bin/pip", "install", "--quiet", "--only-binary=:all:", wheel], check=True
     )
-    bare = {"PATH": str(home / "bin"), "HOME": str(home), "OBJBLAS_VALGRIND": find_valgrind().path}
+    bare = {"PATH": str(home / "bin"), "HOME": str(home)}
+    if platform.machine() != "x86_64":
+        bare["OBJBLAS_VALGRIND"] = find_valgrind().path
 
     def command(*words, answers=None, **settings):
         done = subprocess.run(
@@ -68,11 +70,11 @@ def test_the_main_job(run):
 
 
 def test_profile(run):
-    solver = (ROOT / "examples/solver.f90").read_text().replace("step = 1, 80", "step = 1, 48")
-    Path("solver.f90").write_text(solver)
-    compiled(os.environ.get("FC", "gfortran"), "-fno-inline", "solver.f90", "-o", "solver")
-    rows = json.loads(run("objblas", "profile", "--json", "--", "./solver"))["rows"]
-    assert next(row for row in rows if row["kernel"] == "react")["flops"] > 0
+    compiled(os.environ.get("FC", "gfortran"), ROOT / "examples/solver.f90", "-o", "solver")
+    said = run("objblas", "profile", "--json", "--page", "solver.html", "--", "./solver")
+    hottest = json.loads(said)["loops"][0]
+    assert hottest["kernel"] == "react"
+    assert hottest["flops"] > 0
 
 
 def test_the_kernels_use_no_compilers_library_of_the_system(run):
