@@ -42,7 +42,7 @@ def test_vector_and_matrix_flops(cli, counters, flops, peak):
     assert row["flops"] == flops
     assert row["peak_gflops"] == approx(peak)
     assert row["seconds"] == 5e-7
-    assert "not yet confirmed on a real file" in done.said
+    assert ("not yet confirmed on a real file" in done.said) == any("MFMA" in x for x in counters)
 
 
 @pytest.mark.parametrize(
@@ -63,7 +63,7 @@ def test_passes_join_and_a_repeat_is_another_run():
     joined, again = import_rows([first, second, first])
     assert joined.flops == 64 * 15
     assert joined.bytes == 2048
-    assert joined.doubt is None
+    assert "packed" in joined.doubt
     assert again.bytes is None
     assert again.doubt[:11] == "matrix work"
 

@@ -3,11 +3,11 @@
 import argparse
 from functools import partial
 
+from ..base.garbage import without_garbage_collection
 from ..importers.formats import FORMATS
 from ..importers.importing import import_rows
-from ..model.dtypes import dtype_name
+from ..model.dtypes import STORED_BYTES, dtype_name
 from ..report.text.launches import launches_text
-from ..results.files.loading import without_garbage_collection
 from .console import Parser, show, tell
 from .model import find_preset
 from .options import (
@@ -45,7 +45,11 @@ def configure(parser: Parser) -> None:
         metavar="X",
         help="DRAM's bytes, for each row without them",
     )
-    add("--dtype", type=option(dtype_name), help="for the rows without one")
+    add(
+        "--dtype",
+        type=option(partial(dtype_name, known=STORED_BYTES)),
+        help="for the rows without one",
+    )
     add("--threads", type=count, metavar="N", help="how many ran; it picks among measured roofs")
     add("--sve-bits", type=count, metavar="N", help="the width of an Arm CPU's SVE vectors")
     add_outputs(parser, "the roofline", APPEND_ROWS)

@@ -23,6 +23,9 @@ _PAIRS = {
     "8_flops": ("256b_packed_single", "512b_packed_double"),
 }
 INTEL_EVENTS = [f"fp_arith_inst_retired.{kind}" for kind in _KINDS]
+# From Sapphire Rapids on, halves have events of their own.
+_HALF_LANES = {f"{width}_half": max(1, size // 16) for width, size in _WIDTHS.items()}
+_HALF_EVENT = re.compile(r"fp_arith_inst_retired2_((?:complex_)?scalar_half|\d+b_packed_half)")
 
 # AMD counts flops. Any one of these sets of events makes a whole count.
 _OPERATIONS = ("add_sub", "mult", "div")
@@ -53,6 +56,14 @@ _VENDORS = {
 }
 
 
+_SOUNDS_LIKE_FLOPS = re.compile(r"fp_(arith|ret|ops|comp_ops)|flop|amx_ops|simd_fp|fp_\w+_ops_spec")
+_KNOWN_PARTS = {
+    "intel": {*_KINDS, *_PAIRS, "vector"},  # the last only sums the packed ones
+    "amd": {name for _, names in _AMD_SETS for name in names},
+    "arm": {prefix + kind for prefix in _ARM_TYPES for kind in ("fixed", "scale")},
+}
+
+
 class Counted(NamedTuple):
     flops: Flops  # empty if the events make no whole count
     missing: list[str]  # events, as perf names them
@@ -60,11 +71,35 @@ class Counted(NamedTuple):
 
 
 def is_flop_event(name: str) -> bool:
-    return any(form.fullmatch(_plain(name)) for form in _VENDORS.values())
+    return any(form.fullmatch(_plain(name)) for form in (*_VENDORS.values(), _HALF_EVENT))
 
 
 def count_flops(events: Counts, sve_bits: int | None) -> Counted | None:
     """None if there is no flop event at all. A count of None is one that was not taken."""
+    if unknown := [name for name, count in events.items() if count and _is_unknown(name)]:
+        warn(f"{', '.join(unknown)} may count flops, but is not known here, and is left out")
+    counted = _of_a_vendor(events, sve_bits)
+    halves = {x[1]: n for name, n in events.items() if (x := _HALF_EVENT.fullmatch(_plain(name)))}
+    if not halves:
+        return counted
+    counted = counted or Counted({}, [])
+    if missing := [f"fp_arith_inst_retired2.{x}" for x in _HALF_LANES if halves.get(x) is None]:
+        return Counted({} if any(halves.values()) else counted.flops, [*counted.missing, *missing])
+    flops = sum(_HALF_LANES.get(kind, 2) * (count or 0) for kind, count in halves.items())
+    return counted if counted.missing else counted._replace(flops=counted.flops | {"fp16": flops})
+
+
+def _is_unknown(name: str) -> bool:
+    name = _plain(name)
+    known = (
+        x[1] in _KNOWN_PARTS[vendor]
+        for vendor, form in _VENDORS.items()
+        if (x := form.fullmatch(name))
+    )
+    return bool(_SOUNDS_LIKE_FLOPS.search(name)) and not (any(known) or _HALF_EVENT.fullmatch(name))
+
+
+def _of_a_vendor(events: Counts, sve_bits: int | None) -> Counted | None:
     for vendor, form in _VENDORS.items():
         own = {found[1]: n for name, n in events.items() if (found := form.fullmatch(_plain(name)))}
         if own and vendor == "arm":

@@ -8,6 +8,7 @@ from typing import Any
 from ..base.documents import read_document
 from . import likwid, nsight, perf_stat, plain, rocprof
 from .launches import Format, Launch
+from .rocpd import counters_as_csv, is_database
 
 FORMATS = (
     Format("a table with the columns name, flops, bytes, seconds", plain.read, plain.finish),
@@ -27,7 +28,7 @@ def read_launches(paths: Sequence[str | os.PathLike[str]], sve_bits: int | None)
 
 
 def _recognised(path: str | os.PathLike[str]) -> tuple[Format, list[Any]]:
-    text = read_document(path)
+    text = counters_as_csv(path) if is_database(path) else read_document(path)
     for known in FORMATS:
         parts = known.read(text, path)
         if parts:

@@ -5,19 +5,20 @@ import inspect
 import math
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import cache, partial
 from operator import attrgetter
 from typing import Any
 
 from .. import model
 from ..base.formatting import counted
+from ..base.garbage import without_garbage_collection
 from ..base.notices import warn
 from ..base.quantities import positive, whole
 from ..base.text import joined
-from ..model.dtypes import dtype_name
+from ..model.dtypes import STORED_BYTES, dtype_name
 from ..model.levels import Level
 from ..model.presets import Preset, load_preset
-from ..results.files.loading import without_garbage_collection
 from ..results.measurement import Measurement
 from ..results.row import Row
 from ..results.scores import roofline_scores
@@ -26,6 +27,16 @@ from .launches import Launch
 from .selection import select, sum_by_kernel
 
 Presets = Callable[[int | None], Preset | None]  # a device's roofs, for a row's threads
+_NO_TOTALS: dict[str, Any] = dict.fromkeys(
+    (
+        "seconds",
+        "flops",
+        "flops_fp64",
+        "flops_fp32",
+        "flops_fp16",
+        *(x.column("bytes{}") for x in Level),
+    )
+)
 _DERIVED = attrgetter("gflops", "gbs", "oi", "oi_l1", "oi_l2", "oi_llc", "percent_of_roofline")
 
 
@@ -63,9 +74,18 @@ def import_rows(
         run_id = "p" + hashlib.sha256(figures.encode(errors="replace")).hexdigest()[:11]
         launches = select(launches, set(_listed(launch)), kernel, path)
         _give_flops(launches, [_count("flops", value) for value in _listed(flops)])
+        if (sum or flops is not None or bytes is not None) and any(
+            x.has_only_rates for x in launches
+        ):
+            raise ValueError(
+                f"{path} has rates but no durations, so `sum`, `flops` and `bytes` cannot apply"
+            )
         launches = sum_by_kernel(launches) if sum else launches
         _give_bytes(launches, [_count("bytes", value) for value in _listed(bytes)])
-        usual, team = dtype and dtype_name(dtype), threads and whole("`threads`", threads)
+        usual, team = (
+            dtype and dtype_name(dtype, STORED_BYTES),
+            threads and whole("`threads`", threads),
+        )
         for each in launches:
             each.stated_dtype, each.threads = each.stated_dtype or usual, team or each.threads
         measurements = (each.measurement(run_id) for each in launches)
@@ -79,7 +99,9 @@ def import_rows(
     for row in rows:
         if math.inf in (*_DERIVED(row), row.peak_gflops):
             raise ValueError(f"{path}: a rate of {row.kernel:.60} is infinite; check the units")
-    return rows
+    return [
+        replace(row, **_NO_TOTALS) if x.has_only_rates else row for x, row in zip(launches, rows)
+    ]
 
 
 def _listed(values: Any) -> list[Any]:

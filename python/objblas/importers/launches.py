@@ -31,6 +31,7 @@ class Launch:
     summed: int | None = None  # how many launches it adds up
     time_share: float | None = None
     doubt: str | None = None
+    has_only_rates: bool = False  # its length is unknown, so its counts are those of one second
 
     @property
     def total_flops(self) -> float | None:

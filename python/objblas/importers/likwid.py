@@ -6,7 +6,7 @@ decimals. So where the raw events give a count that the metric bears out, that e
 
 import re
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ..base.notices import note, warn
@@ -113,6 +113,9 @@ def _joined(region: str | None, repeat: int, groups: list[_Measured]) -> Launch:
 def _measured(section: Section, sve_bits: int | None) -> _Measured:
     times = _times(section)
     ran = [time.value for time in times if time and time.value]
+    if any(times) and not ran:
+        warn("LIKWID's clock read 0, so its metrics mean nothing, and only its events are used")
+        section = replace(section, metrics={})
     events: dict[str, float | None] = {}
     for name, line in section.events:  # one event may be on many counters
         total = _summed(line, times, every_thread=False)

@@ -10,7 +10,17 @@ from ..base.sheets import Sheet, find_sheet
 from ..model.levels import Level
 from ..results.files.cells import unguard
 from .launches import Launch, warn_about_missing_counters
-from .nsight_counts import BYTES, DURATION, METRICS, SCALAR_METRICS, TENSOR, meaning, totals, work
+from .nsight_counts import (
+    BYTES,
+    DURATION,
+    METRICS,
+    SCALAR_METRICS,
+    TENSOR,
+    are_all_rates,
+    meaning,
+    totals,
+    work,
+)
 
 _NUMBER = re.compile(r"[\d.,]+")
 _COMMAND = f"ncu --csv --metrics {','.join(METRICS)} ./your-program"
@@ -44,10 +54,14 @@ def finish(found: list[_LaunchCounters], sve_bits: int | None) -> list[Launch]:
     launches, missing = [], dict[str, None]()
     for own in found:
         counts = totals(own.counters)
+        if has_only_rates := DURATION not in counts and are_all_rates(own.counters):
+            counts = totals(own.counters | {DURATION: 1})
+            missing[DURATION] = None
         flops, unit, doubt = work(counts, own.name, own.capability)
         launch = Launch(
             own.name, own.number, counts.get(DURATION), flops, _traffic(counts), unit, doubt=doubt
         )
+        launch.has_only_rates = has_only_rates
         launches.append(launch)
         missing |= dict.fromkeys(_missing(counts, launch))
     for doubt in dict.fromkeys(launch.doubt for launch in launches if launch.doubt):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..model.dtypes import ELEMENT_BYTES
+from ..model.dtypes import STORED_BYTES
 from ..model.levels import Level
 from .flop_events import Flops
 
@@ -62,6 +62,14 @@ _BUSY = re.compile(
 )
 _RATE = re.compile(r"(.*?)(\.per_second|\.per_cycle_elapsed|)")
 _ALIASES = {"duration": DURATION, "gpu__time_duration.avg": DURATION, "elapsed cycles": _CYCLES}
+_ALIASES["sm frequency"] = _CLOCK
+# In the body of the details page's roofline. Operations are twice the fused instructions.
+_ACHIEVED = re.compile(
+    r"predicated-on ([dfh](?:add|mul|fma)) "
+    r"(?:thread instructions executed|(?<=[df]fma )(operations)) per cycle"
+)
+# A metric for several narrow types is of the path that runs them all at the widest one's rate.
+_SHARED_PATHS = {"fp4_fp6": "fp6", "fp4_fp6_fp8": "fp8"}
 _TENSOR_NAME = re.compile(r"mma|tensorop|[hsi]\d{3,6}gemm|fmha|flash|nvjet|marlin", re.IGNORECASE)
 
 _LARGE = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
@@ -74,8 +82,12 @@ def meaning(name: str, unit: str) -> tuple[str | None, float | None]:
     """Our name for a metric that we use, and the size of its unit if we know that."""
     if found := _DERIVED.fullmatch(name):
         return f"{_INSTRUCTION.format(found[1])}.per_cycle_elapsed", 1 / int(found[2])
-    if name == "memory throughput" and "/" in unit:  # the details page's name for DRAM's
+    if found := _ACHIEVED.fullmatch(name):
+        return f"{_INSTRUCTION.format(found[1])}.per_cycle_elapsed", 0.5 if found[2] else 1
+    if name in ("memory throughput", "dram bandwidth") and "/" in unit:  # on the details page
         name = "dram__bytes.sum.per_second"
+    if name.startswith("derived__") and name.endswith(".per_second") and "/" not in unit:
+        unit += "/s"  # which Nsight leaves out
     name = _ALIASES.get(name, name.replace("smsp__", "sm__"))
     if _BUSY.fullmatch(name):
         return _TENSOR_BUSY, 1
@@ -98,6 +110,11 @@ def meaning(name: str, unit: str) -> tuple[str | None, float | None]:
     if above not in sizes or below not in per:
         return name, None
     return name, sizes[above] / per[below] if per[below] != 1 else sizes[above]
+
+
+def are_all_rates(readings: Mapping[str, float]) -> bool:
+    rates = [name for name in readings if name.endswith((".per_second", ".per_cycle_elapsed"))]
+    return bool(set(rates) - {_CLOCK}) and readings.keys() <= {*rates, _TENSOR_BUSY}
 
 
 def totals(readings: Mapping[str, float]) -> dict[str, float]:
@@ -192,5 +209,5 @@ def _tensor_flops(counts: Mapping[str, float]) -> Flops:
         types = source.split("_")
         if len(types) > 1:  # a metric for several types includes those that have their own
             count = max(0, count - sum(by_source.get(one, 0) for one in types))
-        flops[source if source in ELEMENT_BYTES else None] += round(count)
+        flops[source if source in STORED_BYTES else _SHARED_PATHS.get(source)] += round(count)
     return dict(flops)

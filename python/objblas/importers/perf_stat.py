@@ -146,9 +146,13 @@ def _program(run: PerfRun) -> str:
 
 def _command(seen: set[str]) -> str:
     """For the vendor whose events the file has; Intel's, if it has none."""
-    events = f"{','.join(INTEL_EVENTS)},{_MEMORY_EVENTS}"
-    if any(name.startswith(("fp_ret_", "dram_channel", "umc_", "ls_")) for name in seen):
+    events, remark = f"{','.join(INTEL_EVENTS)},{_MEMORY_EVENTS}", ""
+    # Only Zen 5 counts flops by precision under these names.
+    if any(re.match(r"umc_|fp_ret_\w+\.(scalar_|packed_|bfloat)", name) for name in seen):
+        events = f"{','.join(AMD_EVENTS)} -M umc_mem_bandwidth"
+    elif any(name.startswith(("fp_ret_", "dram_channel", "ls_")) for name in seen):
         events = f"{','.join(AMD_EVENTS)} -M nps1_die_to_dram"
+        remark = "  (on Zen 5, -M umc_mem_bandwidth)"
     elif any(name.endswith("_spec") for name in seen):
         events = ",".join(ARM_EVENTS)
-    return f"perf stat -a -e duration_time,{events} ./your-program"
+    return f"perf stat -a -e duration_time,{events} ./your-program{remark}"

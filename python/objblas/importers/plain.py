@@ -4,7 +4,7 @@ import math
 
 from ..base.notices import warn
 from ..base.sheets import Sheet, find_sheet
-from ..model.dtypes import dtype_name
+from ..model.dtypes import STORED_BYTES, dtype_name
 from ..model.levels import Level
 from ..results.files.cells import unguard
 from ..results.files.omissions import is_total
@@ -66,7 +66,9 @@ def _launch(
     launch.flops = {None: values.pop("flops")} if "flops" in values else {}
     launch.traffic = {_LEVELS[column]: moved for column, moved in values.items()}
     try:
-        launch.stated_dtype = dtype_name(cells["dtype"]) if cells.get("dtype") else None
+        launch.stated_dtype = (
+            dtype_name(cells["dtype"], STORED_BYTES) if cells.get("dtype") else None
+        )
     except ValueError as error:
         raise sheet.problem(line, str(error)) from None
     return launch

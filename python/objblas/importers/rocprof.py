@@ -1,7 +1,7 @@
 """rocprof's and rocprof-compute's counter files, wide or long: a row for each dispatch.
 
-The formulas are those of rocprof-compute's roofline. Those for flops are not yet confirmed on a
-real file: the samples at hand are of a copy, which has none.
+The formulas are those of rocprof-compute's roofline. Of those for flops, only that for fp64 vectors
+is confirmed on a real file.
 """
 
 import re
@@ -30,6 +30,7 @@ _MATRIX = {
     for suffix, dtype in {
         **{"F64": "fp64", "F32": "fp32", "F16": "fp16", "BF16": "bf16"},
         **{"XF32": "tf32", "F8": "fp8", "I8": "int8"},  # not on every GPU, nor in every profile
+        "F6F4": "fp4",  # the two have one counter, and one peak
     }.items()
 }
 _USUAL_MATRIX = list(_MATRIX)[:4]
@@ -53,8 +54,16 @@ _BYTES: dict[Level, list[Formula]] = {
 _FORMULAS = [*_VECTOR.values(), *(one for each in _BYTES.values() for one in each)]
 _KNOWN = {name.lower(): name for name in (*_MATRIX, *(name for one in _FORMULAS for name in one))}
 _COMMAND = (
-    "rocprof-compute profile -n NAME --roof-only -- ./your-program  (then import pmc_perf.csv)"
+    "rocprof-compute profile -n NAME --roof-only -- ./your-program  (then import the files"
+    " results_*.csv or results_*.csv.gz under workloads/NAME; older versions write pmc_perf.csv)"
 )
+_FROM_MI300_ON = (
+    "TCC_EA0_",
+    "TCC_BUBBLE",
+    "SQ_INSTS_VALU_MFMA_MOPS_F8",
+    "SQ_INSTS_VALU_MFMA_MOPS_XF32",
+)
+_PACKED = "a packed fp32 or fp16 instruction counts once, so the flops may be up to twice as many"
 
 
 @dataclass
@@ -136,12 +145,23 @@ def finish(found: list[_Dispatch], sve_bits: int | None) -> list[Launch]:
             missing += (lacking := [name for name in formula if name not in own.counters])
             if not lacking:
                 launch.traffic[level] = max(0, round(_weighed(own, formula)))
+        if Level.LLC in launch.traffic:
+            launch.traffic[Level.LLC] += round(_wider_reads(own))
         missing += _count_flops(own, launch)
         launches.append(launch)
     warn_about_missing_counters(missing, _COMMAND)
-    if any(launch.total_flops for launch in launches):
-        note("The flops follow AMD's formula, which is not yet confirmed on a real file.")
+    if any(launch.unit == "matrix" for launch in launches):
+        note("The matrix flops follow AMD's formula, which is not yet confirmed on a real file.")
     return launches
+
+
+def _wider_reads(own: _Dispatch) -> float:
+    """From MI300 on, a read of L2 has 128 bytes, not 64. Other counters' names tell the GPU."""
+    if any(name.startswith(_FROM_MI300_ON) for name in own.counters):
+        return 64 * own.counters["TCP_TCC_READ_REQ_sum"]
+    if not any(name.startswith("TCC_EA_") for name in own.counters):
+        warn("no counter tells the GPU, so a read of L2 is taken as 64 bytes. MI300's has 128")
+    return 0
 
 
 def _weighed(own: _Dispatch, formula: Formula) -> float:
@@ -170,6 +190,7 @@ def _count_flops(own: _Dispatch, launch: Launch) -> list[str]:
         for name, dtype in _MATRIX.items()
         if name in have
     }
+    may_be_packed = flops.get("fp32", 0) + flops.get("fp16", 0)
     mostly_matrix = sum(on_matrix.values()) > sum(flops.values())
     for dtype, count in on_matrix.items():
         flops[dtype] = flops.get(dtype, 0) + round(count)
@@ -177,5 +198,8 @@ def _count_flops(own: _Dispatch, launch: Launch) -> list[str]:
         launch.flops, launch.unit = flops, "matrix" if mostly_matrix else "vector"
         if not have >= set(_USUAL_MATRIX):
             launch.doubt = "matrix work was not all counted, so the flops may be far too few"
+        elif may_be_packed > 0.05 * sum(flops.values()):
+            launch.doubt = _PACKED
+        if launch.doubt:
             warn(launch.doubt)
     return missing

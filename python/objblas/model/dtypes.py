@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from ..base.names import choose
 
 ELEMENT_BYTES = {"fp64": 8, "fp32": 4, "tf32": 4, "fp16": 2, "bf16": 2, "fp8": 1, "int8": 1}
-# Also the types that take half a byte, which only a language model may have.
-STORED_BYTES: dict[str, float] = {**ELEMENT_BYTES, "int4": 0.5, "fp4": 0.5}
+# Also the types that take less than a byte, which a language model or an imported kernel may have.
+STORED_BYTES: dict[str, float] = {**ELEMENT_BYTES, "fp6": 0.75, "int4": 0.5, "fp4": 0.5}
 _DTYPE_ALIASES = {
     "float64": "fp64",
     "double": "fp64",

@@ -22,7 +22,7 @@ def launches_text(rows: Sequence[Row]) -> str:
             columns[heading] = ["-" if value is None else text(value) for value in values]
         return shown
 
-    dtypes, notes = {row.dtype for row in rows if row.flops}, []
+    dtypes, notes = {row.dtype for row in rows if row.flops or row.gflops}, []
     add("Calls", [row.launches for row in rows])
     if len(dtypes) > 1:
         add("Type", [row.dtype for row in rows])
