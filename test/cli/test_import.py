@@ -241,7 +241,8 @@ def test_halves_come_in_pairs_and_have_a_vector_peak(cli):
     assert row["flops"] == 13e6
     assert row["dtype"] == "fp16"
     assert row["peak_gflops"] == 78_000
-    row, said = only_row(cli, "--preset mi300x")
+    assert only_row(cli, "--preset mi300x")[0]["peak_gflops"] == 163_400
+    row, said = only_row(cli, "--preset max1550")
     assert row["peak_gflops"] is None
     assert row["bound"] is None
     assert "no fp16 vector peak" in said

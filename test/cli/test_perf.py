@@ -140,7 +140,7 @@ def test_a_preset_gives_the_roofs_and_a_figure_wins_over_it(cli):
     assert row["bandwidth_gbs"] == expected.bandwidth_gbs["memory"]
     [row] = cli(line, roofs, "--bandwidth", 7).json["rows"]
     assert row["roof_source"] == "roofs peak, given bandwidth"
-    assert "has no fp64 vector peak; give it with --peak" in cli(line, "l40s").said
+    assert "has no fp64 vector peak; give it with --peak" in cli(line, "bmg580").said
 
 
 def test_the_table_defines_its_headings(cli):

@@ -194,7 +194,7 @@ def test_a_malformed_preset_names_the_key(text, words):
 def test_keys_that_a_preset_does_not_need_are_ignored_by_name(caplog):
     extra = {"bandwith_gbs": {}, "notes": "mine", "mma_atom": [16.0, 8, "16"]}
     nested = {
-        "peak_tflops": {"fp16": {"matrix": 1, "sparse": 2}, "fp6": 3},
+        "peak_tflops": {"fp16": {"matrix": 1, "sparse": 2}, "fp3": 3},
         "bandwidth_gbs": {"l2": 1},
     }
     Path("mine.json").write_text(json.dumps(MINE | extra | nested))
@@ -204,7 +204,7 @@ def test_keys_that_a_preset_does_not_need_are_ignored_by_name(caplog):
     assert found.bandwidth_gbs == {}
     assert all(
         word in caplog.text
-        for word in ("Did you mean bandwidth_gbs", "notes", "sparse", "fp6", "l2")
+        for word in ("Did you mean bandwidth_gbs", "notes", "sparse", "fp3", "l2")
     )
 
 

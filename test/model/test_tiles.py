@@ -123,9 +123,10 @@ def test_multicast_is_assumed_aloud_and_only_of_the_presets_rate():
     shared = model.gemm(8192, 4096, 4096, H100, **block)
     assert shared.bound == "compute"
     assert shared.level("LLC").intensity == approx(256 / 3)
-    assert "4 x 2 blocks" in shared.remarks[0] and "415 TFLOP/s" in shared.remarks[0]
-    given = model.gemm(8192, 4096, 4096, model.roofs("h100", bw_llc_gbs=4863), **block)
+    assert "2 x 1 blocks" in shared.remarks[0]
+    assert "865.1 TFLOP/s" in shared.remarks[0]  # a real kernel with no clusters reaches 777
+    given = model.gemm(8192, 4096, 4096, model.roofs("h100", bw_llc_gbs=10138), **block)
     counted = model.gemm(8192, 4096, 4096, H100, bytes_llc=shared.traffic["LLC"], **block)
     for alone in (given, counted):
         assert alone.bound == "LLC"
-        assert alone.attainable_tflops == approx(4.863 * 256 / 3)
+        assert alone.attainable_tflops == approx(10.138 * 256 / 3)
