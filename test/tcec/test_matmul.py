@@ -1,3 +1,4 @@
+import json
 import warnings
 from fractions import Fraction
 from pathlib import Path
@@ -170,8 +171,12 @@ def test_the_command_recommends_by_tolerance(cli):
         },
     }
     assert cli(f"{small} --arch b200").json["recommended"] == "fp16 corrected rn"
-    assert cli(f"{small} --arch b200 --tolerance 1e-3").json["recommended"] == "fp16 plain"
-    assert cli(f"{small} --tolerance 1e-12").json["recommended"] is None
+    peaks = {"fp32": {"vector": 1}, "fp16": 100, "tf32": 50}
+    Path("fed.json").write_text(
+        json.dumps({"peak_tflops": peaks, "bandwidth_gbs": {"memory": 1e9}})
+    )
+    assert cli(f"{small} --preset fed.json --tolerance 1e-3").json["recommended"] == "fp16 plain"
+    assert json.loads(cli(f"{small} --tolerance 1e-12").out)["recommended"] is None
     assert len(cli(f"{small} --preset v100").json["rows"]) == 4
     assert "modelled, not measured" in cli("tcec --m 16 --n 16 --k 64 --plot e.png").said
     assert Path("e.png").exists()
@@ -241,3 +246,24 @@ def test_a_product_made_in_bands_has_the_same_bits(monkeypatch, op):
     monkeypatch.setattr(tensor, "run", lambda *given: calls.append(run(*given)))
     assert same_bits(matmul(a, b, op=op), whole) is True
     assert len(calls) == 4
+
+
+def test_a_missed_tolerance_fails_the_command(cli):
+    done = cli("tcec --size 32 --tolerance 1e-12")
+    assert done.status == 1
+    assert "No method" in done.out
+
+
+@pytest.mark.parametrize("flag", ["--arch", "--preset"])
+def test_a_b200_has_its_own_arithmetic_and_ceilings(cli, flag):
+    row = cli("tcec --json --size 32", flag, "b200").json["rows"][0]
+    assert row["isa"] == "b200"
+    assert row["roof_source"] == "b200"
+
+
+def test_a_product_that_cancels_gets_no_useless_recommendation(cli):
+    hilbert = 1 / (np.arange(7)[:, None] + np.arange(7) + 1)
+    np.savez("pair.npz", a=hilbert, b=np.linalg.inv(hilbert))
+    done = cli("tcec pair.npz")
+    assert "cancel" in done.err
+    assert "Recommended" not in done.out

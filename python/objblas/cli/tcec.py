@@ -6,7 +6,7 @@ from ..report.charts.panels import save_panels
 from ..report.charts.tcec import error_panel
 from ..report.text.tcec import tcec_text
 from ..results.labels import shape_text
-from .console import Parser, show
+from .console import FAILED, Parser, show
 from .measuring import measuring
 from .model import find_preset
 from .options import (
@@ -46,7 +46,12 @@ def configure(parser: Parser) -> None:
 
 def run(options: argparse.Namespace) -> int:
     from ..experiments.tcec.operands import operands_from, random_operands
-    from ..experiments.tcec.study import error_curves, modelled_architecture, study_tcec
+    from ..experiments.tcec.study import (
+        error_curves,
+        modelled_architecture,
+        study_tcec,
+        usual_tolerance,
+    )
 
     check_outputs(options, options.files)
     given = product_size(options)
@@ -60,7 +65,7 @@ def run(options: argparse.Namespace) -> int:
             a, b = random_operands(**(usual | given), seed=options.seed)
         chosen = arguments(options, "arch", "tolerance", "scale", "backend")
         rows = study_tcec(a, b, preset=find_preset(options.preset), **chosen)
-        tolerance, writer = options.tolerance or rows[0].error or 0, RowWriter(options)
+        tolerance, writer = options.tolerance or usual_tolerance(rows), RowWriter(options)
         writer.add(rows)
         if not options.json:
             show(tcec_text(rows, tolerance))
@@ -69,4 +74,4 @@ def run(options: argparse.Namespace) -> int:
         if options.plot:
             arch = modelled_architecture(rows[0].isa or "")
             save_panels([error_panel(error_curves(a, b, arch, options.scale), arch)], options.plot)
-        return status
+        return status if best else FAILED

@@ -15,6 +15,8 @@ class Exact:
         self._terms = a @ b
         # A short row that happens to cancel is held to the size that its terms usually sum to.
         actual, usual = np.abs(self.product) ** 2, a**2 @ b**2
+        # How many times smaller the product is than terms of random signs would make it.
+        self.cancellation = float(np.sqrt(usual.sum())) / (self._norm or np.inf)
         self._squares = [np.maximum(actual.sum(axis), usual.sum(axis)) for axis in (0, 1)]
 
     def error(self, result: Array) -> float:

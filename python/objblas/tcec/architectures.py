@@ -13,7 +13,7 @@ class TensorCore(NamedTuple):
     tf32_blocks: dict[str, int]  # the same for tf32, by op
     fraction_bits: int  # kept below the largest term's exponent
     lowest_exponent: int
-    preset: str | None
+    preset: str
 
 
 _AMPERE_TF32, _HOPPER_TF32 = {"wmma": 4, "mma": 4}, {"wmma": 4, "mma": 8}
@@ -22,7 +22,7 @@ ARCHITECTURES = {
     "a100": TensorCore(80, 8, _AMPERE_TF32, 24, -132, "a100-40"),
     "ada": TensorCore(89, 8, _AMPERE_TF32, 24, -132, "rtx4090"),
     "h100": TensorCore(90, 16, _HOPPER_TF32, 25, -133, "h100"),
-    "b200": TensorCore(100, 16, _HOPPER_TF32, 25, -133, None),
+    "b200": TensorCore(100, 16, _HOPPER_TF32, 25, -133, "b200"),
 }
 
 

@@ -30,6 +30,7 @@ _SAMPLES = 15
 _CURVE_EDGE = 32  # rows and columns enough for a steady error
 # The worst of many errors moves by this much between two methods that are as good as each other.
 _WORST_SLACK = 2
+_SEVERE_CANCELLATION, _LOOSEST_TOLERANCE = 100, 1e-2
 
 
 def study_tcec(
@@ -57,6 +58,11 @@ def study_tcec(
     exact, methods = Exact(a, b), methods_of(arch)
     if a.real.dtype != np.float32:
         note(f"The input is {a.dtype}, so each error includes its rounding to float32.")
+    if exact.cancellation > _SEVERE_CANCELLATION:
+        warn(
+            f"the terms of this product cancel: it is {exact.cancellation:.2g} times smaller than"
+            " they usually sum to, and every method's relative error grows as much"
+        )
     a, b = _single(a), _single(b)
 
     measurements = []
@@ -79,6 +85,11 @@ def study_tcec(
     if any(each.doubt for each in measurements):
         warn("the input is out of range for some methods; use a tf32 method, or `scale`")
     return _ranked([each.row() for each in measurements], methods, tolerance)
+
+
+def usual_tolerance(rows: list[Row]) -> float:
+    """That of plain float32, unless that itself is useless."""
+    return min(rows[0].error or 0, _LOOSEST_TOLERANCE)
 
 
 def error_curves(a: Array, b: Array, arch: str, scale: bool) -> dict[str, list[tuple[int, float]]]:
@@ -112,8 +123,8 @@ def _architecture(
         arch = modelled_architecture(f"sm_{device.capability}")
     if preset and its_own != arch:
         warn(f"the errors are {arch}'s, but {preset.name} is not of that architecture")
-    if not preset and (not device or device.arch) and (usual := ARCHITECTURES[arch].preset):
-        preset = load_preset(usual)
+    if not preset and (not device or device.arch):
+        preset = load_preset(ARCHITECTURES[arch].preset)
     return arch, preset
 
 
@@ -160,7 +171,7 @@ def _time_on_device(
 
 def _ranked(rows: list[Row], methods: list[Method], tolerance: float | None) -> list[Row]:
     """By measured rate, else by ceiling, else by the usual costs. A tie goes to accuracy."""
-    overall = tolerance or rows[0].error or 0
+    overall = tolerance or usual_tolerance(rows)
     worst = tolerance or _WORST_SLACK * (rows[0].worst_error or 0)
     good = [
         index
