@@ -94,7 +94,9 @@ def test_schedules(cli):
         "schedules --workload triangular gemm --size 90 --schedule static guided,2"
         " --threads 1 2 --reps 8 --plot s.png"
     )
-    assert done.out.splitlines()[-1] in ("OMP_SCHEDULE=static", "OMP_SCHEDULE=guided,2")
+    # Beside another test, its timings may be in doubt.
+    verdicts = re.findall(r"OMP_SCHEDULE=(?:static|guided,2)\n|# Nothing is recommended", done.out)
+    assert len(verdicts) == 2
     rows = objblas.load("results.csv")
     assert len(rows) == 8
     assert all(

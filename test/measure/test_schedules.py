@@ -6,11 +6,15 @@ from itertools import groupby
 import numpy as np
 import pytest
 
+from objblas.experiments.schedules.settings import recommendations
 from objblas.experiments.schedules.workloads import Trial, _prepare, imbalance
 from objblas.kernels.axpy import KERNEL
 from objblas.kernels.description import KernelInput
 from objblas.kernels.schedule import parse_schedule
 from objblas.measure.ranking import median_interval, places
+from objblas.report.charts.schedules import program_panel
+from objblas.report.text.schedules import recommendations_text
+from objblas.results.row import Row
 
 pytestmark = pytest.mark.quiet
 
@@ -119,3 +123,25 @@ def test_a_gap_no_wider_than_the_twins_is_no_gap():
     times = [[1.0] * 9, [1.05] * 9, [1.5] * 9]
     assert places(times) == [1, 2, 3]
     assert places(times, [1.06] * 9) == [1, 1, 3]
+
+
+@pytest.mark.parametrize(
+    ("doubt", "serial_seconds", "words"),
+    [("busy", 2, "in doubt"), (None, 0.5, "faster on 1 thread")],
+)
+def test_nothing_is_recommended_from_timings_that_cannot_be_right(doubt, serial_seconds, words):
+    rows = [
+        Row(
+            kernel="uniform",
+            schedule="guided",
+            threads=threads,
+            seconds=seconds,
+            place=1,
+            doubt=doubt,
+        )
+        for threads, seconds in ((1, serial_seconds), (2, 1))
+    ]
+    text = recommendations_text(recommendations(rows))
+    assert words in " ".join(text.replace("#", "").split())
+    assert "OMP_SCHEDULE" not in text
+    assert program_panel(rows).title.startswith("~") == bool(doubt)

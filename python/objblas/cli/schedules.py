@@ -6,7 +6,7 @@ from typing import Any
 from ..experiments.schedules.settings import (
     BINDINGS,
     WAIT_POLICIES,
-    earliest_winner,
+    recommendation,
     recommendations,
 )
 from ..report.charts.panels import save_panels
@@ -88,7 +88,7 @@ def run(options: argparse.Namespace) -> int:
             progress=ProgressBar(),
         )
         recommended = recommendations(rows)
-        status = writer.close(recommended=[row.as_dict() for row, _ in recommended])
+        status = writer.close(recommended=[x.row.as_dict() for x in recommended if not x.objection])
         if options.plot:
             save_panels(workload_panels(timelines), options.plot)
         if not options.json:
@@ -106,11 +106,11 @@ def _run_on_program(options: argparse.Namespace) -> int:
     check_outputs(options, program_of(options)[:1])
     chosen = arguments(options, "function", "schedule", "threads", "bind", "wait", "reps")
     rows = rank_program(program_of(options), **chosen, progress=ProgressBar())
-    writer, winner = RowWriter(options), earliest_winner(rows)
+    writer, (winner, _, objection) = RowWriter(options), recommendation(rows)
     writer.add(rows)
-    status = writer.close(recommended=[winner.as_dict()])
+    status = writer.close(recommended=[] if objection else [winner.as_dict()])
     if not options.json:
-        show(program_text(rows, winner))
+        show(program_text(rows, winner, objection))
     if options.plot:
         save_panels([program_panel(rows)], options.plot)
     return status

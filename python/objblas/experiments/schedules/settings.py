@@ -3,8 +3,9 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
+from ...base.formatting import counted
 from ...base.lists import several
 from ...base.names import choose
 from ...base.notices import warn
@@ -37,21 +38,35 @@ def checked_reps(reps: int) -> int:
     return int(reps)
 
 
-def earliest_winner(rows: Sequence[Row]) -> Row:
+class Recommendation(NamedTuple):
+    row: Row  # the earliest winner
+    ties: int = 0  # other schedules that tie with it
+    objection: str | None = None  # why it is not recommended after all
+
+
+def recommendation(rows: Sequence[Row]) -> Recommendation:
     """A tie with a much slower median means noisy samples, and is no reason to choose it."""
     winners = [row for row in rows if row.place == 1]
     close = _CLOSE * min(row.seconds or 0 for row in winners)
-    return next(row for row in winners if (row.seconds or 0) <= close)
+    row = next(row for row in winners if (row.seconds or 0) <= close)
+    ties = len({row.schedule for row in winners}) - 1
+    is_doubtful = row.doubt or 2 * sum(bool(each.doubt) for each in rows) > len(rows)
+    return Recommendation(row, ties, "its timings are in doubt" if is_doubtful else None)
 
 
-def recommendations(rows: Sequence[Row]) -> list[tuple[Row, int]]:
-    """For each workload on its most threads: the earliest winner, and how many tie with it."""
+def recommendations(rows: Sequence[Row]) -> list[Recommendation]:
+    """One for each workload, on its most threads."""
     workloads = defaultdict(list)
     for row in rows:
         workloads[label(row, ("kernel", "input", "dtype", "shape", "bind", "wait"))].append(row)
     found = []
     for entrants in workloads.values():
         team = max(row.threads or 1 for row in entrants)
-        winners = [row for row in entrants if row.threads == team and row.place == 1]
-        found.append((earliest_winner(winners), len({row.schedule for row in winners}) - 1))
+        best = recommendation([row for row in entrants if row.threads == team])
+        fastest = min(entrants, key=lambda row: row.seconds or 0)
+        if not best.objection and (best.row.seconds or 0) > _CLOSE**2 * (fastest.seconds or 0):
+            best = best._replace(
+                objection=f"it was faster on {counted(fastest.threads or 1, 'thread')}"
+            )
+        found.append(best)
     return found

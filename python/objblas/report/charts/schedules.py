@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from ...base.formatting import counted, format_seconds
-from ...results.labels import label
+from ...results.labels import label, marked
 from ...results.row import Row
 from ..text.schedules import SETTING, by_rank, program_title
 from .panels import Panel
@@ -40,14 +40,21 @@ def workload_panels(outcomes: Sequence[tuple[Row, Any]]) -> list[Panel]:
             "What each thread ran": partial(_draw_timelines, widest, most),
         }
         panels += (
-            Panel(title, draw, per_row=3, legend_inches=0.5) for title, draw in drawings.items()
+            Panel(_titled(title, [row for row, _ in found]), draw, per_row=3, legend_inches=0.5)
+            for title, draw in drawings.items()
         )
     return panels
 
 
 def program_panel(rows: Sequence[Row]) -> Panel:
     height = 1.4 + 0.27 * len(rows)
-    return Panel(program_title(rows), partial(_draw_times, by_rank(rows)), height=height)
+    return Panel(
+        _titled(program_title(rows), rows), partial(_draw_times, by_rank(rows)), height=height
+    )
+
+
+def _titled(title: str, rows: Sequence[Row]) -> str:
+    return f"~{title} (in doubt)" if any(row.doubt for row in rows) else title
 
 
 def _draw_times(ranked: Sequence[Row], axes: Any) -> None:
@@ -57,7 +64,7 @@ def _draw_times(ranked: Sequence[Row], axes: Any) -> None:
         axes.plot(time, height, "o", color=colour)
         ends = (row.seconds_low or time, row.seconds_high or time)
         draw_range(axes, height, ends, most, colour, upright=False)
-    axes.set_yticks(range(len(ranked)), [label(row, SETTING) for row in ranked])
+    axes.set_yticks(range(len(ranked)), [marked(label(row, SETTING), row.doubt) for row in ranked])
     axes.set(xlim=(0, 1.03 * most), ylim=(len(ranked) - 0.4, -0.6))
     axes.set_xlabel("Median time and its 95% range (blue: tied for first)")
     tidy(axes)

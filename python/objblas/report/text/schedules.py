@@ -25,27 +25,38 @@ def trial_text(rows: Sequence[Row]) -> str:
     return f"{title}\n{_ranking(rows, ('schedule',), headings, more)}"
 
 
-def recommendations_text(recommended: Sequence[tuple[Row, int]]) -> str:
-    """Each comes with the number of other schedules that tie with it."""
+def recommendations_text(recommended: Sequence[tuple[Row, int, str | None]]) -> str:
+    """Each comes with the number of other schedules that tie with it, and any objection to it."""
     key = (
         f"{_TIES} Imbalance is the busiest thread's work over the mean. Time per chunk is what a"
         " thread spends on fetching its next batch of iterations, where that stands out from the"
-        " noise. Use:"
+        " noise."
     )
-    lines = [paragraph(key)]
-    for row, ties in recommended:
+    lines = [
+        paragraph(joined(" ", key, any(not objection for *_, objection in recommended) and "Use:"))
+    ]
+    for row, ties, objection in recommended:
+        if objection:
+            comment = f"Nothing is recommended for {label(row, _TRIAL)}: {objection}."
+            lines += (f"# {x}" for x in textwrap.wrap(comment, 78))
+            continue
         comment = joined("; ", f"for {label(row, _TRIAL)}", ties and f"ties with {ties} more")
         lines += [*(f"# {x}" for x in textwrap.wrap(comment, 78)), f"OMP_SCHEDULE={row.schedule}"]
     return "\n".join(lines)
 
 
-def program_text(rows: Sequence[Row], winner: Row) -> str:
+def program_text(rows: Sequence[Row], winner: Row, objection: str | None) -> str:
     fastest = min(row.seconds or 0 for row in rows)
     ranking = _ranking(
         rows, SETTING, ["Time over\nfastest"], lambda row: [f"{(row.seconds or 0) / fastest:.2f}x"]
     )
     best = [f"{name}={value}" for name, value in openmp_settings(winner).items()]
-    return "\n".join([paragraph(program_title(rows)), ranking, "", f"{_TIES} Use:", *best])
+    verdict = (
+        [paragraph(f"{_TIES} Nothing is recommended: {objection}.")]
+        if objection
+        else [f"{_TIES} Use:", *best]
+    )
+    return "\n".join([paragraph(program_title(rows)), ranking, "", *verdict])
 
 
 def program_title(rows: Sequence[Row]) -> str:
