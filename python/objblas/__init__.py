@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from .base.forks import no_fork as _no_fork
+
 if TYPE_CHECKING:
     from . import model, tcec
     from .experiments.callables import benchmark
@@ -59,10 +61,10 @@ _HOMES = {
 
 def __getattr__(name: str) -> object:
     """Import on first use, so that `import objblas` loads no compiled library."""
-    if name in _HOMES:
-        value = getattr(import_module(_HOMES[name], __name__), name)
-    elif name in __all__:
-        value = import_module(f".{name}", __name__)
+    if name in __all__:
+        with _no_fork:
+            module = import_module(_HOMES.get(name, f".{name}"), __name__)
+        value = getattr(module, name) if name in _HOMES else module
     elif name == "__version__":
         value = import_module("importlib.metadata").version(__name__)
     else:

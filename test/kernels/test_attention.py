@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import objblas
 from objblas import attention
 from objblas.kernels.attention import KERNEL
 from objblas.kernels.request import run
@@ -219,3 +220,13 @@ def test_scores_that_cannot_be_stored_are_refused():
     q = np.broadcast_to(np.float32(1), (1, 1, 10**7, 1))
     with pytest.raises((ValueError, MemoryError), match="storing the scores"):
         attention(q, q, q, variant="unfused")
+
+
+@pytest.mark.parametrize("variant", ["fused", "unfused"])
+@pytest.mark.parametrize("queries", [1, 40])
+def test_a_scale_of_zero_passes_a_nan_on(variant, queries):
+    q, k, v = np.ones((1, 2, queries, 8)), np.ones((1, 2, 40, 8)), np.ones((1, 2, 40, 8))
+    k[0, 1, 3, 2] = np.nan
+    out = objblas.attention(q, k, v, scale=0, variant=variant)
+    assert np.allclose(out[0, 0], 1)
+    assert np.isnan(out[0, 1]).all()

@@ -218,3 +218,19 @@ def test_which_kernel_sets_are_a_handicap(kernels, ours, unfair):
     blas = Blas("a BLAS", (), SimpleNamespace(internal_api="blis", architecture=kernels))
     isa = Isa(0, ours, {"avx512": 64, "avx2": 32, "neon": 16}[ours], 0, 0, True)
     assert bool(blas.handicap(isa)) == unfair
+
+
+def test_a_fork_during_another_threads_first_use():
+    code = """
+import os, signal, threading, time, numpy, objblas
+def use():
+    return objblas.gemm(numpy.ones((200, 200)), numpy.ones((200, 200)), variant="blas")[0, 0]
+threading.Thread(target=use).start()
+for _ in range(30):
+    time.sleep(0.002)
+    if not (child := os.fork()):
+        signal.alarm(30)
+        os._exit(int(use() != 200))
+    assert os.waitpid(child, 0)[1] == 0
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

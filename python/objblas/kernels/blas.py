@@ -2,7 +2,6 @@
 
 import ctypes
 import os
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+from ..base.forks import no_fork
 from .extension import Isa, unpinned
 
 LARGEST_INDEX = 2**31 - 1
@@ -23,22 +23,6 @@ _NARROW_KERNELS = {
     " bulldozer piledriver steamroller sse4_2 avx",
     32: "haswell zen zen2 zen3 excavator avx2",
 }
-
-# A BLAS has one thread count for the whole process, so callers take turns.
-_turn = threading.RLock()
-
-
-def _reset_turn() -> None:
-    global _turn
-    _turn = threading.RLock()
-
-
-# A BLAS stops its pool before a fork, and would wait for ever on a call that is still running.
-os.register_at_fork(
-    before=lambda: _turn.acquire(),
-    after_in_parent=lambda: _turn.release(),
-    after_in_child=_reset_turn,
-)
 
 
 @dataclass(frozen=True)
@@ -72,7 +56,7 @@ class Blas:
         if self.pool is None:
             yield None
             return
-        with _turn:
+        with no_fork:  # which also makes callers take turns: a BLAS has one thread count for all
             before = self.pool.get_num_threads()
             if before != threads:
                 with unpinned():
@@ -86,7 +70,7 @@ class Blas:
 
 @cache
 def load_blas(path: str | None = None) -> Blas:
-    with unpinned():
+    with no_fork, unpinned():
         return _scipy_blas() if path is None else _site_blas(path)
 
 

@@ -4,6 +4,7 @@ import numbers
 from typing import Any
 
 import numpy as np
+from numpy.ma import MaskedArray  # now, since a fork during a later import would hang the child
 
 from .request import Array
 
@@ -24,7 +25,7 @@ def real_scalar(name: str, value: Any) -> float:
 def check_operands(dimensions: int, **arrays: Any) -> None:
     first = next(iter(arrays))
     for name, array in arrays.items():
-        if not isinstance(array, np.ndarray) or isinstance(array, np.ma.MaskedArray):
+        if not isinstance(array, np.ndarray) or isinstance(array, MaskedArray):
             raise TypeError(f"{name} must be a plain NumPy array, not {type(array).__name__}")
         if array.dtype not in (np.float64, np.float32):
             raise TypeError(f"{name} must be native float64 or float32, not {array.dtype}")

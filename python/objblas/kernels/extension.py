@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..base.forks import no_fork
 from ..base.names import choose
 from ..host.topology import usable_cpus
 
@@ -43,7 +44,7 @@ class Build(NamedTuple):
 @cache
 def library() -> Any:
     """Not at import: libgomp fixes its places as it loads, and MPI ranks divide the CPUs first."""
-    with unpinned(unless_pinned_anew=True):  # another runtime may have pinned this thread
+    with no_fork, unpinned(unless_pinned_anew=True):  # another runtime may have pinned this thread
         loaded = import_module("._extension", __package__)
         # A runtime that the user loads later takes this thread's CPUs for all that there are.
         if _BUNDLED.is_dir() and (place := os.sched_getaffinity(0)) != usable_cpus():
