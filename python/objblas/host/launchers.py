@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import socket
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -18,7 +19,21 @@ def rank() -> int | None:
 
 
 def ranks_on_node() -> int:
-    return number_in_environment((*_NODE_RANKS, "SLURM_NTASKS_PER_NODE")) or 1
+    """A batch script's own process is no rank, whatever its job asked for."""
+    if rank() is None:
+        return 1
+    by_slurm = _slurm_tasks_here() or number_in_environment(("SLURM_NTASKS_PER_NODE",))
+    return number_in_environment(_NODE_RANKS) or by_slurm or 1
+
+
+def _slurm_tasks_here() -> int | None:
+    """Slurm lists each node's tasks, and writes 2,2,2,1 as 2(x3),1."""
+    listed = os.getenv("SLURM_STEP_TASKS_PER_NODE") or os.getenv("SLURM_TASKS_PER_NODE", "")
+    node = number_in_environment(("SLURM_NODEID",)) or 0
+    for tasks, repeats in re.findall(r"(\d+)(?:\(x(\d+)\))?", listed):
+        if (node := node - int(repeats or 1)) < 0:
+            return int(tasks)
+    return None
 
 
 def can_be_relayed() -> bool:
