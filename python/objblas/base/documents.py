@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import gzip
 import io
 import json
+import mmap
 import os
 import re
 import unicodedata
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -16,8 +19,16 @@ from .formatting import format_bytes
 from .notices import warn
 
 # Each kind of file has a version of its own, so that a change to one leaves the others readable.
-VERSIONS = {"results": 3, "roofs": 1, "preset": 1, "model": 1, "comparison": 1, "recording": 1}
-LARGEST_FILE = 250 * 10**6
+VERSIONS = {
+    "results": 3,
+    "roofs": 1,
+    "preset": 1,
+    "model": 1,
+    "comparison": 1,
+    "recording": 1,
+    "trend": 1,
+}
+LARGEST_FILE, LONGEST_LINE = 250 * 10**6, 10**7
 
 
 class NewerFormatError(ValueError):
@@ -29,13 +40,38 @@ def as_text(file: Any) -> TextIO:
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "replace")
 
 
+def _is_packed(path: str | os.PathLike[str]) -> bool:
+    return str(path).lower().endswith(".gz")
+
+
+def _opened(path: str | os.PathLike[str]) -> TextIO:
+    return as_text(gzip.open(path) if _is_packed(path) else Path(path).open("rb"))
+
+
+def refuse_long_lines(path: str | os.PathLike[str]) -> None:
+    """At once: a line of twice the limit covers one of the stretches that are looked at."""
+    if _is_packed(path) or not Path(path).is_file() or Path(path).stat().st_size <= LONGEST_LINE:
+        return
+    with suppress(OSError), Path(path).open("rb") as file:
+        data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        for start in range(0, len(data) - LONGEST_LINE, LONGEST_LINE):
+            if all(data.find(end, start, start + LONGEST_LINE) < 0 for end in (b"\n", b"\r")):
+                raise ValueError(
+                    f"{path} has a line over the limit of {format_bytes(LONGEST_LINE)}"
+                )
+
+
 def read_document(path: str | os.PathLike[str], limit: int = LARGEST_FILE) -> str:
     try:
-        size = Path(path).stat().st_size
-        with Path(path).open("rb") as file, as_text(file) as stream:
-            text = stream.read(size or limit + 1) if size <= limit else ""  # a pipe has no size
-    except OSError as error:
-        raise ValueError(f"cannot read {path}: {error.strerror}") from None
+        size = 0 if _is_packed(path) else Path(path).stat().st_size
+        with _opened(path) as stream:
+            text = (
+                stream.read(size or min(limit, 2**31) + 1) if size <= limit else ""
+            )  # a pipe has no size
+    except (OSError, EOFError, zlib.error) as error:
+        raise ValueError(
+            f"cannot read {path}: {getattr(error, 'strerror', None) or error}"
+        ) from None
     if max(size, len(text)) > limit:
         raise ValueError(f"{path} is larger than the limit of {format_bytes(limit)}")
     if "\0" in text:
@@ -47,10 +83,10 @@ def read_document(path: str | os.PathLike[str], limit: int = LARGEST_FILE) -> st
 
 
 def is_recording(path: str) -> bool:
-    """Whether `objblas profile --record` wrote the file."""
+    """Whether the file is a profile's recording."""
     if not Path(path).is_file():  # a pipe can be read only once
         return False
-    with suppress(OSError), Path(path).open("rb") as file, as_text(file) as text:
+    with suppress(OSError, EOFError, zlib.error), _opened(path) as text:
         return bool(re.match(r'\s*\{\s*"format_version":[^,]*,\s*"recording":', text.read(256)))
     return False
 

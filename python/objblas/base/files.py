@@ -7,11 +7,14 @@ import os
 import shutil
 import time
 import uuid
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from io import FileIO
 from pathlib import Path
+from typing import BinaryIO
 
+_DRAFT, _ABANDONED_SECONDS = ".objblas-", 3600
 _PATIENCE_SECONDS = 30  # with a lock folder that does not change: its owner was killed
 
 
@@ -28,7 +31,7 @@ def check_writable(path: Path, replaced: bool) -> None:
     trial = _beside(path)
     with naming(path):
         trial.touch()
-    trial.unlink()
+    trial.unlink(missing_ok=True)
 
 
 def is_stream(path: Path) -> bool:
@@ -39,6 +42,7 @@ def is_stream(path: Path) -> bool:
 @contextmanager
 def locked(path: Path) -> Iterator[FileIO]:
     """Open for appending, alone."""
+    _remove_abandoned_drafts(path.resolve().parent)
     while True:
         with naming(path), FileIO(path, "a+") as file, ExitStack() as stack:
             try:
@@ -104,19 +108,42 @@ def replace_file(path: Path, data: bytes | Iterable[bytes]) -> None:
             file.writelines(pieces)
         return
     path = path.resolve()  # a link stays a link
-    draft = _beside(path)
-    try:
-        with naming(path), draft.open("wb") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(file.fileno())  # or a crash could leave the name on an empty file
+    _remove_abandoned_drafts(path.parent)
+    with naming(path), _new_draft(path) as (draft, file):
+        file.writelines(pieces)
+        file.flush()
+        os.fsync(file.fileno())  # or a crash could leave the name on an empty file
         with suppress(FileNotFoundError, PermissionError):
             draft.chmod(path.stat().st_mode)
             os.chown(draft, -1, path.stat().st_gid)  # a group may share the file
-        with naming(path):
-            draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+        draft.replace(path)
+
+
+@contextmanager
+def _new_draft(path: Path) -> Iterator[tuple[Path, BinaryIO]]:
+    """It is locked while its writer lives, which tells it from one that was abandoned."""
+    while True:
+        draft = _beside(path)
+        try:
+            with draft.open("wb") as file:
+                with suppress(OSError):
+                    fcntl.flock(file, fcntl.LOCK_EX)
+                if draft.exists():  # or it was removed before it could be locked
+                    yield draft, file
+                    return
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(folder: Path) -> None:
+    """Another node's lock may not show here, so its drafts go only once they are old."""
+    for draft in folder.glob(f"{_DRAFT}{'[0-9a-f]' * 32}"):
+        with suppress(OSError), draft.open("rb") as file:
+            is_old = time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS
+            if not is_old:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            if is_old or draft.name.startswith(_own_drafts()):
+                draft.unlink()
 
 
 def move_aside(path: Path) -> Path:
@@ -134,4 +161,8 @@ def _free_name(path: Path) -> Path:
 
 
 def _beside(path: Path) -> Path:
-    return path.with_name(f".objblas-{uuid.uuid4().hex}")
+    return path.with_name(_own_drafts() + uuid.uuid4().hex[8:])
+
+
+def _own_drafts() -> str:
+    return f"{_DRAFT}{zlib.crc32(os.fsencode(os.uname().nodename)):08x}"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 _SHORT = 24  # a name of no more letters is left whole
 _VAGUE = 8
 _WORD = re.compile(r"[A-Za-z0-9]+")
-_BRACKETS = re.compile(r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]")
+_PIECES = re.compile(r"[<>()\[\]]|[^<>()\[\]]+")
 
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
@@ -31,9 +31,18 @@ def _with_words(stem: str, words: list[str]) -> str:
 def _stem(name: str) -> str:
     if len(name) <= _SHORT or not ("::" in name or "<" in name or re.search(r"\w\(", name)):
         return name
-    bare, removed = name, 1
-    while removed:
-        bare, removed = _BRACKETS.subn("", bare)
+    kept: list[str] = []
+    opened: list[int] = []  # where each bracket that is still open stands in what is kept
+    for piece in _PIECES.findall(name):
+        while piece in ")]" and opened and kept[opened[-1]] == "<":  # that one was an operator
+            opened.pop()
+        if opened and kept[opened[-1]] + piece in ("<>", "()", "[]"):
+            del kept[opened.pop() :]
+            continue
+        if piece in "<([":
+            opened.append(len(kept))
+        kept.append(piece)
+    bare = "".join(kept)
     scopes = next(reversed(bare.removesuffix(".kd").split()), name).split("::")
     # A very short name, such as Kernel, says nothing without its namespace.
     return "::".join(filter(None, scopes[-1 - (len(scopes[-1]) <= _VAGUE) :])) or name

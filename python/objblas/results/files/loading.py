@@ -1,13 +1,12 @@
 """Opening a file of results or of roofs, whichever it holds."""
 
-import gc
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
-from ...base.documents import LARGEST_FILE, read_document
+from ...base.documents import LARGEST_FILE, read_document, refuse_long_lines
+from ...base.garbage import without_garbage_collection
 from ..row import Row
 from .csv_rows import read_csv_rows, results_sheet
 from .json_rows import parse_with_rows, read_json_rows
@@ -41,18 +40,11 @@ def read_results_text(path: str | os.PathLike[str]) -> str:
     limit = LARGEST_FILE
     if Path(path).is_file():  # a pipe can be read only once
         with suppress(OSError), Path(path).open("rb") as file:
-            if _OUR_START.match(file.read(64)):
+            start = file.read(64)
+            if _OUR_START.match(start):
                 limit = 2**62
+            is_large = Path(path).stat().st_size > LARGEST_FILE
+            # Another program may have put all of a smaller JSON file on one line.
+            if limit > LARGEST_FILE if is_large else b"{" not in start[:8]:
+                refuse_long_lines(path)
     return read_document(path, limit)
-
-
-@contextmanager
-def without_garbage_collection() -> Iterator[None]:
-    """Rows form no cycles, and the collector would walk all of them again and again."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
