@@ -96,7 +96,7 @@ def test_each_recipe_gives_its_answer(job):
 @pytest.mark.parametrize(("slowdown", "status"), [(1.0, 0), (3.0, 1)])
 def test_the_gate_passes_a_healthy_night_and_fails_a_slow_one(cli, slowdown, status):
     """The recipe measures, but tonight's time is then set, so that noise cannot decide."""
-    *measuring, gate = recipe(GATE)
+    *measuring, gate, trend = recipe(GATE)
     run(measuring)
     healthy, [tonight] = objblas.load("healthy.csv"), objblas.load("tonight.csv")
     usual = statistics.geometric_mean(row.seconds for row in healthy)
@@ -106,6 +106,7 @@ def test_the_gate_passes_a_healthy_night_and_fails_a_slow_one(cli, slowdown, sta
     done = cli(gate[-1].removeprefix("objblas "))
     assert done.status == status, done.err
     assert ANSWERS[GATE] in done.out
+    assert "1 node" in run([trend])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

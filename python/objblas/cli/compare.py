@@ -6,18 +6,17 @@ import sys
 from collections.abc import Sequence
 
 from ..base.documents import VERSIONS, is_recording
+from ..base.garbage import without_garbage_collection
 from ..base.notices import warn
 from ..base.text import joined
-from ..report.charts.style import PLOT_FORMATS
 from ..report.pages.comparison import comparison_page
 from ..report.text.comparison import change_name, comparison_text
 from ..results.compare.changes import Change, compare, timed_rows
 from ..results.compare.gate import Gate
 from ..results.files.json_rows import json_lines
-from ..results.files.loading import without_garbage_collection
 from .console import DONE, FAILED, Parser, show, tell
-from .options import add_outputs, real
-from .outputs import check_outputs, write_page
+from .options import add_gate, add_outputs
+from .outputs import check_outputs, check_page_name, write_page
 
 _MOST_NAMED = 10
 
@@ -28,14 +27,8 @@ def configure(parser: Parser) -> None:
         "old", metavar="OLD", help="results, as CSV or JSON; a machine's roofs; or a recording"
     )
     parser.add_argument("new", metavar="NEW", help="later ones")
-    parser.add_argument(
-        "--fail-slower",
-        type=lambda text: 0.0 if text.strip() == "0" else real("%")(text),
-        metavar="PERCENT",
-        help="exit 1 if a time has clearly grown by more than this",
-    )
-    parser.add_argument(
-        "--fail-missing", action="store_true", help="exit 1 if a configuration or a node is gone"
+    add_gate(
+        parser, "a time has clearly grown by more than this", "a configuration or a node is gone"
     )
     add_outputs(
         parser,
@@ -47,8 +40,7 @@ def configure(parser: Parser) -> None:
 @without_garbage_collection()
 def run(options: argparse.Namespace) -> int:
     files = (options.old, options.new)
-    if options.page and options.page.suffix.lower()[1:] in ("csv", "json", *PLOT_FORMATS):
-        raise ValueError(f"the page is HTML, so {options.page} is no name for it")
+    check_page_name(options)
     check_outputs(options, files, rows=False)
     if any(map(is_recording, files)):
         from .compare_recordings import compare_recordings

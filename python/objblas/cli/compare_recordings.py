@@ -13,7 +13,7 @@ from ..results.compare.loops import LoopChange, match_loops
 from .console import DONE, FAILED, print_json, show, tell
 from .outputs import write_page
 
-_MATTERS = 0.01  # of the earlier run, for a loop to fail the gate
+_MATTERS = 0.01  # of the run, for a loop to be shown or to fail the gate
 
 
 def compare_recordings(options: argparse.Namespace) -> int:
@@ -29,7 +29,14 @@ def compare_recordings(options: argparse.Namespace) -> int:
         entries = [change.as_dict() for change in changes]
         print_json({"format_version": VERSIONS["comparison"], "loops": entries})
     else:
-        show(changes_text(changes[:TOP], before, after))
+        least = _MATTERS * max(before.seconds, after.seconds)
+        show(
+            changes_text(
+                [x for x in changes if max(x.seconds) >= least][:TOP] or changes[:TOP],
+                before,
+                after,
+            )
+        )
     if options.page:
         write_page(options, changes_page(changes, before, after))
     if options.plot:

@@ -7,7 +7,7 @@ from importlib import import_module
 from .console import Parser, run_command
 
 COMMANDS = {
-    "profile": "put each function of your program on the roofline",
+    "profile": "find your program's hot loops, and what is in their way",
     "perf": "time a kernel's variants against the roofline",
     "machine": "measure this machine's roofs",
     "schedules": "compare OpenMP schedules",
@@ -18,6 +18,7 @@ COMMANDS = {
     "import": "put another profiler's counters on the roofline",
     "report": "show saved results or roofs as charts, or as an HTML page",
     "compare": "show what got faster or slower",
+    "trend": "find the nodes that slowed or went missing over many nights",
 }
 _RUN_PROGRAMS = ("profile", "schedules")
 _MODULES = {"import": "import_profile"}

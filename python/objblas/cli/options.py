@@ -79,6 +79,17 @@ def add_outputs(
     return group
 
 
+def add_gate(parser: argparse.ArgumentParser, slower: str, missing: str) -> None:
+    """Each argument says when its flag makes the command fail."""
+    parser.add_argument(
+        "--fail-slower",
+        type=lambda text: 0.0 if text.strip() == "0" else real("%")(text),
+        metavar="PERCENT",
+        help=f"exit 1 if {slower}",
+    )
+    parser.add_argument("--fail-missing", action="store_true", help=f"exit 1 if {missing}")
+
+
 def add_roof_options(
     parser: argparse.ArgumentParser, several: bool = False, l2: bool = False
 ) -> None:

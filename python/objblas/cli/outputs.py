@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..base.files import check_writable, is_stream, move_aside, replace_file
 from ..report.charts.plotting import CHARTS, plot
-from ..report.charts.style import check_plot_path
+from ..report.charts.style import PLOT_FORMATS, check_plot_path
 from ..report.pages.rendering import is_our_page
 from ..results.files.cells import checked_values
 from ..results.files.json_rows import json_document
@@ -45,6 +45,11 @@ def check_outputs(
         check_writable(path, replaced=path.suffix != ".csv" or options.overwrite)
     if rows and vars(options).get("output") and not options.overwrite:
         refuse_newer(options.output)
+
+
+def check_page_name(options: argparse.Namespace) -> None:
+    if options.page and options.page.suffix.lower()[1:] in ("csv", "json", *PLOT_FORMATS):
+        raise ValueError(f"the page is HTML, so {options.page} is no name for it")
 
 
 class RowWriter:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ..base.documents import is_recording
+from ..base.garbage import without_garbage_collection
 from ..base.notices import warn
 from ..report.charts.machine import machine_panel
 from ..report.charts.plotting import draw_panels, panels_for
@@ -11,7 +12,7 @@ from ..report.charts.style import PLOT_FORMATS
 from ..report.pages.results import results_page
 from ..report.sweeps import find_sweeps
 from ..report.text.sweeps import sweep_text
-from ..results.files.loading import load_rows_or_roofs, without_garbage_collection
+from ..results.files.loading import load_rows_or_roofs
 from ..results.files.roof_files import RoofFile
 from .console import Parser, show, tell
 from .options import add_outputs, count

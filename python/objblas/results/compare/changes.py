@@ -9,19 +9,21 @@ from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from ...base.garbage import without_garbage_collection
 from ...base.notices import warn
-from ..files.loading import load_rows_or_roofs, without_garbage_collection
+from ..files.loading import load_rows_or_roofs
 from ..files.roof_files import RoofFile
 from ..labels import CONFIGURATION, shape_of
 from ..row import Row
+from .history import plain_settings
+from .shifts import LEAST_NIGHTS
+from .trend import Nights, find_trends
 
 # Rates move by a fifth or more from run to run on a shared machine, and one run cannot show it.
 ONE_RUN_FACTOR = 1.5
 # Two or three runs give so wide an interval that it would excuse anything.
 _ALWAYS_CLEAR_FACTOR = 2.0
 _NEGLIGIBLE_FACTOR = 1.02
-# A configuration, but for the parts that are not matched as they stand.
-plain_settings = attrgetter(*(x for x in CONFIGURATION if x not in ("shape", "threads", "rank")))
 _SURROUNDINGS = {
     "hosts": ("host", "cpu", "isa"),
     "BLAS libraries": ("blas", "blas_kernels"),
@@ -85,9 +87,23 @@ def cautions(old: Sequence[Row], new: Sequence[Row]) -> Iterator[str]:
             if before and after and before != after and not (column == "host" and before & after):
                 was, now = (", ".join(sorted(values)[:5]) for values in (before, after))
                 yield f"the {what} differ: {column} is {was} in the old rows, and {now} in the new"
+    yield from _step_within(old)
     for name, rows in (("old", old), ("new", new)):
         if doubts := [row.doubt for row in rows if row.doubt]:
             yield f"{len(doubts)} of the {name} rows are marked as doubtful: {doubts[0]}"
+
+
+def _step_within(old: Sequence[Row]) -> Iterator[str]:
+    """A step among the old runs would pass for noise, and hide a later one."""
+    if len({(row.timestamp or "")[:10] for row in old}) < LEAST_NIGHTS:
+        return
+    (nights := Nights()).add(old)
+    if shifts := [x for x in find_trends(nights) if x.kind in ("step", "drift")]:
+        host, kind, since, ratio, _ = shifts[0]
+        yield (
+            f"the old rows hold a {kind} themselves, which widens the noise: {host} is"
+            f" {(ratio or 1) - 1:.0%} slower since {since}. See `objblas trend`"
+        )
 
 
 def _key(row: Row, threads: int | None) -> Key:

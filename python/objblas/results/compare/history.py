@@ -7,9 +7,11 @@ from datetime import UTC, datetime
 from operator import attrgetter
 from typing import NamedTuple
 
-from ..labels import shape_of
+from ..labels import CONFIGURATION, shape_of
 from ..row import Row
-from .changes import plain_settings
+
+# A configuration, but for the parts that are not matched as they stand.
+plain_settings = attrgetter(*(x for x in CONFIGURATION if x not in ("shape", "threads", "rank")))
 
 
 class NodeRun(NamedTuple):

@@ -88,4 +88,14 @@ def _likeness(first: RegionReport, second: RegionReport) -> float:
     same_work = flops[0] / flops[1] if flops[1] else 0
     if not all(words):
         return same_work if same_work > 0.9 else 0
-    return 0.8 * difflib.SequenceMatcher(None, words[0], words[1]).ratio() + 0.2 * same_work
+    statements = {
+        " ".join(x.text.split())
+        for each in (first, second)
+        for x in each.source
+        if x.number == _position(each)
+    }
+    return (
+        (0.2 if len(statements) == 1 else 0)
+        + 0.8 * difflib.SequenceMatcher(None, words[0], words[1]).ratio()
+        + 0.2 * same_work
+    )
