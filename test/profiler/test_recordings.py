@@ -1,11 +1,12 @@
 """Recordings: saved, moved, damaged, and analysed with the program gone."""
 
+import gzip
 import subprocess
 from pathlib import Path
 
 import pytest
 
-from programs import by_name, working
+from programs import by_name, needs_x86, working
 
 
 def test_a_recording_gives_the_same_rows_with_the_program_gone(cli, monkeypatch):
@@ -37,3 +38,14 @@ def test_a_damaged_recording_is_refused_with_the_cause(cli, damage, words):
     done = cli("report run.json")
     assert done.status == 2
     assert words in done.err
+
+
+@needs_x86
+@pytest.mark.parametrize("wrong", ['"gflop":', '"gflops":-', '"gflops":"fast","was":'])
+def test_damaged_roofs_are_refused(cli, wrong):
+    frozen = Path(__file__).parents[1] / "results/recording_1/divisions.json.gz"
+    Path("run.json").write_text(
+        gzip.decompress(frozen.read_bytes()).decode().replace('"gflops":', wrong)
+    )
+    assert cli("report", frozen).status == 0
+    assert "damaged recording" in cli("report run.json").err

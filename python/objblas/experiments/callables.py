@@ -84,6 +84,6 @@ def benchmark(
     if row.bandwidth_gbs is None:
         warn("there is too little memory to measure DRAM, so the row has no roofline")
     if row.doubt:
-        warn_of_noise([row], ("kernel",))
+        warn_of_noise([row], ("kernel",), takes_reps=False)
     warn_about_used_roofs(session.roofs)
     return row

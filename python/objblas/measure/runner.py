@@ -54,7 +54,7 @@ def run_cases(cases: Sequence[Case], timer: Timer, samples: int, host: Host) -> 
     return timed
 
 
-def warn_of_noise(rows: Sequence[Row], columns: tuple[str, ...]) -> None:
+def warn_of_noise(rows: Sequence[Row], columns: tuple[str, ...], takes_reps: bool = True) -> None:
     if busy := [row.doubt for row in rows if (row.doubt or "").startswith(_BUSY)]:
         warn(f"rows marked ~ or doubtful were {busy[0]}")
     noisy = [row for row in rows if (row.spread or 0) > NOISY_SPREAD]
@@ -62,5 +62,6 @@ def warn_of_noise(rows: Sequence[Row], columns: tuple[str, ...]) -> None:
         names = dict.fromkeys(label(row, columns) for row in noisy)
         warn(
             f"noisy timings (spread up to {max(row.spread or 0 for row in noisy):.0%}) for"
-            f" {', '.join(names)}; stop other jobs, raise `reps`, or set OMP_PROC_BIND=close"
+            f" {', '.join(names)}; stop other jobs,{' raise `reps`,' if takes_reps else ''} or set"
+            " OMP_PROC_BIND=close"
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..base.formatting import format_seconds
+from ..base.garbage import without_garbage_collection
 from ..base.notices import note, warn
 from ..host import launchers
 from ..kernels.request import thread_count
@@ -34,6 +35,7 @@ class Recorded(NamedTuple):
     failure: BaseException | None  # what cut it short; the recording holds what was measured
 
 
+@without_garbage_collection()
 def record_program(
     command: Sequence[str],
     *,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ...base.garbage import without_garbage_collection
 from ...base.notices import note, warn
 from ...base.text import joined
 from ...measure.roofs.roof import Roof
@@ -35,6 +36,7 @@ def teams_in(recording: Recording, top: int) -> set[int]:
     return {each.threads for each in sorted(times, key=lambda x: -x.share)[: max(top, TOP)]}
 
 
+@without_garbage_collection()
 def analyse(recording: Recording, top: int = TOP) -> ProgramProfile:
     """`top` limits the functions' rows."""
     parts, configuration = function_parts(recording), recording.configuration

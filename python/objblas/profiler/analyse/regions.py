@@ -20,7 +20,7 @@ from .timeline import times_by_part
 from .work import CountedWork
 
 _UNSAMPLED = 1e-3  # of all instructions, for a function with no sample to be looked into
-_LEAST_FOR_LOOPS = 1e-3  # of the samples, for a library's function to be looked into
+_LEAST_FOR_LOOPS = 2e-3  # of the samples, for a library's function to be looked into
 _LARGEST_FUNCTION = 200_000  # bytes
 _ALLOCATING = re.compile(r"(m|c|re|aligned_)alloc|posix_memalign|free|m(un)?map|_Z(nw|na|dl|da)")
 _SYSTEM_CALLS = (b"\x0f\x05", b"\x01\x00\x00\xd4")  # x86-64's and Arm's

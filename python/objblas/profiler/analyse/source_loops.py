@@ -54,10 +54,8 @@ class FunctionLoops:
 
     def line_within(self, address: int, function: str) -> tuple[str, int] | None:
         """An instruction's line in that function: of its call, if it was inlined from another."""
-        scope = self._scopes.get(address)
-        while scope is not None and self._name_of(scope) != function:
-            scope = self._function.inlinings[scope].parent
-        return self._line_in(address, scope)
+        own = (scope for scope in self._enclosing(address) if self._name_of(scope) == function)
+        return self._line_in(address, next(own, None))
 
     def _inlining_by_address(self) -> dict[int, int]:
         addresses, found = [each.address for each in self.operations], dict[int, int]()

@@ -98,11 +98,13 @@ def _blocks(operations: Sequence[Operation], times: Mapping[int, int]) -> list[B
             link(block, by_start.get(last.end))
         if last.flow in ("branch", "jump"):
             link(block, by_start.get(last.target or 0))
-    # A jump table leads to the blocks that nothing else leads to.
-    cases = [block for block in blocks[1:] if not block.predecessors]
-    for block in (block for block in blocks if block.operations[-1].flow == "switch"):
-        for case in cases:
-            link(block, case)
+    # A block that nothing else leads to is a case of the nearest jump table before it.
+    switch = None
+    for block in blocks:
+        if switch and not block.predecessors:
+            link(switch, block)
+        if block.operations[-1].flow == "switch":
+            switch = block
     return blocks
 
 

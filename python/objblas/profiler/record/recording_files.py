@@ -2,10 +2,13 @@
 
 import json
 from collections.abc import Sequence
+from importlib.util import find_spec
 
 import msgspec
 
 from ...base.documents import VERSIONS, check_version, parse_object, read_document
+from ...base.quantities import positive, whole
+from ...measure.roofs.roof import PEAK_DTYPES, Roof, roof_from
 from .recording import Recording
 
 
@@ -20,9 +23,25 @@ def load_recording(path: str) -> Recording:
     try:
         recording = msgspec.convert(document["recording"], Recording, str_keys=True)
         _check_references(recording)
-    except (msgspec.ValidationError, ValueError) as error:
+        _check_roofs(recording)
+    except (msgspec.ValidationError, ValueError, TypeError) as error:
         raise ValueError(f"{path} is a damaged recording: {error}") from None
+    if any(file.machine == "EM_X86_64" for file in recording.files) and not find_spec("iced_x86"):
+        raise ValueError(f"{path} is of an x86-64 program. To read it here, pip install iced-x86")
     return recording
+
+
+def _check_roofs(recording: Recording) -> None:
+    try:
+        roofs = dict(map(roof_from, recording.machine.roofs if recording.machine else ()))
+    except (KeyError, TypeError):
+        raise ValueError("one of its roofs is incomplete") from None
+    for roof, rate in roofs.items():
+        positive("a roof", rate)
+        whole("a roof's threads", roof.threads)
+    peaks = {Roof(n, dtype) for n in (1, *(x.threads for x in roofs)) for dtype in PEAK_DTYPES}
+    if recording.machine and not roofs.keys() >= peaks:
+        raise ValueError("it lacks a peak")
 
 
 def _check_references(recording: Recording) -> None:

@@ -1,7 +1,12 @@
 """The timed run: where each thread was, moment by moment."""
 
+import ctypes
+import os
+import platform
 import shutil
-from collections.abc import Mapping, Sequence
+import struct
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +20,8 @@ from .preloading import run_preloaded
 from .recording import Place, Snapshot
 from .sample_files import SampleFile, read_sample_file
 
+_PERF_EVENT_OPEN, _CLOSE_ON_EXEC = {"x86_64": 298, "aarch64": 241}, 8
+
 
 def sample(
     runner: Runner, command: Sequence[str], environment: Mapping[str, str], **options: Any
@@ -24,7 +31,22 @@ def sample(
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
     settings = {**environment, "OBJBLAS_SAMPLES": str(folder)}
-    return run_preloaded(runner, "sampler.so", command, settings, **options), folder
+    with _perf_events_awake():
+        return run_preloaded(runner, "sampler.so", command, settings, **options), folder
+
+
+@contextmanager
+def _perf_events_awake() -> Iterator[None]:
+    """The first perf event on a machine takes some 10 ms to open. This spares the program."""
+    # A software event that counts nothing: disabled, and without the kernel.
+    event = struct.pack("<IIQ24xQ16x", 1, 64, 9, 0b1100001)
+    number = _PERF_EVENT_OPEN.get(platform.machine(), -1)
+    opened = ctypes.CDLL(None).syscall(number, event, 0, -1, -1, _CLOSE_ON_EXEC)
+    try:
+        yield
+    finally:
+        if opened >= 0:
+            os.close(opened)
 
 
 def add_samples(folder: Path, catalog: Catalog) -> None:

@@ -13,10 +13,11 @@ from ..catalog import Catalog
 from ..counted_run import CountedRun, CountingError
 from ..preloading import run_preloaded
 from .layout import CLASSES, LINE_BITS
-from .planning import ObjectPlan, choose_functions, write_plan
+from .planning import HotPlace, ObjectPlan, choose_functions, write_plan
 from .tallies import SummedTallies
 
 _SLOWDOWN = 2.5
+_TAIL = 0.02  # of the time
 _FAILURES = {
     "changed": "its code in memory was not that in its file",
     "room": "there was no free memory near it for its copy",
@@ -75,20 +76,22 @@ def cache_shapes(topology: Topology, threads: int) -> list[tuple[int, int]]:
     return shapes
 
 
-def _hot_addresses(catalog: Catalog, program: Binary | None) -> list[tuple[Binary, int]]:
+def _hot_addresses(catalog: Catalog, program: Binary | None) -> list[HotPlace]:
     """The hottest first. If another build is counted, its functions of the same names."""
     functions, files = catalog.recording.functions, catalog.recording.files
     namesakes = defaultdict(list)
     if program and files[catalog.file_number(program.path)].stands_for:
         for symbol, address in program.symbols():
-            namesakes[source_name(symbol, program.is_fortran)].append((program, address))
-    found = []
-    for number, _ in catalog.heat().most_common():
+            namesakes[source_name(symbol, program.is_fortran)].append(HotPlace(program, address))
+    found, heat = [], catalog.heat()
+    left, tail = heat.total(), _TAIL * heat.total()
+    for number, own in heat.most_common():
+        is_in_tail, left = left < tail, left - own
         function, file = functions[number], files[functions[number].file]
         if namesakes and file.is_program and function.symbol:
             found += namesakes[source_name(function.symbol, file.is_fortran)]
         elif binary := catalog.binary_of(function):
-            found.append((binary, function.start))
+            found.append(HotPlace(binary, function.start, is_in_tail))
     return found
 
 

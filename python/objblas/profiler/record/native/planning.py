@@ -5,6 +5,7 @@ import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from iced_x86 import Decoder, Mnemonic
@@ -20,6 +21,7 @@ from .references import references_from_outside
 
 _WHOLE_UP_TO = 100_000  # bytes of code, for a program whose every function is copied
 _MOST_BYTES = 1_200_000  # of all the functions together, which bounds the time to plan
+_MOST_BYTES_WITH_TAIL = 400_000
 _LEFT_ALONE = re.compile(r"ld-linux|ld-2\.|sampler\.so")
 # glibc blocks every signal at times, by means that the runtime cannot see.
 _MUST_NOT_TRAP = re.compile(r"lib(c|pthread)[.-]")
@@ -65,13 +67,20 @@ def _padded(binary: Binary, end: int) -> int:
     return end
 
 
-def choose_functions(hot: Sequence[tuple[Binary, int]], program: Binary | None) -> list[ObjectPlan]:
-    """The functions at these addresses, in this order; and all of a small program."""
+class HotPlace(NamedTuple):
+    binary: Binary
+    address: int
+    is_in_tail: bool = False  # with the coldest functions, which together have little of the time
+
+
+def choose_functions(hot: Sequence[HotPlace], program: Binary | None) -> list[ObjectPlan]:
+    """The functions at these places, in this order; and all of a small program."""
     plans: dict[Binary, ObjectPlan] = {}
-    wanted, room = list(hot), _MOST_BYTES
+    wanted, used = list(hot), 0
     if program and sum(size for _, size in program.code_ranges) <= _WHOLE_UP_TO:
-        wanted += [(program, x) for x in program.function_starts.tolist() if program.function_at(x)]
-    for binary, address in wanted:
+        starts = filter(program.function_at, program.function_starts.tolist())
+        wanted += [HotPlace(program, start) for start in starts]
+    for binary, address, is_in_tail in wanted:
         if only_waits(binary.name, binary.symbol_at(address)):
             continue
         plan = plans.setdefault(binary, ObjectPlan(binary))
@@ -79,8 +88,10 @@ def choose_functions(hot: Sequence[tuple[Binary, int]], program: Binary | None) 
             plan.refusals = [(0, 2**63, "it is part of the loader, or of the profiler")]
         elif binary.why_not_patchable:
             plan.refusals = [(0, 2**63, binary.why_not_patchable)]
-        elif room > 0:
-            room -= plan.add(address)
+        elif used < (
+            _MOST_BYTES_WITH_TAIL if is_in_tail and binary is not program else _MOST_BYTES
+        ):
+            used += plan.add(address)
         else:
             plan.refusals.append((address, address + 1, "the hotter functions were too many"))
     return list(plans.values())
