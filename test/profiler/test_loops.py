@@ -7,7 +7,9 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from programs import IS_X86, LONG, build, working
+from programs import LONG, build, needs_x86, working
+
+pytestmark = needs_x86
 
 NEST = """#include <stdio.h>
 double a[1003], b[1003];
@@ -119,8 +121,7 @@ int main(void) {
     again = cli("report --json run.json")
     assert {"cbrt", "memcpy"} <= {row["kernel"] for row in again.json["rows"]}
     assert by_place(again)["main", "calls.c:5"]["obstacle"] == "math calls"
-    if IS_X86:
-        assert by_place(again)["main", "calls.c:7"]["bytes_l1"] == approx(2**17 * 50000, rel=0.1)
+    assert by_place(again)["main", "calls.c:7"]["bytes_l1"] == approx(2**17 * 50000, rel=0.1)
 
 
 def test_compare_matches_loops_whose_lines_have_moved(cli):

@@ -300,6 +300,28 @@ def test_a_programs_own_handler_gets_none_of_the_samplers_signals(cli):
     assert by_name(cli("profile --json", working(body, before=before)))["work"]["flops"] > 0
 
 
+def test_where_perf_events_are_forbidden_the_kernels_tick_samples(cli):
+    before = """#include <errno.h>
+        #include <linux/filter.h>
+        #include <linux/seccomp.h>
+        #include <sys/prctl.h>
+        #include <sys/syscall.h>
+        struct sock_filter rules[] = {
+            BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
+            BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+            BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+        struct sock_fprog filter = {4, rules};"""
+    body = """prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); prctl(PR_SET_SECCOMP, 2, &filter);
+        execv(words[1], words + 1)"""
+    container = working(body, name="container", before=before)
+    row = by_name(cli("profile --json --counter none", container, working("work(6 * LONG)")))[
+        "work"
+    ]
+    assert row["time_share"] > 0.2
+    assert row["seconds"] / row["reps"] > 0.00095
+
+
 def test_each_rank_of_an_mpi_program_profiles_itself():
     prefix = Path(sys.prefix)
     if not (prefix / "include/mpi.h").exists():

@@ -7,7 +7,7 @@ from ...base.formatting import counted
 from ...results.profile import Finding
 from ..record.recording import Recording
 from .core_obstacles import bound_by_the_core, dependency, division, short_loop, subnormals
-from .diagnosis import EXPLAINS, WORTH_SAYING, Diagnosis
+from .diagnosis import WORTH_SAYING, Diagnosis
 from .gaps import PREEMPTED, preempted_share
 from .limits import CHAIN, DIVIDER, GATHERS
 from .memory_obstacles import at_a_memory_roof, false_sharing, gathers, wasted_lines
@@ -15,6 +15,7 @@ from .memory_obstacles import at_a_memory_roof, false_sharing, gathers, wasted_l
 _LARGE_PART = 0.25  # of a region's time, in the kernel or in libm
 _CLEARLY = 0.75  # of the time, for a limit to be the obstacle even where others could be
 _LEAST_FOR_THREADS = 20e-6  # seconds in each start of a nest, to be worth waking a team for
+_SEVERE_IMBALANCE = 1.4
 _MEMORY_LEVELS = ("L2", "L3", "DRAM")
 _IN_LIBMVEC = re.compile(r"(exp|log|sin|cos|pow|sincos)f?")
 
@@ -28,33 +29,29 @@ def advise(diagnosis: Diagnosis, recording: Recording, cpus: int) -> list[Findin
         found.append((calling, _math_calls(diagnosis, calling)))
     if (own := diagnosis.own_seconds * diagnosis.threads) >= _LARGE_PART * region.cpu:
         finding = _own_obstacle(diagnosis, recording)
-        if not found or diagnosis.explained >= EXPLAINS:
+        if not found or diagnosis.is_explained:
             found.append((own, finding))
     findings = [_worthwhile(finding) for _, finding in sorted(found, key=lambda x: -x[0])]
     # A thread that lost its CPU looks like one that had less work.
     for finding in _of_threads(diagnosis, cpus) if preempted_share(recording) < PREEMPTED else ():
-        leads = (
-            not (findings and findings[0].gain)
-            and findings[:1]
-            and findings[0].obstacle in ("compute", "latency")
-        )
-        leads = leads or (finding.obstacle == "imbalance" and (finding.gain or 0) > 1.4)
-        findings.insert(0 if leads else len(findings), finding)
+        has_no_remedy = bool(findings) and findings[0].obstacle in ("compute", "latency")
+        is_severe = finding.obstacle == "imbalance" and (finding.gain or 0) > _SEVERE_IMBALANCE
+        findings.insert(0 if has_no_remedy or is_severe else len(findings), finding)
     return findings
 
 
 def page_faults(share: float, recording: Recording) -> Finding:
     """`share` is of a region's time, or of the program's."""
     evidence = f"The kernel spends {share:.0%} of the time on fresh pages."
-    faults, pages = recording.timed.page_faults, recording.samples.resident_pages
-    if faults < 2 * pages:
+    faults, pages = recording.samples.page_faults, recording.samples.resident_pages
+    if faults <= 2 * pages:
         return Finding("page faults", f"{evidence} It is their first touch, which happens once.")
     return Finding(
         "page faults",
         f"{evidence} The program has {faults:,} page faults for {pages:,} pages, so it frees memory"
         " and then asks for it again.",
         "Allocate once, or set MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_ to 1000000000.",
-        1 / max(0.01, 1 - share * (1 - pages / max(1, faults))),
+        1 / max(0.01, 1 - share * (1 - pages / faults)),
     )
 
 
@@ -66,14 +63,14 @@ def _worthwhile(finding: Finding) -> Finding:
 
 def _own_obstacle(diagnosis: Diagnosis, recording: Recording) -> Finding:
     binding, explained, traits = diagnosis.binding, diagnosis.explained, diagnosis.traits
-    is_explained = explained >= EXPLAINS
+    is_explained = diagnosis.is_explained
     if diagnosis.build.is_unoptimised:
         return Finding(
             "scalar", "It was built without optimisation.", "Build with -O3 -march=native."
         )
     if traits.shared_line and explained < _CLEARLY:
         return false_sharing(diagnosis)
-    if not is_explained and (finding := subnormals(diagnosis)):
+    if explained < _CLEARLY and (finding := subnormals(diagnosis)):
         return finding
     if (explained < _CLEARLY or binding in _MEMORY_LEVELS) and (finding := wasted_lines(diagnosis)):
         return finding

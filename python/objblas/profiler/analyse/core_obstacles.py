@@ -150,7 +150,7 @@ def short_loop(diagnosis: Diagnosis) -> Finding | None:
 def bound_by_the_core(diagnosis: Diagnosis) -> Finding:
     """For a loop that its arithmetic, its loads and stores or its other instructions hold."""
     demands, traits, binding = diagnosis.demands, diagnosis.traits, diagnosis.binding
-    needs = {"L1": "Its loads and stores need", ISSUE: "Just to start its instructions takes"}
+    needs = {"L1": "Its loads and stores need", ISSUE: "Issuing its instructions takes"}
     busy = (
         f"{needs.get(binding, 'Its arithmetic needs')} {diagnosis.share(binding):.0%} of its time"
     )

@@ -6,13 +6,16 @@ from dataclasses import replace
 from ...measure.scorer import Scorer
 from ...results.measurement import Measurement
 from .builds import build_of
-from .limits import Demands, demands_of, least_seconds
+from .limits import ARITHMETIC, ISSUE, Demands, demands_of, least_seconds
 from .regions import Region
 from .speeds import Speeds
 from .traits import LoopTraits
 
 WORTH_SAYING = 1.15  # a gain
-EXPLAINS = 0.4  # of the time, for a limit to be taken as the obstacle
+_EXPLAINS = 0.4  # of the time, for a limit to be taken as the obstacle
+# A loop with no branch and no scattered access has little else to wait for. But its core may be
+# shared with another hardware thread, which can halve its rate.
+_EXPLAINS_A_PLAIN_LOOP = 0.25
 _MATH = re.compile(
     r"(_ZGV\w+?_|__)?(c?(exp|log|pow|sqrt|a?(sin|cos|tan)h?)|cbrt|sincos|erfc?|[lt]gamma|hypot|fmod)"
     r"(2|10|m1|1p)?[fl]?(_finite)?"
@@ -42,6 +45,14 @@ class Diagnosis:
         self.limits = self.limits_of(self.demands)
         self.binding = max(self.limits, key=self.limits.__getitem__)
         self.explained = self.limits[self.binding] / self.own_seconds
+
+    @property
+    def is_explained(self) -> bool:
+        traits = self.traits
+        is_irregular = traits.has_branches or traits.has_calls or traits.is_indirect or traits.waste
+        is_plain = traits.is_innermost and not (is_irregular or traits.starts_overlap)
+        is_in_core = self.binding in (ARITHMETIC, ISSUE, "L1")
+        return self.explained >= (_EXPLAINS_A_PLAIN_LOOP if is_plain and is_in_core else _EXPLAINS)
 
     def limits_of(self, demands: Demands, threads: int | None = None) -> dict[str, float]:
         threads = threads or self.threads

@@ -26,7 +26,6 @@ class ExitStatus(NamedTuple):
     seconds: float
     cpu_seconds: float
     system_seconds: float
-    page_faults: int = 0
     started: float = 0  # by the monotonic clock
     clock_reads: int | None = None  # by its main thread, where they were counted
 
@@ -79,9 +78,7 @@ class Runner:
             finally:
                 ended.set()
         cpu = usage.ru_utime + usage.ru_stime
-        return ExitStatus(
-            child.returncode, end - start, cpu, usage.ru_stime, usage.ru_minflt, start
-        )
+        return ExitStatus(child.returncode, end - start, cpu, usage.ru_stime, start)
 
 
 def _remind(waiting: Callable[[float], object], ended: threading.Event) -> None:

@@ -86,7 +86,9 @@ class Samples:
     places: list[Place] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
     preempted_seconds: float = 0  # summed over the threads
-    resident_pages: int = 0  # the most that each process was seen to hold, summed
+    # Summed over the processes: the most that each was seen to hold, and the faults that it had.
+    resident_pages: int = 0
+    page_faults: int = 0
     place: list[int] = field(default_factory=list)
     thread: list[int] = field(default_factory=list)
     end_microseconds: list[int] = field(default_factory=list)

@@ -22,7 +22,7 @@ _SAMPLE = np.dtype([("place", _PLACE), ("nanoseconds", "<i8"), ("cpu", "<u4"), (
 _SNAPSHOT = np.dtype(
     [("sample", "<u8"), ("registers", "<u8", 16), ("doubles", "<u4"), ("floats", "<u4")]
 )
-_HEAD = struct.Struct("<5Q")
+_HEAD = struct.Struct("<6Q")
 _SNAPSHOTS = 4096
 _MAPS_OFFSET = _HEAD.size + _SNAPSHOTS * _SNAPSHOT.itemsize
 _SAMPLES_OFFSET = _MAPS_OFFSET + 2**23
@@ -35,6 +35,7 @@ class SampleFile:
     snapshots: Array = field(default_factory=lambda: np.zeros(0, _SNAPSHOT))
     preempted_seconds: float = 0
     resident_pages: int = 0
+    page_faults: int = 0
     # By epoch, each one's addresses, its offset in its file, and its path.
     mappings: dict[int, list[tuple[int, int, int, str]]] = field(default_factory=dict)
 
@@ -54,7 +55,7 @@ class SampleFile:
 def read_sample_file(path: Path) -> SampleFile:
     with path.open("rb") as file:
         head = file.read(_HEAD.size).ljust(_HEAD.size, b"\0")
-        count, room, preempted, pages, maps_length = _HEAD.unpack(head)
+        count, room, preempted, pages, faults, maps_length = _HEAD.unpack(head)
         if not count:
             return SampleFile()
         if count > room:
@@ -63,7 +64,7 @@ def read_sample_file(path: Path) -> SampleFile:
         maps = os.fsdecode(file.read(maps_length))
         file.seek(_SAMPLES_OFFSET)
         table = np.frombuffer(file.read(min(count, room) * _SAMPLE.itemsize), _SAMPLE)
-    found = SampleFile(table, snapshots[snapshots["sample"] > 0], preempted / 1e9, pages)
+    found = SampleFile(table, snapshots[snapshots["sample"] > 0], preempted / 1e9, pages, faults)
     for *numbers, name in _MAPPING.findall(maps):
         epoch, low, high, offset = (int(number, 16) for number in numbers)
         found.mappings.setdefault(epoch, []).append((low, high, offset, name))

@@ -35,7 +35,7 @@ struct place { uint64_t address, callers[CALLERS]; uint32_t epoch, in_kernel; };
 struct sample { struct place place; uint64_t nanoseconds; uint32_t cpu_microseconds, thread; };
 struct snapshot { uint64_t sample, registers[16]; uint32_t subnormal_doubles, subnormal_floats; };
 struct record {
-    uint64_t count, room, preempted_nanoseconds, most_pages, maps_length;
+    uint64_t count, room, preempted_nanoseconds, most_pages, page_faults, maps_length;
     struct snapshot snapshots[SNAPSHOTS];
     char maps[1 << 23]; /* the executable lines of /proc/self/maps, each after its epoch */
     struct sample samples[];
@@ -197,6 +197,8 @@ static void note_resident_pages(void) {
     syscall(SYS_close, file);
     for (const char *digit = strchr(text, ' '); digit && *++digit >= '0';) pages = 10 * pages + *digit - '0';
     if (pages > record->most_pages) record->most_pages = pages;
+    struct rusage usage;
+    if (!getrusage(RUSAGE_SELF, &usage)) record->page_faults = usage.ru_minflt;
 }
 
 /* Each sample stands for the CPU time since the last. The perf event is silent in the kernel, so

@@ -68,6 +68,7 @@ def add_samples(folder: Path, catalog: Catalog) -> None:
         samples.cpu_microseconds += table["cpu"].tolist()
         samples.preempted_seconds += file.preempted_seconds
         samples.resident_pages += file.resident_pages
+        samples.page_faults += file.page_faults
         for number, registers, *subnormal in file.snapshots.tolist():
             index = int(np.searchsorted(kept, number - 1))
             if index < len(kept) and kept[index] == number - 1:

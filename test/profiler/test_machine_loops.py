@@ -1,0 +1,50 @@
+"""Loops and calls in machine code, for both kinds of CPU."""
+
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from objblas.profiler.binary.decoding import operations_of
+from objblas.profiler.binary.elf import binary_at
+from objblas.profiler.binary.imports import import_called_before
+from objblas.profiler.binary.loops import find_loops
+from objblas.profiler.binary.operation import FIRST_GENERAL
+from objblas.profiler.binary.source import source_of
+from programs import needs_x86
+
+SOURCE = """double cbrt(double);
+void nest(int n, double *x) {
+    for (int i = 0; i < n; i++) {
+        for (int j = 0; j < n; j++) x[j] = x[j] * x[i] + 1;
+        x[i] = cbrt(x[i]);
+    }
+}"""
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "aarch64-linux-gnu-gcc"])
+def test_a_nest_and_its_call_to_a_library(compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    Path("nest.c").write_text(SOURCE)
+    subprocess.run(
+        [compiler, "-O1", "-g", "-shared", "-fPIC", "nest.c", "-o", "nest.so"], check=True
+    )
+    binary = binary_at(str(Path("nest.so").resolve()))
+    start, end = binary.function_at(dict(binary.symbols())["nest"])
+    operations = operations_of(binary.machine, binary.read(start, end - start), start)
+    outer, inner = find_loops(operations, {})
+    assert inner.parent is outer
+    assert sum(each.work.flops for each in inner.usual_path()) == 2
+    [call] = [x for block in outer.own_blocks() for x in block.operations if x.flow == "call"]
+    assert import_called_before(binary, call.end) == "cbrt"
+    assert {line.line for line in source_of(binary, start, end).lines} >= {3, 4, 5}
+
+
+@needs_x86
+def test_a_snapshots_registers_are_in_the_decoders_order():
+    from iced_x86 import Register
+
+    names = ("RAX", "RCX", "RDX", "RBX", "RSP", "RBP", "RSI", "RDI", "R8")
+    assert [getattr(Register, name) - FIRST_GENERAL for name in names] == list(range(9))
