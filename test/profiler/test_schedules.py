@@ -20,7 +20,8 @@ def looping(schedule, body="loop()"):
     )
 
 
-def test_every_setting_reaches_the_program_in_turns(cli):
+def test_every_setting_reaches_the_program_in_turns(cli, monkeypatch):
+    monkeypatch.setattr("objblas.profiler.launch.program.seconds_waited", lambda task: 0)
     line = "schedules --schedule static,2 guided,3 --threads 1 2 --bind spread --reps 3"
     done = cli(f"{line} --plot s.png --", looping("runtime", NOTED))
     _, *runs = Path("runs").read_text().split()
@@ -64,3 +65,12 @@ def test_a_failing_run_is_named(cli):
     assert done.status == 1, done.err
     assert "status 4: boom" in done.err
     assert "with guided" in done.err
+
+
+def test_nothing_is_recommended_where_the_program_waited_for_its_cpu(cli, monkeypatch):
+    monkeypatch.setattr("objblas.profiler.launch.program.seconds_waited", lambda task: 60)
+    body = '_Pragma("omp parallel for schedule(runtime)") for (int i = 0; i < 9; i++) work(99)'
+    done = cli("schedules --threads 1 --schedule static guided --", working(body, "-fopenmp"))
+    assert "busy machine" in done.said
+    assert "Nothing is recommended" in done.said
+    assert "OMP_SCHEDULE=" not in done.out

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..base.formatting import counted
 from .topology import read_text
 
-_LEAST_CPU_SHARE, _MOST_WAITING = 0.7, 0.2
+_LEAST_CPU_SHARE, MOST_WAITING = 0.7, 0.2
 
 
 class ContentionWatch:
@@ -21,17 +21,18 @@ class ContentionWatch:
         waits = [wait - self._before.get(thread, 0) for thread, wait in _waits().items()]
         if busy_cpus is not None and busy_cpus < _LEAST_CPU_SHARE * threads:
             return f"{counted(threads, 'thread')} got the time of only {busy_cpus:.1f} CPUs"
-        if max(waits, default=0) > _MOST_WAITING * max(elapsed, 0.05):
+        if max(waits, default=0) > MOST_WAITING * max(elapsed, 0.05):
             return (
                 f"a thread spent {min(1, max(waits) / elapsed):.0%} of the time waiting for a CPU"
             )
         return None
 
 
+def seconds_waited(task: Path) -> float:
+    """For a CPU, by the thread that has this folder in /proc."""
+    figures = read_text(task / "schedstat").split()
+    return int(figures[1]) / 1e9 if len(figures) == 3 else 0
+
+
 def _waits() -> dict[str, float]:
-    found = {}
-    for task in Path("/proc/self/task").glob("*"):
-        figures = read_text(task / "schedstat").split()
-        if len(figures) == 3:
-            found[task.name] = int(figures[1]) / 1e9
-    return found
+    return {task.name: seconds_waited(task) for task in Path("/proc/self/task").glob("*")}

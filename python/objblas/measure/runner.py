@@ -13,7 +13,7 @@ from ..results.row import NOISY_SPREAD, Row
 from .host import Host
 from .timer import Task, TimedSamples, Timer
 
-_BUSY = "timed on a busy machine"
+BUSY = "timed on a busy machine"
 
 
 class WrongAnswerError(ArithmeticError):
@@ -50,12 +50,12 @@ def run_cases(cases: Sequence[Case], timer: Timer, samples: int, host: Host) -> 
     for each, own in zip(measurements, timed):
         each.timing = own.timing()
         each.origin = replace(origin, blas=each.origin.blas, blas_kernels=each.origin.blas_kernels)
-        each.doubt = f"{_BUSY}: {complaint}" if complaint else each.doubt
+        each.doubt = f"{BUSY}: {complaint}" if complaint else each.doubt
     return timed
 
 
 def warn_of_noise(rows: Sequence[Row], columns: tuple[str, ...], takes_reps: bool = True) -> None:
-    if busy := [row.doubt for row in rows if (row.doubt or "").startswith(_BUSY)]:
+    if busy := [row.doubt for row in rows if (row.doubt or "").startswith(BUSY)]:
         warn(f"rows marked ~ or doubtful were {busy[0]}")
     noisy = [row for row in rows if (row.spread or 0) > NOISY_SPREAD]
     if noisy:

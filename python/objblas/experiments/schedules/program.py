@@ -13,10 +13,11 @@ from ...base.formatting import format_seconds
 from ...base.lists import several
 from ...base.notices import note, warn
 from ...base.text import joined
+from ...host.contention import MOST_WAITING
 from ...host.topology import read_text
 from ...kernels.schedule import parse_schedule
 from ...measure.ranking import places, timing_with_range
-from ...measure.runner import warn_of_noise
+from ...measure.runner import BUSY, warn_of_noise
 from ...measure.session import Progress, Session
 from ...measure.timer import Task, Timer
 from ...profiler.analyse.function_parts import function_parts
@@ -95,11 +96,19 @@ def rank_program(
         with session.step(f"Timing {program.name}"):
             *timings, twin = timer.measure(tasks, reps)
 
+    starved, doubt = runner.seconds_without_a_cpu / runner.seconds, None
+    # Threads that outnumber the CPUs wait for each other, which says nothing of other jobs.
+    if starved > MOST_WAITING and max(teams) <= session.host.allowed_threads:
+        doubt = f"{BUSY}: the program spent {starved:.0%} of the time waiting for a CPU"
     origin = replace(session.host.origin(), compiler=None, isa=None)  # ours did not build it
     ranks = places([timed.samples for timed in timings], twin.samples)
     rows = [
         Measurement(
-            entrant, timing=timing_with_range(timed), findings=Findings(place=place), origin=origin
+            entrant,
+            timing=timing_with_range(timed),
+            findings=Findings(place=place),
+            origin=origin,
+            doubt=doubt,
         ).row()
         for entrant, timed, place in zip(entrants, timings, ranks)
     ]

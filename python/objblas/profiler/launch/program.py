@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...base.text import joined
+from ...host.contention import seconds_waited
 from ...kernels.extension import unpinned
 from .mpi_relay import Connection
 from .processes import MARK, kill_all, wait_for_leftovers
@@ -40,6 +41,8 @@ class Runner:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._input, self.connection = folder, ReplayedInput(folder), Connection()
+        # Over all runs so far: their length, and how long their main threads waited for a CPU.
+        self.seconds = self.seconds_without_a_cpu = 0.0
 
     def run(
         self,
@@ -65,8 +68,11 @@ class Runner:
                     child = subprocess.Popen(command, env=settings, **streams)
                 if waiting:
                     threading.Thread(target=_remind, args=(waiting, ended), daemon=True).start()
-                _, status, usage = os.wait4(child.pid, 0)
+                os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
                 end = time.monotonic()
+                self.seconds += end - start
+                self.seconds_without_a_cpu += seconds_waited(Path(f"/proc/{child.pid}"))
+                _, status, usage = os.wait4(child.pid, 0)
                 child.returncode = os.waitstatus_to_exitcode(status)
                 if whole:
                     end = wait_for_leftovers(self.folder) or end
