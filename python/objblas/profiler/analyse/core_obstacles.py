@@ -28,7 +28,7 @@ def dependency(diagnosis: Diagnosis, recording: Recording) -> Finding:
     who = "iteration" if work.lanes <= 1 else "vector"
     waits = f"Each {who} waits {counted(max(1, round(cycles)), 'cycle')} for the last one's"
     evidence = f"{waits} {_variable(diagnosis, recording)}"
-    unchained = replace(demands, chain_seconds=0)
+    four_at_once = replace(demands, chain_seconds=demands.chain_seconds / 4)
     if chain.memory_seconds > chain.seconds / 3:
         in_register = demands.chain_seconds * (1 - chain.memory_seconds / chain.seconds)
         gain = diagnosis.gain_with(replace(demands, chain_seconds=in_register))
@@ -38,8 +38,11 @@ def dependency(diagnosis: Diagnosis, recording: Recording) -> Finding:
         evidence += ". It is a true recurrence, which only another algorithm can shorten."
         if not traits.is_nested:
             return Finding("dependency", evidence)
-        remedy = "If the outer loop's iterations are independent, advance several of them together."
-        return Finding("dependency", evidence, remedy, diagnosis.gain_with(unchained))
+        remedy = (
+            "If the outer loop's iterations are independent, advance four of them together, each in"
+            " a variable of its own."
+        )
+        return Finding("dependency", evidence, remedy, diagnosis.gain_with(four_at_once))
     if (
         work.lanes > 1
         or not work.bits
@@ -50,8 +53,7 @@ def dependency(diagnosis: Diagnosis, recording: Recording) -> Finding:
         remedy = (
             "Keep four partial results, and join them after the loop. That changes the rounding."
         )
-        shorter = replace(demands, chain_seconds=demands.chain_seconds / 4)
-        return Finding("dependency", f"{evidence}.", remedy, diagnosis.gain_with(shorter))
+        return Finding("dependency", f"{evidence}.", remedy, diagnosis.gain_with(four_at_once))
     size = diagnosis.build.vector_bytes
     remedy = "Let the compiler reorder it, with omp simd reduction. That changes the rounding."
     return Finding(
