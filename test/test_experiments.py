@@ -79,3 +79,12 @@ def test_only_the_commands_name_flags():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Constant) and not foreign.search(str(node.value)):
                 assert not re.search(r"--[a-z]", str(node.value)), path
+
+
+def test_benchmark_advises_no_argument_that_it_lacks(monkeypatch, caplog):
+    monkeypatch.setattr("objblas.measure.runner.NOISY_SPREAD", -1)
+    monkeypatch.setattr("objblas.host.contention.ContentionWatch.complaint", lambda *_: "busy")
+    monkeypatch.setattr("objblas.measure.scorer.Scorer.score", lambda *_: None)
+    objblas.benchmark(lambda: None, flops=1, bytes=1, threads=1)
+    assert "noisy timings" in caplog.text
+    assert "reps" not in caplog.text

@@ -222,3 +222,23 @@ def test_the_register_tile_pays_for_c_once_a_block():
         2 * 48 * 4 / (8 * (4 * 14 + 2 * 48))
     )
     assert register_intensity("tiled", (6, 8), 4, 8) == 1 / 12
+
+
+@pytest.mark.parametrize(
+    ("preset", "dtype", "unit", "tflops"),
+    [
+        ("mi300x", "fp32", "matrix", 163.4),
+        ("mi250x", "fp16", "vector", 95.7),
+        ("mi355x", "fp16", "vector", 157.3),
+        ("b200", "fp16", "vector", 150),
+        ("l40s", "fp16", "vector", 91.6),
+        ("l40s", "fp64", "vector", 1.43),
+    ],
+)
+def test_the_lesser_peaks_are_there(preset, dtype, unit, tflops):
+    assert model.roofs(preset, dtype, unit=unit).peak_tflops == tflops
+
+
+def test_mi300xs_last_level_is_its_l2_and_the_l40s_has_its_usable_memory():
+    assert model.roofs("mi300x").bandwidth_gbs["LLC"] == 34_400
+    assert model.roofs("l40s").capacity_bytes == 45 * 2**30
