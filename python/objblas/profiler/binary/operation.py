@@ -33,7 +33,7 @@ class Operation:
     addend: int = 0  # the register that a fused multiply-add adds to
     vectors: frozenset[int] = frozenset()  # the numbers of the vector registers that it uses
     # If its integer result is a sum: the register that gets it, a constant, and each term's
-    # register and factor. LOADED stands for the value from memory, and STORED for that to it.
+    # register and factor. LOADED stands for the value from memory.
     linear: tuple[int, int, tuple[tuple[int, int], ...]] | None = None
 
     @property
@@ -41,6 +41,6 @@ class Operation:
         return self.text.partition(" ")[0]
 
 
-LOADED = STORED = -1
+LOADED = -1
 FLAGS = -2
 FIRST_GENERAL = 53  # the decoder's number for rax. The others follow, in the order of a snapshot

@@ -18,11 +18,22 @@ _X87 = re.compile(r"fi?(?:add|subr?|mul|(divr?|sqrt))p?")
 _BITS = {"h": 16, "s": 32, "d": 64}
 _UNTOUCHED = (OpAccess.NONE, OpAccess.NO_MEM_ACCESS)
 _BOTH_WAYS = (OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
+WRITES = (OpAccess.WRITE, OpAccess.COND_WRITE, *_BOTH_WAYS)
 _INFO = InstructionInfoFactory()
 
 
 def mnemonic_of(instruction: Any) -> str:
     return _NAMES[instruction.mnemonic]
+
+
+def info_of(instruction: Any) -> Any:
+    """The registers and memory that it uses, and how."""
+    return _INFO.info(instruction)
+
+
+def signed(value: int) -> int:
+    """The decoder gives displacements and constants as unsigned 64-bit numbers."""
+    return (value + 2**63) % 2**64 - 2**63
 
 
 def element_bytes_of(instruction: Any) -> int:
@@ -72,6 +83,6 @@ def _bytes_moved(instruction: Any) -> int:
     return sum(
         (MemorySizeExt.size(used.memory_size) or MemorySizeExt.size(instruction.memory_size))
         * (2 if used.access in _BOTH_WAYS else 1)
-        for used in _INFO.info(instruction).used_memory()
+        for used in info_of(instruction).used_memory()
         if used.access not in _UNTOUCHED
     )

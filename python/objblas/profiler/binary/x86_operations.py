@@ -7,7 +7,6 @@ from iced_x86 import (
     FlowControl,
     Formatter,
     FormatterSyntax,
-    InstructionInfoFactory,
     MemorySizeExt,
     OpAccess,
     OpKind,
@@ -18,7 +17,7 @@ from iced_x86 import (
 from .instructions import work_of
 from .operation import FLAGS, LOADED, MemoryUse, Operation
 from .work import InstructionWork
-from .x86 import mnemonic_of
+from .x86 import WRITES, info_of, mnemonic_of, signed
 
 _FLOWS = {
     FlowControl.CALL: "call",
@@ -30,9 +29,8 @@ _FLOWS = {
     FlowControl.EXCEPTION: "stop",
 }
 _READS = (OpAccess.READ, OpAccess.COND_READ, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
-_WRITES = (OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
 _ADDEND_OPERAND = {"231": 0, "132": 1, "213": 2}
-_INFO, _FORMATTER = InstructionInfoFactory(), Formatter(FormatterSyntax.INTEL)
+_FORMATTER = Formatter(FormatterSyntax.INTEL)
 _FORMATTER.hex_prefix, _FORMATTER.hex_suffix, _FORMATTER.uppercase_hex = "0x", "", False
 _FORMATTER.branch_leading_zeros = _FORMATTER.show_branch_size = False
 _FORMATTER.space_after_operand_separator = True
@@ -46,20 +44,20 @@ def x86_operations(code: bytes, start: int) -> list[Operation]:
 
 
 def _operation(instruction: Any, code: bytes) -> Operation:
-    name, info = mnemonic_of(instruction), _INFO.info(instruction)
+    name, info = mnemonic_of(instruction), info_of(instruction)
     work, memory = work_of("EM_X86_64", code) or InstructionWork(), None
     reads: set[int] = set()
     for number in range(instruction.op_count):
         access = info.op_access(number)
         if instruction.op_kind(number) == OpKind.MEMORY and work.bytes:
             size = MemorySizeExt.size(instruction.memory_size)
-            memory = MemoryUse(*_address(instruction), size, access in _READS, access in _WRITES)
+            memory = MemoryUse(*_address(instruction), size, access in _READS, access in WRITES)
         elif instruction.op_kind(number) == OpKind.REGISTER and access in _READS:
             reads.add(RegisterExt.full_register(instruction.op_register(number)))
     used = [(RegisterExt.full_register(x.register), x.access) for x in info.used_registers()]
     if not memory:  # which takes in a lea's address, and registers that are only implied
         reads = {register for register, access in used if access in _READS}
-    writes = {register for register, access in used if access in _WRITES}
+    writes = {register for register, access in used if access in WRITES}
     vectors = frozenset(x - Register.ZMM0 for x in reads | writes if RegisterExt.is_zmm(x))
     if instruction.rflags_read:
         reads.add(FLAGS)
@@ -101,7 +99,7 @@ def _address(instruction: Any) -> tuple[int, int, int, int]:
     base, index = (
         RegisterExt.full_register(x) for x in (instruction.memory_base, instruction.memory_index)
     )
-    displacement = (instruction.memory_displacement + 2**63) % 2**64 - 2**63
+    displacement = signed(instruction.memory_displacement)
     return 0 if base == Register.RIP else base, index, instruction.memory_index_scale, displacement
 
 
@@ -113,7 +111,7 @@ def _linear(instruction: Any, name: str) -> tuple[int, int, tuple[tuple[int, int
         elif instruction.op_kind(number) == OpKind.MEMORY:
             places.append(LOADED)
         elif OpKind.IMMEDIATE8 <= instruction.op_kind(number) <= OpKind.IMMEDIATE32TO64:
-            constant = (instruction.immediate(number) + 2**63) % 2**64 - 2**63
+            constant = signed(instruction.immediate(number))
     if name == "cdqe":
         return Register.RAX, 0, ((Register.RAX, 1),)
     if name == "lea":

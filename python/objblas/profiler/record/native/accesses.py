@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from iced_x86 import (
     Decoder,
     FlowControl,
-    InstructionInfoFactory,
     MemorySizeExt,
     OpAccess,
     OpKind,
@@ -15,19 +14,17 @@ from iced_x86 import (
     RflagsBits,
 )
 
-from ...binary.x86 import mnemonic_of, x86_work
+from ...binary.x86 import WRITES, info_of, mnemonic_of, signed, x86_work
 from .assembler import Address
 from .layout import NON_TEMPORAL, READ, WRITE
 
 STATUS_FLAGS = (
     RflagsBits.OF | RflagsBits.SF | RflagsBits.ZF | RflagsBits.AF | RflagsBits.CF | RflagsBits.PF
 )
-_WRITES = {OpAccess.WRITE, OpAccess.COND_WRITE, OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE}
 _NON_TEMPORAL = ("movnt", "vmovnt", "maskmovdqu", "vmaskmovdqu")
 # With a count of zero in a register, these leave the flags as they were.
 _MAY_KEEP_FLAGS = ("shl", "sal", "shr", "sar", "rol", "ror", "rcl", "rcr", "cmps", "scas")
 _MAY_KEEP_RESULT = ("bsf", "bsr")
-_INFO = InstructionInfoFactory()
 
 
 class Effects(NamedTuple):
@@ -48,9 +45,9 @@ class Effects(NamedTuple):
 @lru_cache(maxsize=2**16)
 def effects_of(code: bytes) -> Effects:
     instruction = Decoder(64, code).decode()
-    info, name = _INFO.info(instruction), mnemonic_of(instruction)
+    info, name = info_of(instruction), mnemonic_of(instruction)
     uses = [(RegisterExt.full_register(x.register), x) for x in info.used_registers()]
-    written = frozenset(whole for whole, use in uses if use.access in _WRITES)
+    written = frozenset(whole for whole, use in uses if use.access in WRITES)
     read = frozenset(
         whole
         for whole, use in uses
@@ -67,7 +64,7 @@ def effects_of(code: bytes) -> Effects:
     access = OpAccess.NO_MEM_ACCESS if operand is None else info.op_access(operand)
     size = MemorySizeExt.size(instruction.memory_size)
     kind = (
-        READ if access not in _WRITES else NON_TEMPORAL if name.startswith(_NON_TEMPORAL) else WRITE
+        READ if access not in WRITES else NON_TEMPORAL if name.startswith(_NON_TEMPORAL) else WRITE
     )
     is_accessed = access not in (OpAccess.NO_MEM_ACCESS, OpAccess.NONE) and size
     address = (
@@ -97,5 +94,5 @@ def _address(instruction: Any) -> Address | None:
         return None
     if RegisterExt.is_gpr32(base) or RegisterExt.is_gpr32(index) or index == Register.AL:
         return None
-    displacement = (instruction.memory_displacement + 2**63) % 2**64 - 2**63
+    displacement = signed(instruction.memory_displacement)
     return base, index, instruction.memory_index_scale, displacement

@@ -9,6 +9,7 @@ from typing import Any
 
 from iced_x86 import Code, FlowControl, Instruction, MemoryOperand, OpKind, Register
 
+from ...binary.x86 import signed
 from .accesses import STATUS_FLAGS, effects_of
 from .assembler import JUMP, Assembler, encoded, memory, move_stack
 from .batches import BlockTallies, Tallies, plan_batches
@@ -101,7 +102,7 @@ def _with_operand(instruction: Any, code: int, depth: int, out: Assembler) -> No
         out.add_relative(made, len(made) - 4, instruction.ip_rel_memory_address)
     else:
         base, index = instruction.memory_base, instruction.memory_index
-        displacement = (instruction.memory_displacement + 2**63) % 2**64 - 2**63
+        displacement = signed(instruction.memory_displacement)
         displacement += depth if base == Register.RSP else 0
         segment = Register.FS if instruction.segment_prefix == Register.FS else Register.NONE
         place = memory((base, index, instruction.memory_index_scale, displacement), segment)
