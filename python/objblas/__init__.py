@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .kernels.axpy import axpy
     from .kernels.gemm import gemm
     from .kernels.spmv import spmv
+    from .profiles import profile
     from .report.charts.plotting import plot
     from .results.compare.changes import compare
     from .results.files.loading import load
@@ -33,6 +34,7 @@ __all__ = [
     "load",
     "model",
     "plot",
+    "profile",
     "rank_schedules",
     "save",
     "spmv",
@@ -51,6 +53,7 @@ _HOMES = {
     "import_rows": ".importers.importing",
     "load": ".results.files.loading",
     "plot": ".report.charts.plotting",
+    "profile": ".profiles",
     "rank_schedules": ".experiments.schedules.workloads",
     "save": ".results.files.saving",
     "spmv": ".kernels.spmv",

@@ -64,8 +64,9 @@ def test_python_and_the_runtime_agree_on_their_constants():
     names = [name for name, value in vars(layout).items() if type(value) is int]
     checks = [f"{name} == {getattr(layout, name)}" for name in names if name != "RED_ZONE"]
     checks += [
-        f"__builtin_offsetof(struct stream, {name}) == {8 * index}"
-        for index, name in enumerate(layout.STREAM_FIELDS)
+        f"__builtin_offsetof(struct {struct}, {name}) == {8 * index}"
+        for struct, fields in (("stream", layout.STREAM_FIELDS), ("thread", layout.THREAD_FIELDS))
+        for index, name in enumerate(fields)
     ]
     checks.append(f"__builtin_offsetof(struct thread, tallies) == {layout.TALLIES_OFFSET}")
     asserts = "".join(f'_Static_assert({check}, "{check}");\n' for check in checks)

@@ -66,7 +66,7 @@ def run(options: argparse.Namespace) -> int:
     writer.add(found.rows)
     if found.regions and not options.json:
         show("\n" + profile_text(found, options.top))
-    status = writer.close(loops=_loops(found, options.top))
+    status = writer.close(**_other_rows(found, options.top))
     if options.page:
         write_page(options, profile_page(found))
     if recorded.failure:
@@ -82,7 +82,7 @@ def report_recording(options: argparse.Namespace) -> None:
         raise ValueError("a recording is reported by itself; `objblas compare` takes two")
     found = analyse(load_recording(options.files[0]), top := options.top or TOP)
     if options.json:
-        print_rows(found.rows, loops=_loops(found, top))
+        print_rows(found.rows, **_other_rows(found, top))
     elif found.regions:
         show(profile_text(found, top))
     if options.page:
@@ -90,12 +90,14 @@ def report_recording(options: argparse.Namespace) -> None:
     _plot(found, top, options)
 
 
-def _loops(found: ProgramProfile, top: int) -> list[dict[str, Any]]:
-    return [row.as_dict() for row in found.loops(top)]
+def _other_rows(found: ProgramProfile, top: int) -> dict[str, Any]:
+    kinds = {"loops": found.loops, "python": found.python_rows, "python_lines": found.line_rows}
+    return {name: [row.as_dict() for row in rows(top)] for name, rows in kinds.items()}
 
 
 def _plot(found: ProgramProfile, top: int, options: argparse.Namespace) -> None:
     if options.plot:
-        rows = [replace(region.row, kernel=region.name) for region in found.regions[:top]]
+        shown = [*found.python, *(region for region in found.regions if region.is_users)]
+        rows = [replace(region.row, kernel=region.name) for region in shown[:top]]
         plot(rows, options.plot, chart="roofline")
         tell(f"Saved to {options.plot}")

@@ -1,9 +1,10 @@
 """Any Python callable on the roofline."""
 
 import math
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from typing import Any
 
 from ..base.notices import warn
 from ..base.quantities import positive
@@ -17,6 +18,8 @@ from ..measure.session import Session
 from ..measure.thread_pools import limited
 from ..measure.timer import Task
 from ..model.dtypes import dtype_name
+from ..profiler.call_profiling import count_call, name_of, require_countable
+from ..profiler.record.counted_run import CountingError
 from ..results.measurement import Measurement
 from ..results.parts import Configuration, WorkCounts
 from ..results.row import Row
@@ -28,57 +31,62 @@ _SLACK = 0.25  # of a CPU: the clock of another thread lags by a tick
 def benchmark(
     fn: Callable[[], object],
     *,
-    flops: float,
-    bytes: float,
+    flops: float | None = None,
+    bytes: float | None = None,
     name: str | None = None,
-    dtype: str = "fp64",
+    dtype: object = None,
     threads: int | None = None,
     working_set: float | None = None,
     refresh: bool = False,
 ) -> Row:
-    """Time `fn()`, which does `flops` flops and moves `bytes` bytes, against this machine's roofs.
+    """Time `fn()` against this machine's roofs. Its `flops` and `bytes` are counted unless given.
 
     `fn` is called many times. `threads` picks the roofs, and limits the pools of threads that are
-    loaded; pass 1 for serial code. `working_set` is the bytes of its data, which pick the level.
+    loaded. With `bytes`, `working_set` is the bytes of its data, which pick the level.
     """
     if not callable(fn):
         raise TypeError(f"fn must be callable, not {type(fn).__name__}; pass `lambda: f(x)`")
-    team = thread_count(threads)
-    name = str(name or getattr(fn, "__name__", type(fn).__name__))
-    measurement = Measurement(
-        Configuration(
-            kernel=name,
-            dtype=dtype_name(dtype, PEAK_DTYPES),
-            threads_asked=team,
-            schedule=ambient_schedule(),
-        ),
-        WorkCounts(
-            flops=0.0 if flops == 0 and not isinstance(flops, bool) else positive("flops", flops),
-            bytes=positive("bytes", bytes),
-            working_set=None if working_set is None else positive("working_set", working_set),
-            counts_source="given",
-        ),
+    team, name = thread_count(threads), str(name or name_of(fn))
+    is_zero = flops == 0 and not isinstance(flops, bool)
+    given = WorkCounts(
+        flops=0.0 if is_zero else None if flops is None else positive("flops", flops),
+        bytes=None if bytes is None else positive("bytes", bytes),
+        working_set=None if working_set is None else positive("working_set", working_set),
+        counts_source="given",
     )
+    precision = None if dtype is None else dtype_name(dtype, PEAK_DTYPES)
+    configuration = Configuration(
+        kernel=name, dtype=precision or "fp64", threads_asked=team, schedule=ambient_schedule()
+    )
+    measurement, must_count = Measurement(configuration, given), flops is None or bytes is None
 
     def run(calls: int) -> None:
         for _ in range(calls):
             fn()
 
     session = Session(refresh)
+    if must_count:
+        with _saying_what_to_pass(name):
+            require_countable()
     if threads:
         fn()  # a pool that it loads on first use must be there to be limited
     with limited(team) if threads else nullcontext():
         case = Case(measurement, Task(run, "caller"), lambda: (team, None))
         [timed] = run_cases([case], session.timer, _SAMPLES, session.host)
-    used = min(math.ceil(timed.busy_cpus - _SLACK), len(session.host.topology.cpus))
-    if used > team:
-        warn(
-            f"{name} kept {timed.busy_cpus:.1f} CPUs busy, though `threads` is {team};"
-            f" it is scored on the roofs of {used} threads"
-        )
-        measurement.configuration = replace(measurement.configuration, threads=used)
-    elif used == 1 < team and not (threads or measurement.doubt):
-        warn(f"{name} ran on one CPU, and is scored on {team}; if it is serial, set `threads`")
+        used = min(math.ceil(timed.busy_cpus - _SLACK), len(session.host.topology.cpus))
+        if used > team:
+            warn(
+                f"{name} kept {timed.busy_cpus:.1f} CPUs busy, though `threads` is {team};"
+                f" it is scored on the roofs of {used} threads"
+            )
+        elif used == 1 < team and not (threads or must_count or measurement.doubt):
+            warn(f"{name} ran on one CPU, and is scored on {team}; if it is serial, set `threads`")
+        if used > team or (must_count and not threads):
+            measurement.configuration = replace(measurement.configuration, threads=max(1, used))
+        if must_count:
+            with _saying_what_to_pass(name):
+                counted = count_call(fn, timed.median, measurement.threads, session)
+            _add_counts(measurement, counted, precision)
     Scorer(session.roofs).score([measurement])
     row = measurement.row()
     if row.bandwidth_gbs is None:
@@ -87,3 +95,34 @@ def benchmark(
         warn_of_noise([row], ("kernel",), takes_reps=False)
     warn_about_used_roofs(session.roofs)
     return row
+
+
+@contextmanager
+def _saying_what_to_pass(name: str) -> Iterator[None]:
+    try:
+        yield
+    except CountingError as error:
+        raise ValueError(
+            f"{name} cannot be counted: {error}. Pass `flops` and `bytes`, and `dtype` unless it is"
+            " fp64; objblas.model.gemm_counts has them for a product"
+        ) from None
+
+
+def _add_counts(measurement: Measurement, counted: WorkCounts, precision: str | None) -> None:
+    """What was given stands."""
+    given = measurement.counts
+    by_precision = {
+        "fp64": counted.flops_fp64,
+        "fp32": counted.flops_fp32,
+        "fp16": counted.flops_fp16,
+    }
+    dtype = precision or max(by_precision, key=lambda name: by_precision[name] or 0)
+    if precision or given.flops is not None:  # and so its peak is that of one precision
+        counted = replace(counted, flops_fp64=None, flops_fp32=None, flops_fp16=None)
+    if given.flops is not None:
+        counted = replace(counted, flops=given.flops)
+    if given.bytes is not None:
+        caches: dict[str, Any] = dict.fromkeys(("bytes_l1", "bytes_l2", "bytes_llc", "write_share"))
+        counted = replace(counted, bytes=given.bytes, counts_source="given", **caches)
+    measurement.counts = replace(counted, working_set=given.working_set)
+    measurement.configuration = replace(measurement.configuration, dtype=dtype)

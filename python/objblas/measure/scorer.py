@@ -58,6 +58,8 @@ class Scorer:
         for each in measurements:
             each.scores = self._scores(each, given)
             doubt = given.doubt or self.roofs.doubt_of(self._needed_roofs(each, given))
+            if (each.counts.flops_fp16 or 0) > 0.1 * (each.counts.flops or math.inf):
+                doubt = "no peak is measured for its 16-bit flops, so it is held to fp32's"
             each.doubt = each.doubt or doubt
         self.roofs.fix_used()
 

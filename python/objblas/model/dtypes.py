@@ -22,6 +22,6 @@ _DTYPE_ALIASES = {
 
 
 def dtype_name(dtype: object, known: Iterable[str] = ELEMENT_BYTES) -> str:
-    """Our name for a dtype given by that name, by NumPy's name, or as a NumPy type."""
-    typed = str(getattr(dtype, "__name__", dtype)).strip()
+    """Our name for a dtype given by that name, by NumPy's name, or as NumPy's or PyTorch's type."""
+    typed = str(getattr(dtype, "__name__", dtype)).strip().replace("torch.", "")
     return choose("dtype", _DTYPE_ALIASES.get(typed.lower(), typed), known)

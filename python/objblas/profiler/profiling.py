@@ -23,6 +23,7 @@ from .record.catalog import Catalog
 from .record.choosing import choose_counter
 from .record.counted_run import CountedRun, CountingError, WorkCounter
 from .record.machine import record_machine
+from .record.python.notes import PythonNotes
 from .record.recording import Recording
 from .record.sampling import add_samples, sample
 
@@ -65,10 +66,13 @@ def record_program(
         if recording is None:
             if chosen:
                 _note(f"{command[0]} runs twice: once for its times, and once for its counts.")
-            ending, folder = sample(runner, command, settings, output=output, whole=True)
-            recording = _new_recording(command[0], cpus, session, ending)
-            Catalog(recording).file_number(str(program))
-            add_samples(folder, Catalog(recording))
+            watched = settings | PythonNotes(runner.folder).environment()
+            ending, folder = sample(runner, command, watched, output=output, whole=True)
+            catalog = Catalog(
+                recording := new_recording(Path(command[0]).name, cpus, session, ending)
+            )
+            catalog.file_number(str(program))
+            add_samples(folder, catalog)
             if (
                 chosen
                 and not ending.status
@@ -95,17 +99,19 @@ def record_program(
                 )
                 with session.step("Counting"):
                     recording.counted, recording.counter = chosen.count(run, catalog), chosen.name
+                if recording.python_lines and not threads:  # OMP_NUM_THREADS may be its obstacle
+                    cpus = session.host.allowed_threads
                 recording.machine = record_machine(session, teams, cpus)
         except (CountingError, ChildProcessError, KeyboardInterrupt) as error:
             failure = error
-    catalog.add_sources()
+        catalog.add_sources()
     return Recorded(recording, failure)
 
 
-def _new_recording(name: str, cpus: int, session: Session, ending: ExitStatus) -> Recording:
+def new_recording(name: str, cpus: int, session: Session, ending: ExitStatus) -> Recording:
     configuration = Configuration(
-        kernel=Path(name).name,
-        input=Path(name).name,
+        kernel=name,
+        input=name,
         threads_asked=cpus,
         schedule=ambient_schedule(),
         rank=launchers.rank(),

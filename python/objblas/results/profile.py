@@ -9,6 +9,11 @@ from .row import Row
 _LONGEST_NAME = 48
 
 
+def overall_gain(gain: float, share: float) -> float:
+    """Amdahl's law, for a part with that share of the time."""
+    return 1 / (1 - min(1, share) + min(1, share) / gain)
+
+
 class Finding(NamedTuple):
     obstacle: str
     evidence: str
@@ -41,6 +46,7 @@ class RegionReport:
     calls: dict[str, float] = field(default_factory=dict)  # the share of its time in each
     source: list[SourceText] = field(default_factory=list)
     instructions: list[InstructionText] = field(default_factory=list)
+    is_users: bool = True  # or else it is a library's, under Python
 
     @property
     def is_loop(self) -> bool:
@@ -48,8 +54,8 @@ class RegionReport:
 
     @property
     def place(self) -> str:
-        """A loop's file and line, without the folder; or its offset in its function."""
-        return (self.row.location or "").rpartition("/")[2] if self.is_loop else ""
+        """Its file and line, without the folder; or a loop's offset in its function."""
+        return (self.row.location or "").rpartition("/")[2] if self.row.scope else ""
 
     @property
     def name(self) -> str:
@@ -60,9 +66,15 @@ class RegionReport:
         )
 
     def program_gain(self, gain: float) -> float:
-        """Amdahl's law."""
-        share = min(1, self.row.time_share or 0)
-        return 1 / (1 - share + share / gain)
+        return overall_gain(gain, self.row.time_share or 0)
+
+
+@dataclass(eq=False)
+class PythonReport(RegionReport):
+    """A Python function of the user's, or one of its lines, with all the native work under it."""
+
+    interpreter_share: float = 0  # of its own time
+    lines: list["PythonReport"] = field(default_factory=list)  # the hottest first
 
 
 class Suggestion(NamedTuple):
@@ -81,6 +93,15 @@ class ProgramProfile:
     rows: list[Row] = field(default_factory=list)  # one for each function
     regions: list[RegionReport] = field(default_factory=list)  # all of them, the hottest first
     findings: list[Finding] = field(default_factory=list)  # of the whole program
+    python: list[PythonReport] = field(default_factory=list)  # the functions, the hottest first
+    overheads: dict[str, float] = field(default_factory=dict)  # shares of imports and compiling
+
+    def python_rows(self, top: int) -> list[Row]:
+        return [function.row for function in self.python[:top]]
+
+    def line_rows(self, top: int) -> list[Row]:
+        rows = (line.row for function in self.python for line in function.lines)
+        return sorted(rows, key=lambda row: -(row.time_share or 0))[:top]
 
     def loops(self, top: int) -> list[Row]:
         return [region.row for region in self.regions if region.is_loop][:top]
@@ -89,7 +110,7 @@ class ProgramProfile:
         """The changes that promise something, the most first."""
         found = [Suggestion(None, each, each.gain) for each in self.findings if each.gain]
         covered = {each.finding.obstacle for each in found}
-        for region in self.regions:
+        for region in (*self.python, *self.regions):
             for finding in region.findings:
                 if finding.gain and finding.obstacle not in covered:
                     found.append(Suggestion(region, finding, region.program_gain(finding.gain)))

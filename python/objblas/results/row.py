@@ -8,10 +8,11 @@ from operator import call
 from typing import Any, get_args, get_origin
 
 from ..base.documents import VERSIONS
-from ..base.formatting import figure, format_seconds
+from ..base.formatting import figure, format_bytes, format_seconds
 from ..base.text import joined, printable
 from .labels import label, own_roof, roof_phrase
 from .parts import Configuration, Findings, Origin, Scores, Timing, WorkCounts
+from .scores import by_level
 
 NOISY_SPREAD = 0.10
 
@@ -52,11 +53,15 @@ class Row(Origin, Findings, Scores, WorkCounts, Timing, Configuration):
         figures = [f"{figure(x, 3)} {unit}" for unit, x in rates.items() if x is not None]
         time = self.seconds is not None and format_seconds(self.seconds)
         text = f"{printable(label(self))}: {joined(', ', time, *figures)}"
-        if self.percent_of_roofline is not None:
+        is_simulated = self.counts_source == "simulated"  # and so it has every level's own roof
+        if is_simulated:
+            moved = by_level(self, "bytes{}").items()
+            text += f"\n  {', '.join(f'{format_bytes(n)} at {x.cpu_name}' for x, n in moved)}"
+        elif self.percent_of_roofline is not None:
             verdict = f"{self.bound} bound, at" if self.bound else "at"
             roof = "the roofline" if self.bound else "the memory bandwidth"
             text += f"\n  {verdict} {self.percent_of_roofline:.1f}% of {roof}"
-        if self.level and self.percent_of_level is not None:
+        if (self.level or is_simulated) and self.percent_of_level is not None:
             text += f"\n  at {self.percent_of_level:.1f}% of the {roof_phrase(own_roof(self))}"
             if self.counts_source == "given" and self.working_set is None:
                 text += f", on the guess that {self.level} holds its data; give working_set"

@@ -17,7 +17,7 @@ int main(int count, char **words) {
     plan = &shapes;
     struct thread *own = calloc(1, sizeof *own + 8 * (1 + STREAMS * WORDS));
     prepare_shared_cache();
-    prepare_private_caches(own->self = own);
+    prepare_private_caches(own->self = own->first = own);
     syscall(SYS_arch_prctl, ARCH_SET_GS, own);
     for (uint64_t address, kind, stream; scanf("%lu %lu %lu", &address, &kind, &stream) == 3;)
         simulate_access(address, (1 + stream * WORDS) << STREAM_SHIFT | kind << KIND_SHIFT | 8);

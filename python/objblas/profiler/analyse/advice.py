@@ -40,6 +40,11 @@ def advise(diagnosis: Diagnosis, recording: Recording, cpus: int) -> list[Findin
     return findings
 
 
+def lost_to_faults(share_in_kernel: float) -> float:
+    """After each fault, the program's own code restarts cold. The factor is from two examples."""
+    return min(1.15 * share_in_kernel, (1 + share_in_kernel) / 2)
+
+
 def page_faults(share: float, recording: Recording) -> Finding:
     """`share` is of a region's time, or of the program's."""
     evidence = f"The kernel spends {share:.0%} of the time on fresh pages."
@@ -51,7 +56,7 @@ def page_faults(share: float, recording: Recording) -> Finding:
         f"{evidence} The program has {faults:,} page faults for {pages:,} pages, so it frees memory"
         " and then asks for it again.",
         "Allocate once, or set MALLOC_TRIM_THRESHOLD_ and MALLOC_MMAP_THRESHOLD_ to 1000000000.",
-        1 / max(0.01, 1 - share * (1 - pages / faults)),
+        1 / max(0.01, 1 - lost_to_faults(share) * (1 - pages / faults)),
     )
 
 

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
-from ..binary.functions import WAITING, Function
+from ..binary.functions import INTERPRETER, WAITING, Function
+from ..record.python.notes import PYTHON_OVERHEADS
 from ..record.recording import RecordedFunction, Recording
 from .naming import shown_names, source_functions
 from .parts import ProgramPart, line_at
@@ -44,7 +45,7 @@ def function_parts(recording: Recording) -> list[ProgramPart]:
         part = ProgramPart(
             name, _location(recording, pieces[owner]), times.get(owner), owner, pieces[owner]
         )
-        if recording.counted and not part.is_waiting:
+        if recording.counted and not part.is_waiting and owner.home not in PYTHON_OVERHEADS:
             _add_work(part, recording, {n: heat[n] for n in pieces[owner]}, owner.home in libraries)
         parts.append(part)
     return parts
@@ -52,7 +53,7 @@ def function_parts(recording: Recording) -> list[ProgramPart]:
 
 def why_not_counted(recording: Recording, function: RecordedFunction) -> str:
     """For one that has no counts."""
-    if function.code:
+    if function.code or function.why_not_counted:
         return function.why_not_counted or "it did not run the second time"
     return "its file cannot be read" if recording.files[function.file].path else "it is in no file"
 
@@ -70,7 +71,9 @@ def _add_work(
     functions, files = recording.functions, recording.files
     has_stand_in = any(files[functions[n].file].stands_for and functions[n].executed for n in heat)
     work = CountedWork(as_timed=not (has_other_kernels or has_stand_in))
-    missing = [n for n in heat if not functions[n].executed]
+    missing = [n for n in heat if not functions[n].executed or functions[n].why_not_counted]
+    if part.function == INTERPRETER:  # with its lines traced, it does the same in other functions
+        missing = [n for n in missing if functions[n].why_not_counted]
     missed = sum(heat[n] for n in missing) if work.as_timed else 0
     if len(missing) == len(heat) or missed > _UNCOUNTED * sum(heat.values()):
         part.why_not_counted = why_not_counted(

@@ -4,13 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ...base.notices import note, warn
-from ..binary.functions import WAITING
-from ..record.recording import Recording
+from ..binary.functions import INTERPRETER, WAITING, is_system_library
+from ..record.python.notes import PYTHON_OVERHEADS
+from ..record.python.watcher import COMPILING
+from ..record.recording import RecordedFunction, Recording
+from .function_parts import why_not_counted
 from .naming import source_functions
 from .parts import ProgramPart
 
 PREEMPTED = 0.1  # of the time, from which a run counts as disturbed
 _NOTICEABLE = 0.05
+_FEW_CLOCK_READS = 200  # Python's own locks and imports read it a varying number of times
 _LEAST_SLOWDOWN = {"native": 0.6, "valgrind": 3}  # counting the same work is never quicker
 
 
@@ -18,11 +22,16 @@ def doubt_of_counts(recording: Recording) -> str | None:
     first, second = recording.timed, recording.counted
     if not (second and recording.counter):
         return None
-    user_seconds = first.cpu_seconds - first.system_seconds
+    # Python may keep what it compiled in the first run, and a function is counted in fewer calls.
+    repeated = 1 - _share_of_python_overheads(recording)
+    user_seconds = repeated * (first.cpu_seconds - first.system_seconds) / recording.samples.calls
     is_other_build = any(file.stands_for for file in recording.files)
     least = _LEAST_SLOWDOWN.get(recording.counter, 0) * user_seconds
     was_quick = second.cpu_seconds + 0.02 < least and not is_other_build
-    reads = first.clock_reads or 0
+    has_compiled = any(file.path == COMPILING[1] for file in recording.files)
+    reads = 0 if has_compiled else first.clock_reads or 0
+    if recording.python_lines and reads < _FEW_CLOCK_READS:
+        reads = 0
     if not (was_quick or (second.clock_reads is not None and second.clock_reads < 0.95 * reads)):
         return None
     doubt = "the counted run seems to have done less work than the timed one"
@@ -33,14 +42,51 @@ def doubt_of_counts(recording: Recording) -> str | None:
     return doubt
 
 
+def _share_of_python_overheads(recording: Recording) -> float:
+    paths = (
+        recording.files[recording.functions[x.function].file].path for x in recording.samples.places
+    )
+    heat = recording.samples.cpu_seconds()
+    return sum(x for path, x in zip(paths, heat) if path in PYTHON_OVERHEADS) / (sum(heat) or 1)
+
+
 def counted_share(recording: Recording) -> float | None:
-    """Of the samples in which a thread was working, and was not in the kernel."""
+    """Of the samples in which a thread was working, and was not in the kernel or Python itself."""
     owners, found = source_functions(recording), Counter[bool]()
     for index, count in Counter(recording.samples.place).items():
         place = recording.samples.places[index]
-        if owners[place.function] != WAITING and not place.in_kernel:
+        owner = owners[place.function]
+        if not (
+            owner in (WAITING, INTERPRETER) or owner.home in PYTHON_OVERHEADS or place.in_kernel
+        ):
             found[bool(recording.functions[place.function].executed)] += count
     return found[True] / found.total() if found and recording.counted else None
+
+
+def may_hide_flops(recording: Recording, function: RecordedFunction) -> bool:
+    """Whether it was left out of the counts, and has arithmetic or may have."""
+    from ..binary.x86 import has_arithmetic
+
+    file = recording.files[function.file]
+    if not file.path:
+        return bool(function.why_not_counted or not function.executed)
+    return (
+        not function.executed and not is_system_library(file.name) and has_arithmetic(function.code)
+    )
+
+
+def why_flops_are_missing(recording: Recording) -> str | None:
+    """For a function's recording, which has every brief kernel too, though without samples."""
+    samples, owners = recording.samples, source_functions(recording)
+    heat = Counter(samples.places[index].function for index in samples.place)
+    hiding = [n for n, x in enumerate(recording.functions) if may_hide_flops(recording, x)]
+    share = sum(heat[n] for n in hiding if owners[n] != WAITING) / (heat.total() or 1)
+    if share < _NOTICEABLE:
+        return None
+    worst = max(hiding, key=heat.__getitem__)
+    reason = why_not_counted(recording, recording.functions[worst])
+    name = owners[worst].name or owners[worst].home
+    return f"{share:.0%} of its time is in code that is not counted, as {name} is, since {reason}"
 
 
 def preempted_share(recording: Recording) -> float:
@@ -72,7 +118,15 @@ def warn_about_gaps(recording: Recording, parts: Sequence[ProgramPart]) -> None:
             " other threads had their CPUs. Its rates leave that time out, but may still be low"
         )
     for part in parts:
-        if part.why_not_counted and part.times and part.times.share >= _NOTICEABLE:
+        is_pythons = recording.python_lines and (  # and so has no flops to miss
+            part.function == INTERPRETER or part.function.home.startswith(("ld-", "libc.", "libc-"))
+        )
+        if (
+            part.why_not_counted
+            and part.times
+            and part.times.share >= _NOTICEABLE
+            and not is_pythons
+        ):
             warn(
                 f"{part.name} has {part.times.share:.0%} of the time and is not counted, since"
                 f" {part.why_not_counted}"

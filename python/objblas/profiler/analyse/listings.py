@@ -5,6 +5,7 @@ from collections import defaultdict
 from ...results.profile import InstructionText, SourceText
 from ..record.recording import Recording
 from .dataflow import Chain
+from .python_parts import PythonPart
 from .regions import Region
 
 _SELDOM = 0.1  # as often as the most frequent instruction
@@ -27,6 +28,19 @@ def source_listing(region: Region, recording: Recording) -> list[SourceText]:
         *range(first - 1, min(max(shares) + 2, first + _MOST_LINES)),
         *(n for n in shares if shares[n]),
     }
+    return [
+        SourceText(n, text[n], shares.get(n, 0), n in shares) for n in sorted(numbers) if n in text
+    ]
+
+
+def python_listing(own: PythonPart, recording: Recording) -> list[SourceText]:
+    """A function's lines, with a little around each that had time; or one line."""
+    text = recording.sources.get(own.function.file, {})
+    if own.number:
+        return [SourceText(own.number, text[own.number], 1, True)] if own.number in text else []
+    shares = {line.number or 0: line.cpu / own.cpu for line in own.lines if line.cpu}
+    first = own.function.first_line
+    numbers = {first, *(n for line in shares for n in range(max(first, line - 3), line + 1))}
     return [
         SourceText(n, text[n], shares.get(n, 0), n in shares) for n in sorted(numbers) if n in text
     ]

@@ -3,7 +3,15 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from ..binary.functions import MADE_AT_RUN_TIME, WAITING, Function, function_of, only_waits
+from ..binary.functions import (
+    INTERPRETER,
+    MADE_AT_RUN_TIME,
+    WAITING,
+    Function,
+    function_of,
+    is_interpreter,
+    only_waits,
+)
 from ..binary.source import UNNAMED_REGION
 from ..record.recording import Place, Recording
 
@@ -13,7 +21,11 @@ def source_functions(recording: Recording) -> list[Function]:
     called_as, found = _names_by_callers(recording), []
     for number, function in enumerate(recording.functions):
         file = recording.files[function.file]
-        if symbol := called_as.get(number) or function.symbol:
+        if not file.path:
+            found.append(MADE_AT_RUN_TIME)
+        elif recording.python_lines and is_interpreter(file.name):
+            found.append(INTERPRETER)
+        elif symbol := called_as.get(number) or function.symbol:
             if symbol.startswith(UNNAMED_REGION):
                 symbol = function.source_name or symbol
             found.append(function_of(file.name, symbol, file.is_fortran))
@@ -23,7 +35,7 @@ def source_functions(recording: Recording) -> list[Function]:
             name = f"{file.name}+{function.start:#x}"
             found.append(Function(file.name, name, name))
         else:
-            found.append(Function(file.name) if file.path else MADE_AT_RUN_TIME)
+            found.append(Function(file.name))
     return found
 
 

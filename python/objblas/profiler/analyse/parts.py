@@ -48,7 +48,8 @@ class ProgramPart:
             if times.ticks < ROUGH_TICKS:
                 found.doubt = f"its time is rough, from {counted(times.samples, 'sample')}"
         if work:
-            found.counts = work.columns(recording)
+            topology = recording.machine.topology if recording.machine else None
+            found.counts = work.columns(recording.counter, topology)
             if (undecoded := work.undecoded / max(1, work.instructions)) > 0.01:
                 found.doubt = f"{undecoded:.0%} of its instructions were not decoded"
             if not work.as_timed and not any(file.stands_for for file in recording.files):

@@ -5,11 +5,15 @@ from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
 
-import numpy as np
-
-from ..binary.functions import WAITING, Function, is_system_library, source_name
+from ..binary.functions import (
+    INTERPRETER,
+    MADE_AT_RUN_TIME,
+    WAITING,
+    Function,
+    is_system_library,
+    source_name,
+)
 from ..binary.loops import MachineLoop
 from ..binary.operation import Operation
 from ..record.recording import Executed, Place, RecordedFunction, Recording, Snapshot
@@ -22,7 +26,10 @@ from .work import CountedWork
 _UNSAMPLED = 1e-3  # of all instructions, for a function with no sample to be looked into
 _LEAST_FOR_LOOPS = 2e-3  # of the samples, for a library's function to be looked into
 _LARGEST_FUNCTION = 200_000  # bytes
-_ALLOCATING = re.compile(r"(m|c|re|aligned_)alloc|posix_memalign|free|m(un)?map|_Z(nw|na|dl|da)")
+_ALLOCATING = re.compile(
+    r"(m|c|re|aligned_)alloc|posix_memalign|free|_*(m(un|re)?map|s?brk|madvise)|_Z(nw|na|dl|da)"
+)
+_WITHOUT_LOOPS = (WAITING, INTERPRETER, MADE_AT_RUN_TIME)
 _SYSTEM_CALLS = (b"\x0f\x05", b"\x01\x00\x00\xd4")  # x86-64's and Arm's
 
 
@@ -55,11 +62,8 @@ def find_regions(recording: Recording, functions: Sequence[ProgramPart]) -> list
     """The hottest first."""
     by_number = {number: part for part in functions for number in part.functions}
     samples, regions = recording.samples, dict[object, Region]()
-    heat = (
-        np.bincount(np.array(samples.place, int), samples.cpu_microseconds, len(samples.places))
-        / 1e6
-    )
-    loops = _loops_by_function(recording, by_number, heat.tolist())
+    heat = samples.cpu_seconds()
+    loops = _loops_by_function(recording, by_number, heat)
 
     def region_at(number: int, address: int) -> Region:
         part = by_number[number]
@@ -78,7 +82,7 @@ def find_regions(recording: Recording, functions: Sequence[ProgramPart]) -> list
         return regions[key]
 
     homes, lent = [], defaultdict[int, dict[Region, float]](lambda: defaultdict(float))
-    for place, seconds in zip(samples.places, heat.tolist()):
+    for place, seconds in zip(samples.places, heat):
         number, address = _calling_loop(place, loops) or (place.function, place.address)
         homes.append(region := region_at(number, address))
         _add_time(region, place, seconds, recording)
@@ -123,7 +127,7 @@ def _loops_by_function(
         is_hot = seconds[number] > (0 if function.lines else least_time) or ran[number] >= least_run
         # Where other code was counted than was timed, only whole functions can be matched.
         is_matched = not part.work or part.work.as_timed
-        is_users = not (part.is_waiting or is_system_library(file.name))
+        is_users = part.function not in _WITHOUT_LOOPS and not is_system_library(file.name)
         if is_hot and is_matched and is_users and 0 < len(function.code) < _LARGEST_FUNCTION:
             found[number] = FunctionLoops(recording, function, part.name)
     return found
@@ -141,15 +145,21 @@ def _calling_loop(place: Place, loops: Mapping[int, FunctionLoops]) -> tuple[int
 
 def _add_time(region: Region, place: Place, seconds: float, recording: Recording) -> None:
     region.cpu += seconds
-    function, name = recording.functions[place.function], called_name(recording, place)
-    if place.in_kernel:
-        before = function.code[: max(0, place.address - function.start)][-4:]
-        if before.endswith(_SYSTEM_CALLS) and not _ALLOCATING.match(name or ""):
-            region.in_system_calls += seconds
-        else:
-            region.faulting += seconds
-    elif name:
+    if is_for_fresh_pages(place, recording):
+        region.faulting += seconds
+    elif place.in_kernel:
+        region.in_system_calls += seconds
+    elif name := called_name(recording, place):
         region.calls[source_name(name, False)[0]] += seconds
+
+
+def is_for_fresh_pages(place: Place, recording: Recording) -> bool:
+    """Whether the kernel was handling a page fault there, or mapping memory."""
+    function = recording.functions[place.function]
+    before = function.code[: max(0, place.address - function.start)][-4:]
+    names = (called_name(recording, place), function.symbol)
+    is_allocating = any(_ALLOCATING.match(name or "") for name in names)
+    return place.in_kernel and bool(is_allocating or not before.endswith(_SYSTEM_CALLS))
 
 
 def _share_work(
@@ -171,14 +181,7 @@ def _share_work(
     else:  # a library's counts go to the loops that called it, as its time does
         total = sum(users.values())
         for region, seconds in (users or {region_at(number, 0): 1}).items():
-            shares[region] = [_scaled(x, seconds / (total or 1)) for x in function.executed]
+            shares[region] = [x.scaled(seconds / (total or 1)) for x in function.executed]
     for region, executed in shares.items():
         region.part.work = region.part.work or CountedWork(as_timed=as_timed)
         region.part.work.add(machine, function, executed)
-
-
-def _scaled(executed: Executed, share: float) -> Executed:
-    if share == 1:
-        return executed
-    counts: list[Any] = [None if x is None else round(share * x) for x in executed[1:]]
-    return Executed(executed.address, *counts)

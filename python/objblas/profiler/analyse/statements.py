@@ -5,7 +5,8 @@ import re
 from collections.abc import Iterator, Mapping
 
 _LOOP_START = re.compile(
-    r"\b(?:for|while)\s*\(|^\s*(?:\d+\s+)?(?:\w+\s*:\s*)?(?:do|forall)\b(?!\s+while)|;\s*do\b",
+    r"\b(?:for|while)\s*\(|^\s*(?:\d+\s+)?(?:\w+\s*:\s*)?(?:do|forall)\b(?!\s+while)|;\s*do\b"
+    r"|^\s*(?:for\s[^(].*\sin\s|while\s[^(]).*:",
     re.IGNORECASE,
 )
 _DIRECTIVE = re.compile(r"\s*(#\s*pragma\s+omp|!\$omp)", re.IGNORECASE)

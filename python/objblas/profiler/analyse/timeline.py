@@ -48,7 +48,9 @@ def times_by_part(samples: Samples, parts: Sequence[Part], seconds: float) -> di
         # Beside other work on other threads, its share is less than the time that it took.
         took = max(its_share, busiest)
         imbalance = max(1.0, team * took / float(cpu[own].sum()))
-        found[part] = Times(took, its_share / seconds, team, imbalance, len(own), took / tick)
+        found[part] = Times(
+            took / samples.calls, its_share / seconds, team, imbalance, len(own), took / tick
+        )
     return found
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from ...model.levels import Level
 from ..binary.loops import MachineLoop
-from ..binary.operation import Operation
+from ..binary.operation import FIRST_GENERAL, Operation
 from ..record.recording import RecordedFunction, Snapshot
 from .dataflow import Chain, Dataflow, follow
 from .parts import line_at
@@ -18,6 +18,7 @@ from .regions import Piece, Region
 from .speeds import Speeds
 
 _LINE = 64
+_STACK_POINTER = FIRST_GENERAL + 4
 _LONGEST_PATH = 3000  # instructions
 _WINDOW = 200  # instructions that any recent core has in flight
 _WASTEFUL = 1.9  # bytes fetched for each that is used
@@ -118,6 +119,7 @@ def _iterations_in(path: Sequence[Operation], function: RecordedFunction) -> int
     moves = [each for each in path if each.memory and each.memory.writes]
     if not arithmetic:
         return max(1, max((each.work.bytes for each in moves), default=0) // 8)
+    moves = [x for x in moves if x.memory and x.memory.base != _STACK_POINTER]  # not spills
     lanes = max(each.work.lanes for each in arithmetic)
     lines = (line_at(function, each.address) for each in (*arithmetic, *moves))
     repeats = Counter((line and line.line, x.kind) for line, x in zip(lines, (*arithmetic, *moves)))

@@ -3,11 +3,13 @@
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
+from ...host.topology import Topology
 from ...results.parts import WorkCounts
 from ..binary.instructions import work_of
 from ..binary.work import InstructionWork
-from ..record.recording import Executed, RecordedFunction, Recording
+from ..record.recording import Executed, RecordedFunction
 
 _LONGEST_INSTRUCTION = 15
 
@@ -42,6 +44,11 @@ class CountedWork:
             else:
                 self.undecoded += each.times
 
+    def __add__(self, other: "CountedWork") -> "CountedWork":
+        sums: dict[str, Any] = {name: x + vars(other)[name] for name, x in vars(self).items()}
+        sums["as_timed"] = self.as_timed and other.as_timed
+        return CountedWork(**sums)
+
     def _add_instruction(self, work: InstructionWork, each: Executed) -> None:
         done, of = each.times, 1
         if each.active_lanes is not None and work.mask_lanes:
@@ -66,10 +73,9 @@ class CountedWork:
     def dtype(self) -> str | None:
         return f"fp{self.flops.most_common(1)[0][0]}" if self.flops.total() else None
 
-    def columns(self, recording: Recording) -> WorkCounts:
+    def columns(self, counter: str | None, topology: Topology | None) -> WorkCounts:
         flops, dram = self.flops.total(), self.dram_read + self.dram_written
-        machine = recording.machine
-        has_l3 = recording.counter == "native" and machine and machine.topology.sizes(3)
+        has_l3 = counter == "native" and topology and topology.sizes(3)
         return WorkCounts(
             flops=flops,
             flops_fp64=self.flops[64],
@@ -84,7 +90,7 @@ class CountedWork:
             bytes_llc=self.bytes_llc if has_l3 else None,
             write_share=self.dram_written / dram if dram else None,
             counts_source="simulated",
-            counter=recording.counter,
+            counter=counter,
         )
 
 

@@ -6,7 +6,7 @@ import struct
 from collections.abc import Iterator
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from elftools.common.exceptions import ELFError
@@ -26,9 +26,20 @@ _SYMBOL = np.dtype(
     ]
 )
 _RELOCATION = np.dtype([("at", "<i8"), ("kind", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
-_FUNCTION, _EXECUTABLE, _TEXT_RELOCATIONS = 2, 1, 4
+_FUNCTION, _EXECUTABLE, _TEXT_RELOCATIONS, _INSTRUCTIONS = 2, 1, 4, 4
 _USUAL_FRAME_INDEX = b"\x01\x1b\x03\x3b"  # version 1, with a sorted table of 32-bit offsets
+_IMPORTS = (".dynsym", ".rela.dyn", ".rela.plt")
+_GENERATED_IMPORTS = (".symtab", ".rela.text", ".rela.ltext")
 _STRAY_PIECE = 2**16  # bytes, for code that no table describes
+
+
+class _Load(NamedTuple):
+    """As pyelftools gives a segment."""
+
+    p_vaddr: int
+    p_offset: int
+    p_filesz: int
+    p_flags: int
 
 
 class Binary:
@@ -43,6 +54,14 @@ class Binary:
         self._sections = {section.name: section for section in elf.iter_sections()}
         segments = [segment.header for segment in elf.iter_segments()]
         self._loads = [s for s in segments if s.p_type == "PT_LOAD"]
+        # An object file is known only as LLVM leaves it in memory. Its addresses start at 0.
+        self.is_generated = elf["e_type"] == "ET_REL"
+        if self.is_generated:
+            self._loads = [
+                _Load(0, section["sh_offset"], section["sh_size"], _EXECUTABLE)
+                for section in self._sections.values()
+                if section["sh_flags"] & _INSTRUCTIONS and section["sh_size"]
+            ]
         self._frame_index = next((s for s in segments if s.p_type == "PT_GNU_EH_FRAME"), None)
         self.code_ranges = [(s.p_vaddr, s.p_filesz) for s in self._loads if s.p_flags & _EXECUTABLE]
         dynamic = self._sections.get(".dynamic")
@@ -129,9 +148,10 @@ class Binary:
 
     @cached_property
     def imports(self) -> dict[int, str]:
-        """The name whose address the loader puts in each slot."""
-        (symbols, names), found = self._symbol_table(".dynsym"), {}
-        for section in filter(None, map(self._sections.get, (".rela.dyn", ".rela.plt"))):
+        """The name whose address the loader puts in each slot, or in an object file's code."""
+        table, *sections = _GENERATED_IMPORTS if self.is_generated else _IMPORTS
+        (symbols, names), found = self._symbol_table(table), {}
+        for section in filter(None, map(self._sections.get, sections)):
             slots = np.frombuffer(section.data(), _RELOCATION)
             slots = slots[slots["symbol"] > 0]
             slots = slots[symbols["section"][slots["symbol"]] == 0]

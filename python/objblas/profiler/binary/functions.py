@@ -33,10 +33,32 @@ class Function(NamedTuple):
 
 WAITING = Function("", "(threads waiting)")
 MADE_AT_RUN_TIME = Function("", "(code made at run time)")
+INTERPRETER = Function("", "(Python's interpreter)")
+PARALLEL_LOOP = "__numba_parfor_gufunc"  # numba names one for no function
+NUMBA = "numba"  # the name that each of its object files is saved under
 
 
 def function_of(home: str, symbol: str, is_fortran: bool) -> Function:
+    if home == NUMBA:
+        return Function(home, *_numba_name(symbol))
     return WAITING if only_waits(home, symbol) else Function(home, *source_name(symbol, is_fortran))
+
+
+def is_interpreter(home: str) -> bool:
+    return bool(re.fullmatch(r"(lib)?python[\d.]*[dt]?(\.so[\d.]*)?", home))
+
+
+def _numba_name(symbol: str) -> tuple[str, str]:
+    """A kernel's versions for several types, and its wrappers for Python, are all one function."""
+    rest, parts = symbol.partition("_ZN")[2], []
+    while length := re.match(r"\d+", rest):
+        end = length.end() + int(length[0])
+        parts.append(rest[length.end() : end])
+        rest = rest[end:]
+    parts = [x for x in parts if x not in ("cpython", "cfunc") and not x.startswith("_3c")]
+    if PARALLEL_LOOP in symbol:
+        return "(parallel loop)", "(parallel loop)"
+    return (parts[-1], ".".join(parts)) if parts else (symbol, symbol)
 
 
 def only_waits(home: str, symbol: str | None) -> bool:

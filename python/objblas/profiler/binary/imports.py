@@ -13,8 +13,21 @@ _ARM_LANDING = 0xD503245F  # bti c
 
 def import_called_before(binary: Binary, address: int) -> str | None:
     """None if `address` is not where such a call returns to."""
-    find_slot = _arm_slot if binary.machine == "EM_AARCH64" else _x86_slot
-    return binary.imports.get(find_slot(binary, address))
+    if binary.machine == "EM_AARCH64":
+        return binary.imports.get(_arm_slot(binary, address))
+    return binary.imports.get(
+        (_generated_slot if binary.is_generated else _x86_slot)(binary, address)
+    )
+
+
+def _generated_slot(binary: Binary, address: int) -> int:
+    """LLVM calls through a register, which the last `movabs` to it has filled."""
+    prefix, opcode, operand = binary.read(address - 3, 3).ljust(3, b"\0")
+    if opcode != 0xFF or operand & 0xF8 != 0xD0:
+        return 0
+    movabs = bytes([0x49 if prefix == 0x41 else 0x48, 0xB8 | operand & 7])
+    slots = (x for x in binary.imports if x < address and binary.read(x - 2, 2) == movabs)
+    return max(slots, default=0)
 
 
 def _x86_slot(binary: Binary, address: int) -> int:

@@ -48,11 +48,18 @@ def source_of(binary: Binary, start: int, end: int) -> FunctionSource | None:
     return None
 
 
+class _WithoutUnwinding(ELFFile):
+    """pyelftools would read that table too, and cannot relocate numba's."""
+
+    def get_section_by_name(self, name: str) -> Any:
+        return None if name == ".eh_frame" else super().get_section_by_name(name)
+
+
 class _DebugInformation:
     def __init__(self, binary: Binary) -> None:
         with Path(binary.path).open("rb") as file:
-            elf: Any = ELFFile(file)
-            self._dwarf = elf.get_dwarf_info(relocate_dwarf_sections=False)
+            elf: Any = _WithoutUnwinding(file)
+            self._dwarf = elf.get_dwarf_info(relocate_dwarf_sections=binary.is_generated)
         self._index, self._units = self._dwarf.get_aranges(), dict[int, _Unit]()
 
     def unit_at(self, address: int) -> "_Unit | None":

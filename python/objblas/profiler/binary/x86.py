@@ -15,6 +15,11 @@ _ARITHMETIC = re.compile(
     r"([ps])([sdh])"
 )
 _X87 = re.compile(r"fi?(?:add|subr?|mul|(divr?|sqrt))p?")
+_WITH_FLOPS = {
+    value
+    for value, name in _NAMES.items()
+    if _ARITHMETIC.fullmatch(name) or _X87.fullmatch(name) or re.fullmatch("[vt]dp.+16ps", name)
+}
 _BITS = {"h": 16, "s": 32, "d": 64}
 _UNTOUCHED = (OpAccess.NONE, OpAccess.NO_MEM_ACCESS)
 _BOTH_WAYS = (OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
@@ -52,6 +57,10 @@ def guarded_lanes(code: bytes) -> tuple[int, int]:
     instruction = Decoder(64, code).decode()
     is_masked = mnemonic_of(instruction).startswith(("vmaskmovp", "vpmaskmov"))
     return MemorySizeExt.element_count(instruction.memory_size) if is_masked else 0, instruction.len
+
+
+def has_arithmetic(code: bytes) -> bool:
+    return any(each.mnemonic in _WITH_FLOPS for each in Decoder(64, code))
 
 
 def x86_work(code: bytes) -> InstructionWork | None:

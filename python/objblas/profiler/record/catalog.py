@@ -1,14 +1,15 @@
 """Numbers the files and functions that a recording mentions, and copies their facts into it."""
 
+import linecache
+import re
 from collections import Counter, defaultdict
 from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-
 from ..binary.elf import Binary, binary_at
+from ..binary.functions import NUMBA, PARALLEL_LOOP
 from ..binary.source import source_of
-from .recording import RecordedFile, RecordedFunction, Recording
+from .recording import PythonFunction, PythonLine, RecordedFile, RecordedFunction, Recording
 
 _MOST_WITH_SOURCE = 60  # functions, since debug information is slow to read
 _LEAST_IN_A_LIBRARY = 0.01  # of the time
@@ -21,6 +22,15 @@ class Catalog:
         self.recording = recording
         self._files = {file.path: number for number, file in enumerate(recording.files)}
         self._functions = {(x.file, x.start): n for n, x in enumerate(recording.functions)}
+
+        self._lines = {(x.function, x.number): n for n, x in enumerate(recording.python_lines)}
+
+    def line_number(self, function: PythonFunction, line: int) -> int:
+        for key in ((function, 0), (function, line)):
+            if key not in self._lines:
+                self._lines[key] = len(self._lines)
+                self.recording.python_lines.append(PythonLine(*key))
+        return self._lines[function, line]
 
     def file_number(self, path: str) -> int:
         if path not in self._files:
@@ -41,6 +51,8 @@ class Catalog:
                 function = RecordedFunction(
                     file, start, binary.symbol_at(address), binary.read(start, end - start)
                 )
+            if function.symbol and PARALLEL_LOOP in function.symbol:
+                function.symbol = _kernel_around(function.symbol, path)
             self.recording.functions.append(function)
         return self._functions[file, start]
 
@@ -53,11 +65,9 @@ class Catalog:
     def heat(self) -> Counter[int]:
         """The microseconds that were sampled in each function, or in what it called in libc."""
         samples, found = self.recording.samples, Counter[int]()
-        weights = np.bincount(np.array(samples.place, int), samples.cpu_microseconds).tolist()
-        for place, weight in zip(samples.places, weights):
-            found[place.function] += round(weight)
-            if place.calling_function is not None:
-                found[place.calling_function] += round(weight)
+        for place, seconds in zip(samples.places, samples.cpu_seconds()):
+            for function in {place.function, place.calling_function} - {None}:
+                found[function or 0] += round(1e6 * seconds * samples.calls)
         return found
 
     def add_sources(self) -> None:
@@ -77,8 +87,34 @@ class Catalog:
                 function.lines, function.inlinings, function.source_name, function.producer = source
                 for _, file, line in source.lines:
                     wanted[file].update(range(line - _CONTEXT_LINES, line + _CONTEXT_LINES + 1))
+        for each in self.recording.python_lines:
+            line = each.number or each.function.first_line
+            wanted[each.function.file].update(
+                range(line - _CONTEXT_LINES, line + _CONTEXT_LINES + 1)
+            )
         for file, numbers in wanted.items():
-            if Path(file).is_file() and Path(file).stat().st_size <= _LARGEST_SOURCE:
-                with suppress(OSError):
-                    lines = enumerate(Path(file).read_text(errors="replace").split("\n"), 1)
-                    self.recording.sources[file] = {n: text for n, text in lines if n in numbers}
+            if lines := _lines_of(file):
+                self.recording.sources[file] = {
+                    n: x for n, x in enumerate(lines, 1) if n in numbers
+                }
+
+
+def _kernel_around(parallel_loop: str, path: str) -> str:
+    """The symbol of the function that a parallel loop of numba's was written in. That is the first
+    function of the smallest other object file that refers to the loop."""
+    name = re.search(rf"{PARALLEL_LOOP}_0x[0-9a-f]+", parallel_loop)
+    others = sorted(Path(path).parents[1].glob(f"*/{NUMBA}"), key=lambda x: x.stat().st_size)
+    for other in filter(None, (binary_at(str(each)) for each in others)):
+        first = other.symbol_at(0)
+        if name and other.names(name[0].encode()) and first and PARALLEL_LOOP not in first:
+            return first
+    return parallel_loop
+
+
+def _lines_of(file: str) -> list[str]:
+    with suppress(OSError):
+        if not Path(file).is_file():  # a notebook keeps its cells' text in this cache
+            return [line.rstrip("\n") for line in linecache.getlines(file)]
+        if Path(file).stat().st_size <= _LARGEST_SOURCE:
+            return Path(file).read_text(errors="replace").split("\n")
+    return []

@@ -23,5 +23,6 @@ def run_preloaded(
     reads.write_bytes(bytes(8))
     preloaded = f"{os.environ.get('LD_PRELOAD', '')} {path}".strip()
     settings = {**environment, "LD_PRELOAD": preloaded, "OBJBLAS_CLOCK_READS": str(reads)}
+    settings["OBJBLAS_LIBRARY"] = str(path)
     ending = runner.run(command, settings, **options)
     return ending._replace(clock_reads=int.from_bytes(reads.read_bytes(), "little"))

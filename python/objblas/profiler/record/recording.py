@@ -6,8 +6,11 @@ Addresses are those that the linker gave, so they are the same in every run.
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from ...host.topology import Topology
 from ...results.parts import Configuration, Origin
+from ..binary.functions import NUMBA
 from ..binary.source import Inlining, SourceLine
 from ..launch.program import ExitStatus
 
@@ -24,6 +27,18 @@ class Executed(NamedTuple):
     bytes_llc: int = 0
     dram_read: int = 0
     dram_written: int = 0
+
+    def scaled(self, share: float) -> "Executed":
+        if share == 1:
+            return self
+        counts: list[Any] = [None if x is None else round(share * x) for x in self[1:]]
+        return Executed(self.address, *counts)
+
+    def plus(self, other: "Executed") -> "Executed":
+        counts: list[Any] = [
+            None if a is None else a + (b or 0) for a, b in zip(self[1:], other[1:])
+        ]
+        return Executed(self.address, *counts)
 
 
 @dataclass
@@ -45,7 +60,8 @@ class RecordedFunction:
 
 @dataclass
 class RecordedFile:
-    """An executable or a library. Code that was made at run time is in one with no path."""
+    """An executable, a library, or an object file of numba's. Other code that was made at run time
+    is in one with no path."""
 
     path: str
     machine: str = ""
@@ -59,6 +75,28 @@ class RecordedFile:
     def name(self) -> str:
         return (self.stands_for or self.path).rpartition("/")[2]
 
+    @property
+    def is_generated(self) -> bool:
+        return self.name in ("", NUMBA)
+
+
+class PythonFunction(NamedTuple):
+    file: str
+    name: str
+    first_line: int
+
+
+@dataclass
+class PythonLine:
+    """A line of the user's, with all the native work under it."""
+
+    function: PythonFunction
+    number: int  # 0 stands for the function's lines that have no counts of their own
+    executions: int | None = None  # none if it was not counted apart
+    fresh_blocks: int = 0  # allocations of 128 KiB or more
+    fresh_bytes: int = 0
+    executed: dict[int, list[Executed]] = field(default_factory=dict)  # by recorded function
+
 
 class Place(NamedTuple):
     function: int
@@ -67,6 +105,7 @@ class Place(NamedTuple):
     # In a system library, where the user's code will go on when it returns.
     calling_function: int | None = None
     return_address: int | None = None
+    python_line: int | None = None  # which of the recording's
 
 
 class Snapshot(NamedTuple):
@@ -93,6 +132,12 @@ class Samples:
     thread: list[int] = field(default_factory=list)
     end_microseconds: list[int] = field(default_factory=list)
     cpu_microseconds: list[int] = field(default_factory=list)
+    calls: int = 1  # of a Python function, which the samples cover. The counts are those of one
+
+    def cpu_seconds(self) -> list[float]:
+        """For each place, in one call."""
+        sums = np.bincount(np.array(self.place, int), self.cpu_microseconds, len(self.places))
+        return list((sums / 1e6 / self.calls).tolist())
 
 
 @dataclass
@@ -117,3 +162,4 @@ class Recording:
     functions: list[RecordedFunction] = field(default_factory=list)
     samples: Samples = field(default_factory=Samples)
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # lines, by file and number
+    python_lines: list[PythonLine] = field(default_factory=list)

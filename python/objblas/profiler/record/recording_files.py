@@ -49,12 +49,17 @@ def _check_references(recording: Recording) -> None:
     columns = (samples.place, samples.thread, samples.end_microseconds, samples.cpu_microseconds)
     if len(set(map(len, columns))) > 1:
         raise ValueError("its samples' lists differ in length")
+    if samples.calls < 1:
+        raise ValueError("its samples are of no call")
     if recording.timed.seconds <= 0 or min(samples.cpu_microseconds, default=1) <= 0:
         raise ValueError("it has a time that is not above zero")
     named = [x for place in samples.places for x in (place.function, place.calling_function) if x]
+    named += [number for line in recording.python_lines for number in line.executed]
+    lines = [place.python_line for place in samples.places if place.python_line is not None]
     references: dict[str, tuple[list[int], Sequence[object]]] = {
         "place": (samples.place, samples.places),
         "function": (named, functions),
+        "line of Python": (lines, recording.python_lines),
         "file": ([function.file for function in functions], recording.files),
         "sample": ([snapshot.sample for snapshot in samples.snapshots], samples.place),
     }

@@ -11,10 +11,13 @@ import numpy as np
 from ...base.notices import warn
 from ...kernels.request import Array
 from ..binary.elf import binary_at
+from ..binary.functions import is_system_library
+from .python.notes import Mapping
 
 _PLACE = np.dtype(
     [
         *((name, "<u8") for name in ("address", "caller", "second_caller", "third_caller")),
+        ("python_line", "<u8"),
         *((name, "<u4") for name in ("epoch", "in_kernel")),
     ]
 )
@@ -22,11 +25,11 @@ _SAMPLE = np.dtype([("place", _PLACE), ("nanoseconds", "<i8"), ("cpu", "<u4"), (
 _SNAPSHOT = np.dtype(
     [("sample", "<u8"), ("registers", "<u8", 16), ("doubles", "<u4"), ("floats", "<u4")]
 )
-_HEAD = struct.Struct("<6Q")
+_HEAD = struct.Struct("<7Q")
 _SNAPSHOTS = 4096
 _MAPS_OFFSET = _HEAD.size + _SNAPSHOTS * _SNAPSHOT.itemsize
 _SAMPLES_OFFSET = _MAPS_OFFSET + 2**23
-_MAPPING = re.compile(r"^(\w+) (\w+)-(\w+) \S+ (\w+) \S+ \S+ *(.*)$", re.MULTILINE)
+_MAPPING = re.compile(r"(\w+)-(\w+) ..x. (\w+) \S+ \S+ *(.*)")
 
 
 @dataclass
@@ -36,8 +39,8 @@ class SampleFile:
     preempted_seconds: float = 0
     resident_pages: int = 0
     page_faults: int = 0
-    # By epoch, each one's addresses, its offset in its file, and its path.
-    mappings: dict[int, list[tuple[int, int, int, str]]] = field(default_factory=dict)
+    process: int = 0
+    mappings: dict[int, list[Mapping]] = field(default_factory=dict)  # by epoch
 
     def locate(self, address: int, epoch: int) -> tuple[str, int]:
         """The file, and the linker's address. Code that was made at run time has neither."""
@@ -51,11 +54,16 @@ class SampleFile:
                 return (path if is_file else ""), 0
         return "", 0
 
+    def is_in_a_system_library(self, symbol: str, epoch: int) -> bool:
+        paths = (path for *_, path in self.mappings.get(epoch, ()))
+        libraries = (binary_at(x) for x in paths if is_system_library(x.rpartition("/")[2]))
+        return any(x and x.names(f"{symbol}{end}".encode()) for x in libraries for end in "\0@")
+
 
 def read_sample_file(path: Path) -> SampleFile:
     with path.open("rb") as file:
         head = file.read(_HEAD.size).ljust(_HEAD.size, b"\0")
-        count, room, preempted, pages, faults, maps_length = _HEAD.unpack(head)
+        count, room, preempted, pages, faults, maps_length, process = _HEAD.unpack(head)
         if not count:
             return SampleFile()
         if count > room:
@@ -64,8 +72,14 @@ def read_sample_file(path: Path) -> SampleFile:
         maps = os.fsdecode(file.read(maps_length))
         file.seek(_SAMPLES_OFFSET)
         table = np.frombuffer(file.read(min(count, room) * _SAMPLE.itemsize), _SAMPLE)
-    found = SampleFile(table, snapshots[snapshots["sample"] > 0], preempted / 1e9, pages, faults)
-    for *numbers, name in _MAPPING.findall(maps):
-        epoch, low, high, offset = (int(number, 16) for number in numbers)
-        found.mappings.setdefault(epoch, []).append((low, high, offset, name))
+    taken = snapshots[snapshots["sample"] > 0]
+    found = SampleFile(table, taken, preempted / 1e9, pages, faults, process)
+    for epoch, _, line in (each.partition(" ") for each in maps.split("\n")[:-1]):
+        found.mappings.setdefault(int(epoch, 16), []).extend(mappings_in(line))
     return found
+
+
+def mappings_in(maps: str) -> list[Mapping]:
+    """The executable ones, from the text of /proc/self/maps."""
+    found = _MAPPING.findall(maps)
+    return [(int(low, 16), int(high, 16), int(at, 16), path) for low, high, at, path in found]

@@ -5,6 +5,7 @@
    but comes only at the kernel's tick. Neither runs while a thread sleeps, so they wake none.
    Samples go to a mapped file, which survives a crash and takes none of the program's descriptors. */
 #define _GNU_SOURCE
+#include "python/frames.h"
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
@@ -31,11 +32,11 @@ enum { TICK = SIGURG, PERIOD = 900000 /* ns */, MOST_RANGES = 2048, MOST_SAMPLES
 enum { CALLERS = 3, SNAPSHOTS = 4096, STACK_WORDS = 512, PAGE = 4096 };
 
 /* sample_files.py reads these layouts. */
-struct place { uint64_t address, callers[CALLERS]; uint32_t epoch, in_kernel; };
+struct place { uint64_t address, callers[CALLERS], python_line; uint32_t epoch, in_kernel; };
 struct sample { struct place place; uint64_t nanoseconds; uint32_t cpu_microseconds, thread; };
 struct snapshot { uint64_t sample, registers[16]; uint32_t subnormal_doubles, subnormal_floats; };
 struct record {
-    uint64_t count, room, preempted_nanoseconds, most_pages, page_faults, maps_length;
+    uint64_t count, room, preempted_nanoseconds, most_pages, page_faults, maps_length, process;
     struct snapshot snapshots[SNAPSHOTS];
     char maps[1 << 23]; /* the executable lines of /proc/self/maps, each after its epoch */
     struct sample samples[];
@@ -138,7 +139,7 @@ static struct place place_of(const mcontext_t *state) {
 #else
     const uint64_t address = state->gregs[REG_RIP], stack = state->gregs[REG_RSP], link = 0;
 #endif
-    struct place place = {address, .epoch = epoch};
+    struct place place = {address, .python_line = python_line(), .epoch = epoch};
     if (!range_of(address)) read_maps(address);
     const struct range *range = range_of(address);
     if (range && range->is_system) find_callers(place.callers, stack, link);
@@ -212,6 +213,7 @@ static void sample(const mcontext_t *state, int is_tick) {
     if (is_tick && own.event && spent < 2 * PERIOD) return;
     const uint64_t wall = now(CLOCK_MONOTONIC);
     const uint64_t hidden = !is_tick && own.last_in_kernel.address && 2 * spent > 3 * PERIOD ? spent - PERIOD : 0;
+    own.last_in_kernel.python_line = place.python_line; /* which is the more recent */
     if (hidden) add_sample(own.last_in_kernel, wall - PERIOD, hidden);
     take_snapshot(add_sample(place, wall, spent - hidden), state);
     note_preemption(wall, spent);
@@ -283,7 +285,7 @@ static void start_process(void) {
         struct record *mapped = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0);
         if (mapped == MAP_FAILED) continue;
         madvise(mapped, size, MADV_RANDOM); /* or each fault would fill megabytes of it */
-        mapped->room = room;
+        mapped->room = room, mapped->process = getpid();
         record = mapped;
     }
     if (file >= 0) close(file);
@@ -296,6 +298,7 @@ static void start_sampling(void) {
     NEXT(sigaction)(TICK, &action, &programs_action);
     pthread_key_create(&clocks_key, stop_clocks);
     pthread_atfork(NULL, NULL, start_process);
+    await_python();
     start_process();
 }
 
@@ -333,6 +336,9 @@ int dlclose(void *library) {
 static void enter_thread(void) {
     if (record) start_clocks();
 }
+
+/* For late_loading.c. */
+__attribute__((visibility("hidden"))) void enter_running_thread(void) { enter_thread(); }
 
 #define PREPARE start_once
 #include "thread_starts.h"

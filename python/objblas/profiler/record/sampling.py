@@ -12,11 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from ...base.notices import warn
 from ..binary.elf import binary_at
+from ..binary.functions import only_waits
 from ..binary.imports import import_called_before
 from ..launch.program import ExitStatus, Runner
 from .catalog import Catalog
 from .preloading import run_preloaded
+from .python.notes import PythonNotes
+from .python.watcher import COMPILING, IMPORTS
 from .recording import Place, Snapshot
 from .sample_files import SampleFile, read_sample_file
 
@@ -27,12 +31,18 @@ def sample(
     runner: Runner, command: Sequence[str], environment: Mapping[str, str], **options: Any
 ) -> tuple[ExitStatus, Path]:
     """Returns the folder of the sampler's files too."""
-    folder = runner.folder / "samples"
+    settings = {**environment, **sampler_settings(runner.folder)}
+    with _perf_events_awake():
+        ending = run_preloaded(runner, "sampler.so", command, settings, **options)
+    return ending, runner.folder / "samples"
+
+
+def sampler_settings(runs_folder: Path) -> dict[str, str]:
+    """With an empty folder for its files."""
+    folder = runs_folder / "samples"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
-    settings = {**environment, "OBJBLAS_SAMPLES": str(folder)}
-    with _perf_events_awake():
-        return run_preloaded(runner, "sampler.so", command, settings, **options), folder
+    return {"OBJBLAS_SAMPLES": str(folder)}
 
 
 @contextmanager
@@ -51,16 +61,21 @@ def _perf_events_awake() -> Iterator[None]:
 
 def add_samples(folder: Path, catalog: Catalog) -> None:
     ending, samples = catalog.recording.timed, catalog.recording.samples
-    numbers: dict[Place, int] = {}
+    numbers, notes = dict[Place, int](), PythonNotes(folder.parent)
+    for version in notes.unreadable_versions():
+        warn(f"the frames of Python {version} cannot be read here, so its functions have no rows")
     for process, path in enumerate(sorted(folder.glob("samples-*"))):
         file = read_sample_file(path)
+        for mappings in file.mappings.values():
+            mappings[:0] = notes.made_objects(file.process)
         end = file.table["nanoseconds"] // 1000 - round(1e6 * ending.started)
         # A process that was left running may have gone on since.
-        kept = np.flatnonzero((file.table["cpu"] > 0) & (end <= 1e6 * ending.seconds))
+        kept = np.flatnonzero((file.table["cpu"] > 0) & (end > 0) & (end <= 1e6 * ending.seconds))
         table, first = file.table[kept], len(samples.place)
         places, which = np.unique(table["place"], return_inverse=True)
         numbered = [
-            numbers.setdefault(_place(raw, file, catalog), len(numbers)) for raw in places.tolist()
+            numbers.setdefault(_place(raw, file, notes, catalog), len(numbers))
+            for raw in places.tolist()
         ]
         samples.place += np.array(numbered, int)[which].tolist()
         samples.thread += table["thread"].tolist()
@@ -78,13 +93,21 @@ def add_samples(folder: Path, catalog: Catalog) -> None:
     samples.places = list(numbers)
 
 
-def _place(raw: tuple[int, ...], file: SampleFile, catalog: Catalog) -> Place:
-    address, *callers, epoch, in_kernel = raw
+def _place(raw: tuple[int, ...], file: SampleFile, notes: PythonNotes, catalog: Catalog) -> Place:
+    address, *callers, python_line, epoch, in_kernel = raw
     path, linked = file.locate(address, epoch)
+    line, binary = notes.line_of(python_line), binary_at(path)
+    if line and line[0] in (IMPORTS, COMPILING):
+        # Their hundreds of functions are of no use to know, and would be slow to count.
+        if not (binary and only_waits(binary.name, binary.symbol_at(linked))):
+            return Place(catalog.function_number(line[0].name, 0), 0, bool(in_kernel))
+        line = None
     place = Place(catalog.function_number(path, linked), linked, bool(in_kernel))
-    for caller in filter(None, callers):
-        path, linked = file.locate(caller, epoch)
-        if (binary := binary_at(path)) and (name := import_called_before(binary, linked)):
+    place = place._replace(python_line=catalog.line_number(*line) if line else None)
+    for path, linked in (file.locate(each, epoch) for each in filter(None, callers)):
+        name = (home := binary_at(path)) and import_called_before(home, linked)
+        # The stack may still hold the return address of an earlier call, to some other library.
+        if name and file.is_in_a_system_library(name, epoch):
             number = catalog.function_number(path, linked - 1)
             catalog.recording.functions[number].imports[linked] = name
             return place._replace(calling_function=number, return_address=linked)

@@ -10,6 +10,7 @@ static void *watched_thread(void *given) {
     return start.routine(start.argument);
 }
 
+
 static struct start *new_start(void *routine, void *argument) {
     PREPARE();
     struct start *start = malloc(sizeof *start);

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ...base.formatting import format_bytes
 from ...results.profile import ProgramProfile
-from ..text.profile import amount, gain_text, obstacle_name, region_cells, summary
+from ..text.profile import amount, gain_text, obstacle_name, python_cells, region_cells, summary
 from .linked_roofline import linked_roofline
 from .rendering import render
 
@@ -15,7 +15,8 @@ _LEAST_ARITHMETIC = 1e-3  # flops a byte at L1; a stray flop would only stretch 
 
 
 def profile_page(profile: ProgramProfile) -> str:
-    numbers = {region: number for number, region in enumerate(profile.regions, 1)}
+    parts = [*profile.python, *profile.regions]
+    numbers = {region: number for number, region in enumerate(parts, 1)}
     suggestions = [
         (each, each.region and numbers[each.region])
         for each in profile.suggestions()[:_MOST_SUGGESTED]
@@ -23,13 +24,15 @@ def profile_page(profile: ProgramProfile) -> str:
     ]
     drawn = {
         n: x.row
-        for n, x in enumerate(profile.regions, 1)
-        if x.row.gflops and (x.row.oi_l1 or 0) > _LEAST_ARITHMETIC
+        for x, n in numbers.items()
+        if x.is_users and x.row.gflops and (x.row.oi_l1 or 0) > _LEAST_ARITHMETIC
     }
     script = Path(__file__).with_name("templates").joinpath("profile.js").read_text()
     return render(
         "profile.html",
         profile=profile,
+        parts=parts,
+        python_cells=python_cells,
         summary=summary(profile, profile.regions),
         suggestions=suggestions,
         roofline=linked_roofline(drawn),

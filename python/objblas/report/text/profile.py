@@ -1,15 +1,19 @@
 """A program's loops against their roofs, and what is in their way."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
+from typing import TypeVar
 
 from ...base.formatting import figure, format_bytes, format_seconds
 from ...base.text import bullets, joined, paragraph, shortened, table
 from ...results.labels import marked, own_roof
-from ...results.profile import Finding, ProgramProfile, RegionReport
+from ...results.profile import Finding, ProgramProfile, PythonReport, RegionReport
 from ...results.row import Row
 
 _LONGEST_NAME, _MOST_ADVISED, _WORTH_ADVICE, _LEAST_CALL = 60, 6, 0.03, 0.05
-_WORTH_A_ROW = 0.003  # of the time
+_WORTH_A_ROW, _WORTH_A_LINE = 0.003, 0.01  # of the time
+_MOST_LINES, _LONGEST_LINE, _NATIVE_UNDER_PYTHON = 4, 30, 8
+Report = TypeVar("Report", bound=RegionReport)
 _HEADINGS = (
     "Loop or function",
     "% of\ntime",
@@ -21,8 +25,16 @@ _HEADINGS = (
     "% of\nroof",
 )
 _LEAST_SAMPLES = 5
+PYTHON_HEADINGS = (
+    *("Python function and line", "% of\ntime", "Inter-\npreter", "Threads"),
+    *("GFLOPS", "Roof", "% of\nroof"),
+)
+_PYTHON_KEY = (
+    "A row has all the native work under it, on every thread, but not the other functions of yours"
+    " that it calls. Interpreter is the part of the time that Python itself took."
+)
+_ROUGH_KEY = "Figures marked ~ rest on few samples, or have a warning."
 _TRAFFIC_HEADINGS = (
-    "Loop or function",
     "Flops",
     "Bytes\nat L1",
     "Bytes\nat L2",
@@ -36,40 +48,72 @@ _KEY = (
 
 
 def profile_text(profile: ProgramProfile, top: int) -> str:
-    shown = (
-        [x for x in profile.regions if (x.row.time_share or 0) >= _WORTH_A_ROW] or profile.regions
-    )[:top]
-    rough = (
-        any(is_rough(x.row) for x in shown)
-        and "Figures marked ~ rest on few samples, or have a warning."
-    )
-    sections = [paragraph(summary(profile, shown))]
-    sections.append(
-        table(_HEADINGS, [line for region in shown for line in _lines(region)], wrap=False)
-    )
-    if with_counts := [
-        x for x in shown if x.row.flops is not None and (x.row.time_share or 1) >= 0.01
-    ]:
-        sections.append(table(_TRAFFIC_HEADINGS, map(_traffic, with_counts), wrap=False))
-    sections.append(paragraph(joined(" ", _KEY, rough)))
+    shown = _worth_rows(profile.regions)[
+        : min(top, _NATIVE_UNDER_PYTHON) if profile.python else top
+    ]
+    python = _worth_rows(profile.python)[:top]
+    sections = [paragraph(summary(profile, python or shown))]
+    if python:
+        sections += [_python_table(profile, python), *_traffic_table("Python function", python)]
+        sections += [paragraph(_PYTHON_KEY), *_advice_on(python, ()), "The native code:"]
+    lines = [line for region in shown for line in _lines(region)]
+    sections.append(table(_HEADINGS, lines, wrap=False))
+    sections += _traffic_table(_HEADINGS[0], [region for region in shown if region.is_users])
+    rough = any(is_rough(x.row) for x in (*python, *shown))
+    sections.append(paragraph(joined(" ", _KEY, rough and _ROUGH_KEY)))
     if profile.findings:
         sections.append(bullets("The whole program", (advice(x, None) for x in profile.findings)))
-    covered = {finding.obstacle for finding in profile.findings}
-    for region in shown[:_MOST_ADVISED]:
+    sections += _advice_on(shown, {finding.obstacle for finding in profile.findings})
+    return "\n\n".join(sections)
+
+
+def _worth_rows(regions: list[Report]) -> list[Report]:
+    return [x for x in regions if (x.row.time_share or 0) >= _WORTH_A_ROW] or regions
+
+
+def _traffic_table(heading: str, regions: Sequence[RegionReport]) -> list[str]:
+    counted = [x for x in regions if x.row.flops is not None and (x.row.time_share or 1) >= 0.01]
+    return (
+        [table((heading, *_TRAFFIC_HEADINGS), map(_traffic, counted), wrap=False)]
+        if counted
+        else []
+    )
+
+
+def _advice_on(regions: Sequence[RegionReport], covered: Collection[str]) -> Iterator[str]:
+    for region in regions[:_MOST_ADVISED]:
         findings = [each for each in region.findings if each.obstacle not in covered]
         if findings and (region.row.time_share or 0) >= _WORTH_ADVICE:
-            name = joined(
-                " ",
-                shortened(region.row.kernel, _LONGEST_NAME),
-                region.place and f"({region.place})",
-            )
-            sections.append(bullets(paragraph(name), (advice(x, region) for x in findings)))
-    return "\n\n".join(sections)
+            place = region.place and f"({region.place})"
+            name = joined(" ", shortened(region.row.kernel, _LONGEST_NAME), place)
+            yield bullets(paragraph(name), (advice(x, region) for x in findings))
+
+
+def _python_table(profile: ProgramProfile, functions: Sequence[PythonReport]) -> str:
+    lines = []
+    for function in functions:
+        lines.append((function.name, *python_cells(function)))
+        hot = (x for x in function.lines if (x.row.time_share or 0) >= _WORTH_A_LINE)
+        for line in islice(hot, _MOST_LINES):
+            text = line.source[0].text.strip() if line.source else ""
+            name = joined(": ", f"  {line.place.rpartition(':')[2]}", text)
+            lines.append((shortened(name, _LONGEST_LINE), *python_cells(line)))
+    for name, share in profile.overheads.items():
+        lines.append((name, f"{share:.1%}", *[""] * 5))
+    return table(PYTHON_HEADINGS, lines, wrap=False)
+
+
+def python_cells(own: PythonReport) -> tuple[str, ...]:
+    """Under the headings after the first."""
+    time, threads, _, _, *rates = region_cells(own)
+    return time, f"{own.interpreter_share * (own.row.time_share or 0):.1%}", threads, *rates
 
 
 def summary(profile: ProgramProfile, shown: Sequence[RegionReport]) -> str:
     idle = 1 - profile.sampled_share
     others = profile.sampled_share - sum(region.row.time_share or 0 for region in shown)
+    if shown and isinstance(shown[0], PythonReport):
+        others -= sum(profile.overheads.values())
     doing = "waiting for a CPU" if profile.preempted_share > idle / 2 else "starting, or asleep"
     uncounted = 0 if profile.counted_share is None else 1 - profile.counted_share
     return joined(

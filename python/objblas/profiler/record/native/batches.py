@@ -49,6 +49,7 @@ class Access(NamedTuple):
 @dataclass
 class Batch:
     count: int | None = None
+    follows_context: bool = False  # it first looks whether another context was announced
     accesses: list[Access] = field(default_factory=list)
     masks: list[tuple[int, int, int]] = field(default_factory=list)  # register, lanes and tally
     special: tuple[Any, Effects, Stream] | None = None  # a gather or a string move
@@ -72,8 +73,9 @@ class Batch:
 class Tallies:
     """Hands out places, across all the objects of a program."""
 
-    def __init__(self) -> None:
+    def __init__(self, contexts: int = 1) -> None:
         self.size = 1  # the runtime takes place 0 to mean no stream
+        self.contexts = contexts  # each of which has all the places
 
     def take(self, words: int = 1) -> int:
         self.size += words
@@ -87,7 +89,8 @@ def plan_batches(
     found = BlockTallies(
         tallies.take(len(block)), [(each.ip, body.bytes_of(each)) for each in block]
     )
-    batch, changed = Batch(found.count), set[int]()
+    follows_context = tallies.contexts > 1 and block[0].ip == body.entry
+    batch, changed = Batch(found.count, follows_context), set[int]()
     batches = {block[0].ip: batch}
     for instruction, (address, code) in zip(block, found.instructions):
         effects = effects_of(code)

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from iced_x86 import Decoder, FlowControl, Mnemonic, OpKind, Register
@@ -36,6 +37,7 @@ class CannotCopyError(Exception):
 class Body:
     start: int
     code: bytes
+    entry: int
     instructions: list[Any] = field(default_factory=list)
     relative_fields: dict[int, int] = field(
         default_factory=dict
@@ -43,6 +45,7 @@ class Body:
     leaders: set[int] = field(default_factory=set)  # where its basic blocks start
     jumps_out: set[int] = field(default_factory=set)  # to its cold part, or as a tail call
     has_frame_pointer: bool = False
+    is_generated: bool = False  # made at run time, so its original is never run or rewritten
 
     @property
     def end(self) -> int:
@@ -68,7 +71,7 @@ class Body:
 
 
 def decode_body(binary: Binary, start: int, end: int) -> Body:
-    body = Body(start, binary.read(start, end - start), leaders={start})
+    body = Body(start, binary.read(start, end - start), start, leaders={start})
     decoder, targets, tables = Decoder(64, body.code, ip=start), set(), set()
     for instruction in decoder:
         _check(instruction)
@@ -100,6 +103,34 @@ def decode_body(binary: Binary, start: int, end: int) -> Body:
             body.leaders.update(_cases(binary, table, is_relative, starts))
     body.has_frame_pointer = b"\x48\x89\xe5" in body.code[:32]  # mov rbp, rsp
     return body
+
+
+def decode_generated(memory: bytes, start: int, entry: int) -> Body:
+    """All that can be reached from `entry` by direct branches and calls, within `memory`. Nothing
+    says where such a function ends, and data may follow it."""
+    decoder, found, waiting = Decoder(64, memory, ip=start), dict[int, Any](), [entry]
+    leaders, relative_fields = {entry}, {}
+    while waiting:
+        address = waiting.pop()
+        if address in found or not start <= address < start + len(memory):
+            continue
+        decoder.position, decoder.ip = address - start, address
+        _check(instruction := found.setdefault(address, decoder.decode()))
+        if instruction.is_ip_rel_memory_operand:
+            relative_fields[address] = decoder.get_constant_offsets(instruction).displacement_offset
+        if instruction.flow_control != FlowControl.NEXT:
+            leaders.add(instruction.next_ip)
+            if instruction.op0_kind == OpKind.NEAR_BRANCH64:
+                leaders.add(instruction.near_branch_target)
+                waiting.append(instruction.near_branch_target)
+        if instruction.flow_control not in NEVER_FALLS_THROUGH:
+            waiting.append(instruction.next_ip)
+    instructions = [found[address] for address in sorted(found)]
+    if any(first.next_ip > second.ip for first, second in pairwise(instructions)):
+        raise CannotCopyError("it jumps into the middle of an instruction")
+    low, high = instructions[0].ip, instructions[-1].next_ip
+    code = memory[low - start : high - start]
+    return Body(low, code, entry, instructions, relative_fields, leaders, is_generated=True)
 
 
 def _check(instruction: Any) -> None:

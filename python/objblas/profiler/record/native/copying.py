@@ -3,6 +3,8 @@
 Every call leaves the original's return address on the stack, so exceptions, longjmp and backtraces
 see what they expect. A return comes back through the original, which jumps to the copy. Where it
 can, the copy uses the original's own call, which lets the CPU predict that return.
+
+Code that was made at run time has no jumps in its original, so its copy's calls return to the copy.
 """
 
 from typing import Any
@@ -18,6 +20,7 @@ from .layout import RED_ZONE
 from .probes import ProbeWriter
 
 _MOST_LOOKAHEAD = 24  # instructions, when asking whether the flags will be read
+_CALL = b"\xe8"
 _RETURN_OVER_RED_ZONE = b"\xc2" + RED_ZONE.to_bytes(2, "little")
 
 
@@ -35,6 +38,8 @@ def copy_body(
                 probes.write(batch, _flags_are_read(body, order, order[instruction.ip]))
             if instruction.ip in kept_calls:
                 out.add_relative(JUMP + bytes(4), 1, instruction.ip)
+            elif body.is_generated and instruction.flow_control in CALLS:
+                _call_from_generated(instruction, out)
             else:
                 _copy(instruction, body, out)
     out.branch(JUMP, body.end)  # hand-written code may run on into the next function
@@ -65,6 +70,24 @@ def _flags_are_read(body: Body, order: dict[int, int], first: int) -> bool:
     return False
 
 
+def _call_from_generated(instruction: Any, out: Assembler) -> None:
+    if instruction.flow_control == FlowControl.CALL:
+        out.branch(_CALL, instruction.near_branch_target)
+        return
+    out.branch(_CALL, finding_target := object())
+    out.branch(JUMP, instruction.next_ip)
+    out.place(finding_target)
+    _jump_to_copy(instruction, 8, out)
+
+
+def _jump_to_copy(instruction: Any, depth: int, out: Assembler) -> None:
+    """The target is an original's address. It is turned into its copy's, and returned to."""
+    out.add(move_stack(-RED_ZONE))
+    _with_operand(instruction, Code.PUSH_RM64, RED_ZONE + depth, out)
+    out.call("jump")
+    out.add(_RETURN_OVER_RED_ZONE)
+
+
 def _copy(instruction: Any, body: Body, out: Assembler) -> None:
     flow, code = instruction.flow_control, body.bytes_of(instruction)
     if flow in CALLS:
@@ -72,11 +95,7 @@ def _copy(instruction: Any, body: Body, out: Assembler) -> None:
     if flow == FlowControl.INDIRECT_CALL:
         _with_operand(instruction, Code.JMP_RM64, 8, out)
     elif flow == FlowControl.INDIRECT_BRANCH:
-        # The target is an original's address. It is turned into its copy's, and returned to.
-        out.add(move_stack(-RED_ZONE))
-        _with_operand(instruction, Code.PUSH_RM64, RED_ZONE, out)
-        out.call("jump")
-        out.add(_RETURN_OVER_RED_ZONE)
+        _jump_to_copy(instruction, 0, out)
     elif instruction.is_jcc_short_or_near:
         condition = code[-2] if instruction.is_jcc_short else code[-5]
         out.branch(bytes([0x0F, 0x80 | condition & 15]), body.target_of(instruction))

@@ -1,23 +1,29 @@
 """The native counter's run: plan the copies, run the program with them, and read the tallies."""
 
 import math
-from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from ....base.text import joined
 from ....host.topology import Topology
-from ...binary.elf import Binary, binary_at
-from ...binary.functions import source_name
+from ...binary.elf import binary_at
 from ...launch.program import ExitStatus, find_program
 from ..catalog import Catalog
 from ..counted_run import CountedRun, CountingError
 from ..preloading import run_preloaded
-from .layout import CLASSES, LINE_BITS
-from .planning import HotPlace, ObjectPlan, choose_functions, write_plan
-from .tallies import SummedTallies
+from ..python.notes import PythonNotes
+from .batches import Tallies
+from .gathering import TallyReader, placed_at_run_time, placed_in_files
+from .generated import serving_requests
+from .hot_places import hot_places
+from .layout import CLASSES, LINE_BITS, PLACE_BITS
+from .plan_files import plan_bytes
+from .planning import ObjectPlan, choose_functions, copy_object
+
+Launch = Callable[[str, Mapping[str, str]], ExitStatus]  # takes a library, and settings
 
 _SLOWDOWN = 2.5
-_TAIL = 0.02  # of the time
 _FAILURES = {
     "changed": "its code in memory was not that in its file",
     "room": "there was no free memory near it for its copy",
@@ -33,30 +39,61 @@ class NativeCounter:
         return _SLOWDOWN * timed.seconds
 
     def count(self, run: CountedRun, catalog: Catalog) -> ExitStatus:
-        folder = run.runner.folder / "counts"
-        folder.mkdir()
-        program = binary_at(str(find_program(run.command[0]).resolve()))
-        plans = choose_functions(_hot_addresses(catalog, program), program)
-        written = write_plan(folder / "plan", plans, cache_shapes(run.topology, run.threads))
-        settings = {**run.environment, "OBJBLAS_COUNTS": str(folder)}
-        ending, said = run.start(
-            partial(run_preloaded, run.runner, "counter.so", run.command, settings)
-        )
-        if ending.status:
-            cause = joined(": ", f"when it was counted, the program {ending}", said)
-            raise CountingError(f"{cause}. If it can run twice, try `counter` valgrind")
-        tallies = SummedTallies(folder.glob("tallies-*"))
-        if not tallies or any(folder.glob("failed-thread-*")):
-            raise CountingError(
-                "the counter could not start in the program. It may be static, clear its"
-                " environment, or have no room for files; try `counter` valgrind"
+        def launch(library: str, settings: Mapping[str, str]) -> ExitStatus:
+            environment = {**run.environment, **settings}
+            ending, said = run.start(
+                partial(run_preloaded, run.runner, library, run.command, environment)
             )
-        for path in folder.glob("failed-*"):
-            _, what, index = path.name.split("-")
-            written[int(index)].refusals.append((0, 2**63, _FAILURES[what]))
-        for plan in plans:
-            _add_counts(plan, tallies, catalog)
-        return ending
+            if ending.status:
+                cause = joined(": ", f"when it was counted, the program {ending}", said)
+                raise CountingError(f"{cause}. If it can run twice, try `counter` valgrind")
+            return ending
+
+        program = binary_at(str(find_program(run.command[0]).resolve()))
+        plans = choose_functions(hot_places(catalog, program), program)
+        caches = cache_shapes(run.topology, run.threads)
+        return count_in_copies(plans, launch, run.runner.folder, caches, catalog)
+
+
+def count_in_copies(
+    plans: Sequence[ObjectPlan],
+    launch: Launch,
+    runs_folder: Path,
+    caches: Sequence[tuple[int, int]],
+    catalog: Catalog,
+    calls: int | None = None,
+) -> ExitStatus:
+    """`calls` is how often a Python function is called, where that is the whole program."""
+    recording, folder, notes = catalog.recording, runs_folder / "counts", PythonNotes(runs_folder)
+    folder.mkdir()
+    lines = notes.choose_contexts(recording)
+    is_python, tallies = bool(lines or calls), Tallies(1 + len(lines))
+    copied = [(plan, piece) for plan in plans if (piece := copy_object(plan, tallies))]
+    generates = bool(calls) or (is_python and any(x.is_generated for x in recording.files))
+    room, pieces = 1 << PLACE_BITS if generates else tallies.size, [x for _, x in copied]
+    (folder / "plan").write_bytes(plan_bytes(pieces, room, tallies.contexts, generates, caches))
+
+    settings = {"OBJBLAS_COUNTS": str(folder), **(notes.environment() if lines else {})}
+    with serving_requests(folder, tallies) as generated:
+        ending = launch("python_counter.so" if is_python else "counter.so", settings)
+    files = list(folder.glob("tallies-*"))
+    if not any(x.stat().st_size for x in files) or any(folder.glob("failed-thread-*")):
+        raise CountingError(
+            "the counter could not start in the program. It may be static, clear its"
+            " environment, or have no room for files; try `counter` valgrind"
+        )
+
+    blocks = [*placed_in_files(plans), *placed_at_run_time(generated, notes, catalog)]
+    TallyReader(files, tallies.size, room, blocks, calls or 1).add_counts(lines, catalog)
+    for path in folder.glob("failed-*"):
+        _, what, index = path.name.split("-")
+        if what == "generated":
+            catalog.function_at("", 0).why_not_counted = "some of it could not be copied"
+        else:
+            copied[int(index)][0].refusals.append((0, 2**63, _FAILURES[what]))
+    for plan in plans:
+        _note_refusals(plan, catalog)
+    return ending
 
 
 def cache_shapes(topology: Topology, threads: int) -> list[tuple[int, int]]:
@@ -76,31 +113,8 @@ def cache_shapes(topology: Topology, threads: int) -> list[tuple[int, int]]:
     return shapes
 
 
-def _hot_addresses(catalog: Catalog, program: Binary | None) -> list[HotPlace]:
-    """The hottest first. If another build is counted, its functions of the same names."""
-    functions, files = catalog.recording.functions, catalog.recording.files
-    namesakes = defaultdict(list)
-    if program and files[catalog.file_number(program.path)].stands_for:
-        for symbol, address in program.symbols():
-            namesakes[source_name(symbol, program.is_fortran)].append(HotPlace(program, address))
-    found, heat = [], catalog.heat()
-    left, tail = heat.total(), _TAIL * heat.total()
-    for number, own in heat.most_common():
-        is_in_tail, left = left < tail, left - own
-        function, file = functions[number], files[functions[number].file]
-        if namesakes and file.is_program and function.symbol:
-            found += namesakes[source_name(function.symbol, file.is_fortran)]
-        elif binary := catalog.binary_of(function):
-            found.append(HotPlace(binary, function.start, is_in_tail))
-    return found
-
-
-def _add_counts(plan: ObjectPlan, tallies: SummedTallies, catalog: Catalog) -> None:
-    path = plan.binary.path
-    for start, blocks in plan.blocks.items():
-        if executed := [each for block in blocks for each in tallies.executed(block)]:
-            catalog.function_at(path, start).executed += executed
-    file = catalog.file_number(path)
+def _note_refusals(plan: ObjectPlan, catalog: Catalog) -> None:
+    file = catalog.file_number(plan.binary.path)
     for function in catalog.recording.functions:
         for low, high, reason in plan.refusals if function.file == file else ():
             if low <= function.start < high:

@@ -1,10 +1,8 @@
-"""Chooses the functions to copy, and lays out the plan that the runtime reads."""
+"""Chooses the functions to copy, and has their copies written."""
 
 import re
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +14,7 @@ from .assembler import Assembler
 from .batches import BlockTallies, Tallies
 from .bodies import Body, CannotCopyError, decode_body
 from .copying import copy_body
+from .plan_files import object_bytes
 from .redirecting import redirect
 from .references import references_from_outside
 
@@ -97,18 +96,10 @@ def choose_functions(hot: Sequence[HotPlace], program: Binary | None) -> list[Ob
     return list(plans.values())
 
 
-def write_plan(
-    path: Path, plans: Sequence[ObjectPlan], caches: Sequence[tuple[int, int]]
-) -> list[ObjectPlan]:
-    """`caches` has each level's sets for one class, and its ways. Returns those it wrote."""
-    tallies = Tallies()
-    pieces = [(plan, piece) for plan in plans if plan.bodies and (piece := _object(plan, tallies))]
-    head = struct.pack("<8Q", len(pieces), tallies.size, *(x for cache in caches for x in cache))
-    path.write_bytes(head + b"".join(piece for _, piece in pieces))
-    return [plan for plan, _ in pieces]
-
-
-def _object(plan: ObjectPlan, tallies: Tallies) -> bytes:
+def copy_object(plan: ObjectPlan, tallies: Tallies) -> bytes:
+    """Its part of the plan file, which is empty if none of its functions can be copied."""
+    if not plan.bodies:
+        return b""
     bodies = [plan.bodies[start] for start in sorted(plan.bodies)]
     (entries, pointed_into), out = references_from_outside(plan.binary, bodies), Assembler()
     copied = []
@@ -125,33 +116,5 @@ def _object(plan: ObjectPlan, tallies: Tallies) -> bytes:
         body.leaders.update(each.ip for each in body.instructions if each.ip in entries)
         plan.blocks[body.start] = copy_body(body, redirection.kept_calls, out, tallies)
         copied.append((body, redirection))
-    if not copied:
-        return b""
-    references = out.finish()
-    reached = [copied[0][0].start, copied[-1][0].end, *(target for *_, target in references)]
-    tables = (
-        [(place, target - end) for place, end, target in references],
-        [(body.start, len(body.code)) for body, _ in copied],
-        [(place, out.labels[entry]) for _, own in copied for place, entry in own.jumps],
-        [
-            (address, out.labels[address] | (block.count + index if index else 0) << 32)
-            for blocks in plan.blocks.values()
-            for block in blocks
-            for index, (address, _) in enumerate(block.instructions)
-        ],
-    )
-    originals = b"".join(body.code for body, _ in copied)
-    data = b"".join(np.array(table, "<i8").tobytes() for table in tables)
-    data += out.code + originals + b"".join(own.replacement for _, own in copied)
-    data += bytes(-len(data) % 8)
-    file = Path(plan.binary.path).stat()
-    facts = (
-        file.st_dev,
-        file.st_ino,
-        min(reached),
-        max(reached),
-        *map(len, tables),
-        len(out.code),
-        len(originals),
-    )
-    return struct.pack("<11Q", 88 + len(data), *facts) + data
+    blocks = (block for own in plan.blocks.values() for block in own)
+    return object_bytes(out, blocks, copied, plan.binary.path) if copied else b""

@@ -38,6 +38,7 @@ from .layout import (
     SIMULATED,
     STREAM_SHIFT,
     TALLIES_OFFSET,
+    THREAD_FIELDS,
     WHOLE_LINES,
 )
 
@@ -52,10 +53,11 @@ _COUNT = b"\x65\x48\xff\x04\x25"  # inc qword gs:[...]
 class ProbeWriter:
     def __init__(self, assembler: Assembler) -> None:
         self._out = assembler
-        self._detours: list[tuple[object, object, bytes, bytes]] = []
+        self._detours: list[tuple[object, object, bytes, str, bytes]] = []
 
     def write(self, batch: Batch, keep_flags: bool) -> None:
-        out, tests = self._out, bool(batch.accesses or batch.masks or batch.special)
+        out = self._out
+        tests = bool(batch.accesses or batch.masks or batch.special or batch.follows_context)
         if not (tests or keep_flags):
             out.add(_COUNT, _tally(batch.count or 0))
             return
@@ -67,6 +69,9 @@ class ProbeWriter:
         if uses_stack:
             out.add(move_stack(-RED_ZONE), _SAVE_FLAGS if saves_flags else b"")
             out.add(push(scratch) if saves_scratch else b"")
+        if batch.follows_context:
+            out.add(_compare_announcement(scratch))
+            self._detour("context", b"", b"", depth)
         if batch.count is not None:
             tally = _tally(batch.count)
             out.add(_COUNT + tally if tests else tally.join(_count_without_flags(scratch)))
@@ -82,27 +87,28 @@ class ProbeWriter:
 
     def write_detours(self) -> None:
         """The calls to the simulator, which stand aside since few accesses reach them."""
-        for start, back, arguments, after in self._detours:
+        for start, back, arguments, routine, after in self._detours:
             self._out.place(start)
             self._out.add(arguments)
-            self._out.call("access")
+            self._out.call(routine)
             self._out.add(after)
             self._out.branch(JUMP, back)
         self._detours.clear()
 
     def _test(self, access: Access, scratch: int, depth: int) -> None:
         """`depth` is how far the stack pointer has moved."""
-        start, back, load = (
-            object(),
-            object(),
-            load_address(scratch, _shifted(access.address, depth)),
-        )
+        load = load_address(scratch, _shifted(access.address, depth))
         self._out.add(load, _test_filter(scratch, access.size >= _STRADDLES_FROM))
+        described = _access(access.stream, access.kind, access.size)
+        self._detour("access", load, push(scratch) + described, depth)
+
+    def _detour(self, routine: str, before: bytes, arguments: bytes, depth: int) -> None:
+        """It is taken if the last test found a difference."""
+        start, back = object(), object()
         self._out.branch(JUMP_IF_NOT_ZERO, start)
         self._out.place(back)
         down, up = (b"", b"") if depth else (move_stack(-RED_ZONE), move_stack(RED_ZONE))
-        described = _access(access.stream, access.kind, access.size)
-        self._detours.append((start, back, load + down + push(scratch) + described, up))
+        self._detours.append((start, back, before + down + arguments, routine, up))
 
     def _report_special(
         self, instruction: Any, effects: Effects, stream: Stream, scratch: int, depth: int
@@ -141,6 +147,20 @@ def _access(stream: Stream, kind: int, size: int) -> bytes:
 def _shifted(address: Address, depth: int) -> Address:
     base, index, scale, displacement = address
     return base, index, scale, displacement + (depth if base == Register.RSP else 0)
+
+
+@cache
+def _compare_announcement(scratch: int) -> bytes:
+    where, seen = (
+        memory((Register.NONE, Register.NONE, 1, 8 * THREAD_FIELDS.index(name)), Register.GS)
+        for name in ("announcement", "seen")
+    )
+    steps = (
+        Instruction.create_reg_mem(Code.MOV_R64_RM64, scratch, where),
+        Instruction.create_reg_mem(Code.MOV_R64_RM64, scratch, memory((scratch, 0, 1, 0))),
+        Instruction.create_reg_mem(Code.CMP_R64_RM64, scratch, seen),
+    )
+    return b"".join(map(encoded, steps))
 
 
 @cache

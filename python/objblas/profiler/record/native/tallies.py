@@ -1,14 +1,15 @@
 """From the threads' tallies to each instruction's counts and estimated traffic."""
 
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from ....kernels.request import Array
 from ..recording import Executed
 from .batches import BlockTallies, Stream
-from .layout import CLASSES, LINE_BITS, STREAM_FIELDS, TALLIES_OFFSET
+from .layout import CLASSES, LINE_BITS, STREAM_FIELDS, TALLIES_OFFSET, THREAD_FIELDS
 
 _FIELD = {name: index for index, name in enumerate(STREAM_FIELDS)}
 _LINE_BYTES = 1 << LINE_BITS
@@ -16,17 +17,36 @@ _AGREEMENT = 1.4  # between the sample that a stride predicts, and the one that 
 
 
 class SummedTallies:
-    def __init__(self, files: Iterable[Path]) -> None:
-        self._sums = self._bits = np.zeros(0, np.uint64)
-        for path in files:
-            own = np.fromfile(path, np.uint64, offset=TALLIES_OFFSET)
-            if not len(self._sums):
-                self._sums, self._bits = own, own
-            elif len(own):
-                self._sums, self._bits = self._sums + own, self._bits | own
+    """Over threads, and perhaps over contexts."""
 
-    def __bool__(self) -> bool:
-        return bool(len(self._sums))
+    def __init__(self, places: int) -> None:
+        self._sums, self._bits = np.zeros((2, places), np.uint64)
+        self._head = np.zeros(len(THREAD_FIELDS), np.uint64)
+
+    def add_files(self, files: Iterable[Path], context: int, room: int) -> None:
+        """`room` is the places that each context has in a file, of which the last may be unused."""
+        start = context * (TALLIES_OFFSET + 8 * room)
+        for path in (path for path in files if path.stat().st_size):
+            head = np.fromfile(path, np.uint64, len(THREAD_FIELDS), offset=start)
+            if head[THREAD_FIELDS.index("is_used")]:
+                own = np.fromfile(path, np.uint64, len(self._sums), offset=start + TALLIES_OFFSET)
+                self._add(head, own, own)
+
+    def add(self, other: "SummedTallies") -> None:
+        self._add(other._head, other._sums, other._bits)
+
+    def _add(self, head: Array, sums: Array, bits: Array) -> None:
+        self._head += head
+        self._sums += sums
+        self._bits |= bits
+
+    def field(self, name: str) -> int:
+        return int(self._head[THREAD_FIELDS.index(name)])
+
+    def blocks_with_tallies(self, starts: Sequence[int]) -> list[int]:
+        """`starts` has each block's first place, in order."""
+        owners = np.searchsorted(starts, np.flatnonzero(self._sums), "right") - 1
+        return list(np.unique(owners[owners >= 0]).tolist())
 
     def executed(self, block: BlockTallies) -> Iterator[Executed]:
         entries = self._sums[block.count : block.count + len(block.instructions)].tolist()
@@ -66,4 +86,5 @@ def sample_weight(accesses: int, sampled: int, varying_bits: int, adopted: bool)
     own_share = accesses / sampled
     classes_met = CLASSES // ((varying_bits | CLASSES) & -(varying_bits | CLASSES))
     is_strided = classes_met < CLASSES and 1 / _AGREEMENT < own_share / classes_met < _AGREEMENT
-    return own_share if adopted or is_strided else CLASSES
+    # A stream that was sampled a few times in millions may have met nothing but its first misses.
+    return min(own_share, CLASSES * sampled) if adopted or is_strided else CLASSES

@@ -10,8 +10,10 @@
 #include "counter.h"
 #include <sys/mman.h>
 
-/* An entry holds a line's page, and if the line is dirty, the stream to charge for writing it back. */
-enum { WRITER_BITS = 24, NOBODY = (1 << WRITER_BITS) - 1, SCOUTS_TO_ADOPT = 12, MOST_STRANGERS = 2000 };
+/* An entry holds a line's page, and if the line is dirty, its writer: the context and the stream to
+   charge for writing it back. Pages that lie a multiple of 8 TiB apart are taken for one. */
+enum { WRITER_BITS = CONTEXT_BITS + PLACE_BITS, SCOUTS_TO_ADOPT = 12, MOST_STRANGERS = 2000 };
+static const uint64_t WRITER_MASK = (1ull << WRITER_BITS) - 1, PAGES = 1ull << 31;
 enum { L1, L2, L3, DRAM };
 
 static uint64_t *shared_lines;
@@ -26,18 +28,23 @@ static uint64_t *lines_for(int level) {
 
 void prepare_shared_cache(void) { shared_lines = lines_for(L3); }
 
-int prepare_private_caches(struct thread *own) {
+void prepare_filter(struct thread *own) {
     for (int line = SAMPLED_CLASS; line < FILTER_LINES; line += CLASSES)
         own->filter[line] = SIMULATED, own->filter[line - 1] = BEFORE_SIMULATED;
     /* One scout in every fourth page, which comes round to each class once. */
     for (int page = 0; page < FILTER_LINES / CLASSES; page += 4) own->filter[page * CLASSES + page / 4 * 27 % CLASSES] |= SCOUT;
+}
+
+int prepare_private_caches(struct thread *own) {
+    prepare_filter(own);
     return shared_lines && (own->l1 = lines_for(L1)) && (own->l2 = lines_for(L2));
 }
 
 static inline struct stream *stream_at(struct thread *own, uint64_t place) { return (struct stream *)(own->tallies + place); }
 
-static inline void charge(struct thread *own, uint64_t place, int level, int is_write_back) {
-    struct stream *stream = stream_at(own, place);
+static inline void charge(struct thread *own, uint64_t who, int level, int is_write_back) {
+    const uint64_t place = who % (1 << PLACE_BITS);
+    struct stream *stream = stream_at(who - place == own->writer_base ? own : tallies_in(own, who >> PLACE_BITS), place);
     ++*(level == L2 ? &stream->l2 : level == L3 ? &stream->llc : is_write_back ? &stream->dram_written : &stream->dram_read);
 }
 
@@ -51,7 +58,7 @@ static void touch(struct thread *own, int level, uint64_t line, uint64_t writer,
         return;
     }
     /* Beyond L1, real sets follow physical pages, so no stride of pages keeps to one set. */
-    const uint64_t class = line % CLASSES, page = line / CLASSES + 1;
+    const uint64_t class = line % CLASSES, page = line / CLASSES % PAGES + 1;
     const uint64_t index = sets == 1 ? 0 : (uint32_t)((uint32_t)page + (uint32_t)page / (uint32_t)sets) % (uint32_t)sets;
     volatile uint64_t *set = (level == L1 ? own->l1 : level == L2 ? own->l2 : shared_lines) + (class * sets + index) * ways;
     uint64_t carried = page << WRITER_BITS | writer;
@@ -69,7 +76,7 @@ static void touch(struct thread *own, int level, uint64_t line, uint64_t writer,
         if (is_counted_there) charge(own, fetcher, next, 0);
         if (next != DRAM) touch(own, next, line, 0, fetcher);
     }
-    if ((writer = carried & NOBODY)) {
+    if ((writer = carried & WRITER_MASK)) {
         if (is_counted_there) charge(own, writer, next, 1);
         if (next != DRAM) touch(own, next, ((carried >> WRITER_BITS) - 1) * CLASSES + class, writer, 0);
     }
@@ -77,11 +84,12 @@ static void touch(struct thread *own, int level, uint64_t line, uint64_t writer,
 
 static void simulate_line(struct thread *own, uint64_t line, uint64_t place, int kind) {
     struct stream *stream = stream_at(own, place);
+    const uint64_t who = own->writer_base | place;
     if (kind != NON_TEMPORAL) {
-        touch(own, L1, line, kind == READ ? 0 : place, kind == WHOLE_LINES ? 0 : place);
+        touch(own, L1, line, kind == READ ? 0 : who, kind == WHOLE_LINES ? 0 : who);
     } else if (line != stream->last_streamed) { /* the pieces of a line leave together */
         stream->last_streamed = line;
-        charge(own, place, DRAM, 1);
+        charge(own, who, DRAM, 1);
     }
 }
 
@@ -125,8 +133,8 @@ void simulate_access(uint64_t address, uint64_t access) {
     struct stream *stream = stream_at(own, access >> STREAM_SHIFT);
     if (marks == SIMULATED) {
         const uint64_t latest = own->l1[SAMPLED_CLASS * plan->caches[L1].sets * plan->caches[L1].ways];
-        const int is_clean_write = access >> KIND_SHIFT & 3 && (latest & NOBODY) != access >> STREAM_SHIFT;
-        if (latest >> WRITER_BITS == line / CLASSES + 1 && !is_clean_write && stream->first_line && plan->caches[L1].sets == 1) {
+        const int is_clean_write = access >> KIND_SHIFT & 3 && (latest & WRITER_MASK) != (own->writer_base | access >> STREAM_SHIFT);
+        if (latest >> WRITER_BITS == line / CLASSES % PAGES + 1 && !is_clean_write && stream->first_line && plan->caches[L1].sets == 1) {
             stream->sampled++;
             return;
         }

@@ -43,6 +43,10 @@ enter string_entry
     call simulate_string
 leave_dropping 24
 
+enter context_entry
+    call follow_announcement
+leave_dropping 0
+
 /* Replaces a jump's target by its copy. The flags may be alive across the jump. */
 enter jump_entry
     seto %al

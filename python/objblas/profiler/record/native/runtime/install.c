@@ -11,7 +11,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { MOST_OBJECTS = 1024, PAGE = 4096, INT3 = 0xCC, JUMP = 0xE9, REMEMBERED_BITS = 16 };
+enum { MOST_OBJECTS = 1024, MOST_GENERATED = 8192, PAGE = 4096, INT3 = 0xCC, JUMP = 0xE9, REMEMBERED_BITS = 16 };
 
 struct object {
     const struct object_plan *plan;
@@ -23,11 +23,13 @@ struct object {
 
 const struct plan *plan;
 char folder[4096];
-static struct object objects[MOST_OBJECTS];
+int is_counting;
+static struct object objects[MOST_OBJECTS + MOST_GENERATED]; /* the plan's, then code made at run time */
+static volatile int object_count;
 /* Recent jumps: the target's upper bits, then how far away its copy lies. One word, so no lock. */
 static volatile uint64_t remembered[1 << REMEMBERED_BITS];
 
-HIDDEN extern char access_entry[], gather_entry[], string_entry[], jump_entry[];
+HIDDEN extern char access_entry[], gather_entry[], string_entry[], jump_entry[], context_entry[];
 
 void report_failure(const char *what, long object) {
     char path[sizeof folder + 64];
@@ -37,7 +39,7 @@ void report_failure(const char *what, long object) {
 
 /* `tally` is set for an address in the middle of a block, where the block's own count is skipped. */
 static uint64_t search_for_copy(uint64_t address, uint64_t *tally) {
-    for (const struct object *object = objects; object < objects + plan->objects; object++) {
+    for (const struct object *object = objects; object < objects + object_count; object++) {
         const int64_t wanted = address - object->bias;
         uint64_t low = 0, high = object->plan->instructions;
         if (!object->copies || wanted < object->instructions[0].first || wanted > object->instructions[high - 1].first) continue;
@@ -54,8 +56,12 @@ static uint64_t search_for_copy(uint64_t address, uint64_t *tally) {
 
 /* An address that has no copy is its own. */
 uint64_t copy_of(uint64_t address) {
-    const uint64_t slot = address % (1 << REMEMBERED_BITS), tag = address >> REMEMBERED_BITS, known = remembered[slot];
-    if (known >> 32 == tag) return address + (int32_t)known;
+    const uint64_t known = remembered[address % (1 << REMEMBERED_BITS)];
+    return known >> 32 == address >> REMEMBERED_BITS ? address + (int32_t)known : uncached_copy_of(address);
+}
+
+uint64_t uncached_copy_of(uint64_t address) {
+    const uint64_t slot = address % (1 << REMEMBERED_BITS), tag = address >> REMEMBERED_BITS;
     uint64_t tally = 0;
     const uint64_t copy = search_for_copy(address, &tally);
     if (tally)
@@ -73,6 +79,7 @@ static long protect(uint64_t address, uint64_t size, long rights) {
 }
 
 static int rewrite_originals(struct object *object) {
+    if (!object->plan->bodies) return 1;
     const struct pair *last = object->bodies + object->plan->bodies - 1;
     const uint64_t start = object->bias + object->bodies->first, size = last->first + last->second - object->bodies->first;
     const uint8_t *replacement = object->replacements;
@@ -123,11 +130,12 @@ static const char *install(struct object *object, uint64_t bias) {
     if (!copies) return "room";
     for (uint64_t at = 0; at < object->plan->code_bytes; at++) copies[at] = object->code[at];
     void **routines = (void **)copies;
-    routines[0] = access_entry, routines[1] = gather_entry, routines[2] = string_entry, routines[3] = jump_entry;
+    routines[0] = access_entry, routines[1] = gather_entry, routines[2] = string_entry, routines[3] = jump_entry, routines[4] = context_entry;
     for (const struct pair *field = object->relocations; field < object->relocations + object->plan->relocations; field++)
         *(int32_t *)(copies + field->first) = field->second + bias - (uint64_t)copies;
+    if (protect((uint64_t)copies, object->plan->code_bytes, PROT_READ | PROT_EXEC)) return "protected";
     object->copies = copies;
-    if (!protect((uint64_t)copies, object->plan->code_bytes, PROT_READ | PROT_EXEC) && rewrite_originals(object)) return NULL;
+    if (rewrite_originals(object)) return NULL;
     object->copies = NULL;
     return "protected";
 }
@@ -177,6 +185,34 @@ int handle_trap(uint64_t *instruction_pointer, uint64_t *stack_pointer) {
     return copy != address;
 }
 
+static struct object laid_out(const struct object_plan *planned) {
+    struct object object = {planned, (const void *)(planned + 1)};
+    object.bodies = object.relocations + planned->relocations;
+    object.jumps = object.bodies + planned->bodies;
+    object.instructions = object.jumps + planned->jumps;
+    object.code = (const void *)(object.instructions + planned->instructions);
+    object.originals = object.code + planned->code_bytes;
+    object.replacements = object.originals + planned->body_bytes;
+    return object;
+}
+
+int add_generated_copy(const struct object_plan *planned) {
+    if (object_count == sizeof objects / sizeof *objects) return 0;
+    objects[object_count] = laid_out(planned);
+    if (install(objects + object_count, 0)) return 0;
+    object_count++;
+    forget_jumps();
+    return 1;
+}
+
+/* They stay mapped, since a thread may still be in one. */
+void drop_generated_copies(uint64_t low, uint64_t high) {
+    for (struct object *object = objects + plan->objects; object < objects + object_count; object++) {
+        const uint64_t first = object->instructions->first, last = object->instructions[object->plan->instructions - 1].first;
+        if (object->copies && first < high && low <= last) object->copies = NULL, forget_jumps();
+    }
+}
+
 static const struct plan *read_plan(void) {
     char path[sizeof folder + 8];
     struct stat file;
@@ -187,15 +223,8 @@ static const struct plan *read_plan(void) {
     close(opened);
     if (whole == MAP_FAILED || whole->objects > MOST_OBJECTS) return NULL;
     const struct object_plan *next = (const void *)(whole + 1);
-    for (struct object *object = objects; object < objects + whole->objects; object++) {
-        object->plan = next;
-        object->relocations = (const void *)(next + 1);
-        object->bodies = object->relocations + next->relocations;
-        object->jumps = object->bodies + next->bodies;
-        object->instructions = object->jumps + next->jumps;
-        object->code = (const void *)(object->instructions + next->instructions);
-        object->originals = object->code + next->code_bytes;
-        object->replacements = object->originals + next->body_bytes;
+    for (; object_count < whole->objects; object_count++) {
+        objects[object_count] = laid_out(next);
         next = (const void *)((const char *)next + next->size);
     }
     return whole;
@@ -212,7 +241,7 @@ static void start_process(void) {
         enter_thread();
         syscall(SYS_arch_prctl, 0x1004 /* ARCH_GET_GS */, &tallies);
     }
-    if (tallies) {
+    if ((is_counting = tallies != 0)) {
         take_over_traps();
         follow_loader();
         if (!protect(_r_debug.r_brk, 1, PROT_READ | PROT_WRITE | PROT_EXEC)) *(volatile uint8_t *)_r_debug.r_brk = INT3;

@@ -1,0 +1,306 @@
+"""Runs inside the profiled Python, and tells frames.c which code is the user's.
+
+That Python may be any CPython from 3.8, with no objblas in it. So this file uses the standard
+library only, and as little of it as it can, since the user's program waits meanwhile.
+
+It leaves notes in a folder, as Python literals, for notes.py to read.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
+    from types import CodeType
+    from typing import Any
+
+    FunctionName = tuple[str, str, int]  # its file, its name and its first line
+
+IMPORTS, COMPILING = ("", "(imports)", 0), ("", "(compiling)", 0)
+_COMPILERS = {
+    "/numba/core/dispatcher.py": ("compile", "_compile_for_args"),
+    "/numba/np/ufunc/ufuncbuilder.py": ("compile",),
+    "/torch/_dynamo/convert_frame.py": ("_compile",),
+}
+_PARTS_OF_A_FUNCTION = ("<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>")
+# The fields of frames.c's `struct layout`, but for the last. The first that works is taken.
+_LAYOUTS = (
+    (72, -1, 0, 8, 56, 0),  # from 3.13
+    (56, 0, 0, 8, 56, 0),  # 3.12
+    (56, 8, 32, 48, 56, 0),  # 3.11
+    (24, -1, 32, 24, 96, 2),  # 3.10
+    (24, -1, 32, 24, 104, 1),  # 3.8 and 3.9
+)
+
+
+class Watcher:
+    def __init__(self, library: str, folder: str) -> None:
+        import ctypes
+
+        self._ctypes, self._library, self._folder = ctypes, ctypes.PyDLL(library), folder
+        self._library.objblas_try_layout.restype = ctypes.c_uint64
+        self._library.objblas_add_code.argtypes = (ctypes.py_object, ctypes.c_void_p, ctypes.c_long)
+        self._kept: dict[int, object] = {}  # so that no other code comes to the same address
+        self._own_folders: tuple[str, ...] = ()
+        self._awaits_main = False
+        self._contexts: dict[FunctionName, dict[int, int]] | None = None  # in a counted run
+        if hasattr(self._library, "objblas_trace"):
+            with open(f"{folder}/contexts", encoding="ascii") as file:
+                self._contexts = eval(file.read(), {})
+        self._numba = NumbaWatcher(folder)
+
+    def start(self) -> bool:
+        """Whether this Python's frames can be read."""
+        if not self._find_layout():
+            _append(self._folder, "unreadable", sys.version.split()[0])
+            return False
+        self.add(sys.modules["_frozen_importlib"]._find_and_load.__code__, IMPORTS)
+        self._numba.follow()
+        if self._contexts is not None:
+            import threading
+
+            threading.settrace(self._trace)
+            self._trace()
+        return True
+
+    def follow_script(self) -> None:
+        self._library.objblas_report_events(self._ctypes.py_object(self._on_event))
+
+    def add_with_inner(self, code: CodeType, parent: FunctionName | None = None) -> None:
+        name = getattr(code, "co_qualname", code.co_name).replace("<locals>.", "")
+        is_file = os.path.isfile(code.co_filename)  # before 3.9, a script keeps a relative path
+        file = os.path.abspath(code.co_filename) if is_file else code.co_filename
+        own = (file, name, code.co_firstlineno)
+        own = parent if parent and code.co_name in _PARTS_OF_A_FUNCTION else own
+        self.add(code, own)
+        for inner in _inner_code(code):
+            self.add_with_inner(inner, own)
+
+    def add(self, code: CodeType, function: FunctionName) -> None:
+        """A function with no file has all its work on line 0."""
+        from binascii import crc32
+
+        if id(code) in self._kept:
+            return
+        lines = _lines_of(code) if function[0] else [0]
+        if self._contexts is None:
+            key = crc32(ascii(function).encode())
+            _append(self._folder, "functions", (key, *function))
+            self._register(code, [key << 32 | line for line in lines])
+        else:
+            own = self._contexts.get(function, {0: 0})
+            self._register(code, [own.get(line, own[0]) for line in lines])
+
+    def _register(self, code: CodeType, values: list[int]) -> None:
+        table = (self._ctypes.c_uint64 * len(values))(*values)
+        if self._library.objblas_add_code(code, table, len(values)):
+            self._kept[id(code)] = code, table
+
+    def _find_layout(self) -> bool:
+        def line_found(layout: tuple[int, ...]) -> tuple[int, int]:
+            fields = (self._ctypes.c_int64 * 7)(*layout, type(code).__basicsize__)
+            return (lambda: self._library.objblas_try_layout(fields))(), sys._getframe().f_lineno
+
+        code = line_found.__code__
+        self._register(code, _lines_of(code))
+        if any(found == true for found, true in map(line_found, _LAYOUTS)):
+            return True
+        self._library.objblas_try_layout(None)
+        return False
+
+    def _trace(self, *_: object) -> None:
+        self._library.objblas_trace()
+
+    def _on_event(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event == "cpython.run_module":  # an installed package that is run is the user's too
+            package = arguments[0].partition(".")[0]
+            self._own_folders = (f"-packages/{package}/", f"-packages/{package}.py")
+        elif event != "exec":
+            self._awaits_main = True
+        elif file := getattr(arguments[0], "co_filename", ""):
+            is_main = self._awaits_main and "frozen" not in file and "linecache" not in file
+            self._awaits_main &= not is_main
+            if is_main or is_users_file(file) or any(x in file for x in self._own_folders):
+                self.add_with_inner(arguments[0])
+            for ending, names in _COMPILERS.items():
+                if file.endswith(ending):
+                    self._add_compilers(arguments[0], names)
+            self._numba.follow()
+
+    def _add_compilers(self, code: CodeType, names: tuple[str, ...]) -> None:
+        for inner in _inner_code(code):
+            if inner.co_name in names:
+                self.add(inner, COMPILING)
+            self._add_compilers(inner, names)
+
+
+def is_users_file(file: str) -> bool:
+    is_installed = "/site-packages/" in file or "/dist-packages/" in file
+    is_standard = file.startswith(os.path.dirname(os.__file__) + "/")
+    return not (is_installed or is_standard or file.startswith("<"))
+
+
+def _inner_code(code: CodeType) -> list[CodeType]:
+    return [each for each in code.co_consts if isinstance(each, type(code))]
+
+
+def _lines_of(code: CodeType) -> list[int]:
+    """One for each instruction of two bytes."""
+    from dis import findlinestarts
+
+    starts, line, found = dict(findlinestarts(code)), code.co_firstlineno, []
+    for offset in range(0, len(code.co_code), 2):
+        line = starts.get(offset) or line
+        found.append(line)
+    return found
+
+
+def _append(folder: str, name: str, note: object) -> None:
+    try:
+        with open(f"{folder}/{name}", "a", encoding="ascii") as file:
+            file.write(f"{note!a}\n")
+    except OSError:  # a process may outlive its profile
+        pass
+
+
+class NumbaWatcher:
+    """Saves the object files that LLVM makes, which it lists for debuggers, and their addresses."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._listed: set[tuple[int, int]] = set()  # each process's entries
+        self._list_head: Any = None
+        self._has_lines = False
+
+    def follow(self) -> None:
+        """As soon as each library is loaded."""
+        engines = sys.modules.get("llvmlite.binding.executionengine")
+        if self._list_head is None and hasattr(engines, "ExecutionEngine"):
+            self._follow_llvm(vars(engines)["ExecutionEngine"])
+        builders = sys.modules.get("numba.core.debuginfo")
+        if not self._has_lines and hasattr(builders, "DIBuilder"):
+            self._has_lines = True
+            _have_numba_write_lines(vars(builders))
+
+    def _follow_llvm(self, engine: Any) -> None:
+        import ctypes
+
+        address, finalize = _debugger_list(), engine.finalize_object
+        self._list_head = ctypes.c_uint64.from_address(address + 16) if address else False
+
+        def finalize_and_save(*arguments: object) -> None:
+            finalize(*arguments)
+            self._save_new_objects()
+
+        if address:
+            engine.finalize_object = finalize_and_save
+            os.register_at_fork(after_in_child=self._save_new_objects)
+            self._save_new_objects()
+
+    def _save_new_objects(self) -> None:
+        import ctypes
+
+        entry = self._list_head.value
+        while entry and (os.getpid(), entry) not in self._listed:  # the newest comes first
+            self._listed.add((os.getpid(), entry))
+            entry, _, start, size = (ctypes.c_uint64 * 4).from_address(entry)
+            if os.path.isdir(self._folder):  # a process may outlive its profile
+                self._save(ctypes.string_at(start, size))
+
+    def _save(self, elf: bytes) -> None:
+        """Under a name that the same code has in both runs, though its addresses differ."""
+        import re
+        import zlib
+
+        code = [x for x in _sections(elf) if x[2] & 4 and x[5]]  # executable, and not empty
+        if len(code) != 1:
+            return
+        address, offset, size = code[0][3:6]
+        names = sorted(re.sub(rb"0x[0-9a-f]+|B\dv\d+", b"", x) for x in _function_names(elf))
+        path = f"{self._folder}/{zlib.crc32(b' '.join(names)):x}-{size:x}/numba"
+        if not os.path.exists(path):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(f"{path}.{os.getpid()}", "wb") as file:
+                file.write(elf)
+            os.replace(file.name, path)
+        _append(self._folder, "objects", (os.getpid(), address, address + size, offset, path))
+
+
+def _have_numba_write_lines(builders: dict[str, Any]) -> None:
+    """numba's own switch for debug information also changes the code, with bounds checks."""
+    full, users_file = builders["DIBuilder"], ["<string>"]
+
+    def start(self: object, filepath: str, **facts: object) -> None:
+        # A parallel loop is compiled from a string, but keeps the lines of the function around it.
+        if is_users_file(filepath):
+            users_file[0] = filepath
+        full.__init__(self, filepath=users_file[0] if filepath == "<string>" else filepath, **facts)
+
+    def mark_subprogram(self: object, **facts: object) -> None:
+        full.mark_subprogram(self, **{**facts, "argnames": (), "argtypes": ()})
+
+    methods = {"__init__": start, "mark_subprogram": mark_subprogram}
+    methods["mark_variable"] = builders["DummyDIBuilder"].mark_variable
+    builders["DummyDIBuilder"] = type("LinesOnly", (full,), methods)
+
+
+def _sections(elf: Any) -> list[tuple[int, ...]]:
+    """Each one's name, type, flags, address, offset, size and link."""
+    from struct import unpack_from
+
+    table, count = unpack_from("<Q12xH", elf, 40)
+    return [unpack_from("<IIQQQQI", elf, table + 64 * index) for index in range(count)]
+
+
+def _symbol_table(elf: Any) -> tuple[bytes, bytes]:
+    """Its entries, and their names."""
+    sections = _sections(elf)
+    for table in (x for x in sections if x[1] == 2):
+        entries, names = (elf[x[4] : x[4] + x[5]] for x in (table, sections[table[6]]))
+        return entries, names
+    return b"", b""
+
+
+def _function_names(elf: bytes) -> Iterator[bytes]:
+    from struct import iter_unpack
+
+    entries, names = _symbol_table(elf)
+    for name, kind in iter_unpack("<IB19x", entries):
+        if kind & 15 == 2:
+            yield names[name : names.index(0, name)]
+
+
+def _debugger_list() -> int:
+    """The address of LLVM's `__jit_debug_descriptor`, or 0. llvmlite's wheels do not export it."""
+    import ctypes
+    import mmap
+    from struct import pack, unpack_from
+
+    with open("/proc/self/maps", errors="surrogateescape") as maps:
+        mapping = next((x for x in maps if x.endswith("/libllvmlite.so\n")), "")
+    if not mapping:
+        return 0
+    path, name = mapping[mapping.index("/") : -1], "__jit_debug_descriptor"
+    library = ctypes.CDLL(path)
+    try:
+        return ctypes.addressof(ctypes.c_char.in_dll(library, name))
+    except ValueError:
+        with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as elf:
+            entries, names = _symbol_table(elf)
+    local_variable = pack("<iBB", names.find(name.encode() + b"\0"), 1, 0)
+    entry = entries.find(local_variable)
+    if entry < 0 or entry % 24:
+        return 0
+    return int(mapping.partition("-")[0], 16) + int(unpack_from("<Q", entries, entry + 8)[0])
+
+
+if __name__ == "__watcher__":
+    try:
+        watcher = Watcher(os.environ["OBJBLAS_LIBRARY"], os.environ["OBJBLAS_PYTHON_NOTES"])
+        if watcher.start():
+            watcher.follow_script()
+    except (ImportError, OSError):  # a Python without ctypes; or the profile is over
+        pass

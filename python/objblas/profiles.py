@@ -1,0 +1,105 @@
+"""`objblas.profile`: the command as a function, with a result that a notebook shows as the page."""
+
+import html
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+
+from .base.names import choose
+from .base.notices import warn
+from .base.quantities import whole
+from .kernels.request import thread_count
+from .measure.session import Session
+from .measure.thread_pools import limited
+from .profiler.analyse.analysis import TOP, analyse
+from .profiler.call_profiling import name_of, record_call
+from .profiler.profiling import COUNTERS, Recorded, record_program
+from .profiler.record.counted_run import CountingError
+from .report.pages.profile import profile_page
+from .report.text.profile import profile_text
+from .results.profile import ProgramProfile
+
+
+class Profile:
+    """`rows` has the native functions, `loops` their loops, `python` the user's Python functions
+    and `python_lines` their lines. `print` shows the tables, and a notebook the page."""
+
+    def __init__(self, found: ProgramProfile, top: int) -> None:
+        self._found, self._top = found, top
+        self.rows, self.loops = found.rows, found.loops(top)
+        self.python, self.python_lines = found.python_rows(top), found.line_rows(top)
+
+    def page(self) -> str:
+        """As one HTML document."""
+        return profile_page(self._found)
+
+    def __repr__(self) -> str:
+        return profile_text(self._found, self._top)
+
+    def _repr_html_(self) -> str:
+        # A frame keeps its style apart from the notebook's. Without the base, a link would load
+        # the notebook itself into the frame.
+        page = self.page().replace("<head>", '<head><base href="about:srcdoc">', 1)
+        style = "width:100%;height:52rem;border:0;background:white"
+        return f'<iframe title="Profile" style="{style}" srcdoc="{html.escape(page)}"></iframe>'
+
+
+def profile(
+    fn_or_command: Callable[[], object] | str | os.PathLike[str] | Sequence[str | os.PathLike[str]],
+    *,
+    threads: int | None = None,
+    top: int = TOP,
+    counter: str = "auto",
+    refresh: bool = False,
+) -> Profile:
+    """Profile a function that takes no arguments, or a command.
+
+    A command is a list of words, or a string that is split as a shell would; no shell runs it. It
+    runs twice. A function is called many times, and its figures are those of one call.
+    """
+    top, counter = whole("top", top), choose("counter", counter, COUNTERS)
+    threads = None if threads is None else thread_count(threads)
+    recorded: Recorded | None
+    if callable(fn_or_command):
+        recorded = _record_function(fn_or_command, threads, counter, refresh)
+    else:
+        command = _words_of(fn_or_command)
+        recorded = record_program(
+            command, threads=threads, top=top, counter=counter, refresh=refresh
+        )
+    if recorded is None:
+        raise ChildProcessError(
+            "under this launcher, use `objblas profile`, which can launch twice"
+        )
+    if isinstance(recorded.failure, CountingError):
+        warn(f"there are times but no counts: {recorded.failure}")
+    elif recorded.failure:
+        raise recorded.failure
+    return Profile(analyse(recorded.recording, top), top)
+
+
+def _record_function(
+    fn: Callable[[], object], threads: int | None, counter: str, refresh: bool
+) -> Recorded:
+    if counter == "valgrind":
+        raise ValueError("Valgrind cannot join a running process; profile a command instead")
+    fn()  # a pool that it loads on first use must be there to be limited
+    session = Session(refresh)
+    with limited(threads) if threads else nullcontext():
+        return record_call(
+            fn, name_of(fn), threads or session.host.allowed_threads, counter != "none", session
+        )
+
+
+def _words_of(command: object) -> list[str]:
+    if isinstance(command, os.PathLike):
+        command = [os.path.join(os.curdir, command)]  # noqa: PTH118 - Path would drop the ./
+    words = shlex.split(command) if isinstance(command, str) else command
+    if not isinstance(words, (list, tuple)):
+        raise TypeError(
+            f"give a function or a command, not {type(command).__name__}; pass `lambda: f(x)`"
+        )
+    if not words:
+        raise ValueError("the command is empty")
+    return [os.fspath(word) if isinstance(word, os.PathLike) else str(word) for word in words]
