@@ -27,7 +27,7 @@ ROUNDS = 5
 def settings_of(source: Path) -> dict[str, str]:
     return dict(
         re.findall(
-            r"^(?://|!) (obstacle|build|mended|threads): (.*)", source.read_text(), re.MULTILINE
+            r"^(?://|!|#) (obstacle|build|mended|threads): (.*)", source.read_text(), re.MULTILINE
         )
     )
 
@@ -36,6 +36,8 @@ def built(source: Path, flags: str, name: str) -> list[str]:
     """Words such as NAME=VALUE are for the environment."""
     environment = [word for word in flags.split() if re.match(r"\w+=", word)]
     options = [word for word in flags.split() if word not in environment]
+    if source.suffix == ".py":
+        return ["env", *environment, sys.executable, str(source), *options]
     subprocess.run([COMPILERS[source.suffix], "-g", source, *options, "-o", name], check=True)
     return ["env", *environment, f"./{name}"]
 
@@ -57,19 +59,22 @@ def main(*names: str) -> None:
     sources = [
         x
         for x in sorted(FOLDER.iterdir())
-        if x.suffix in COMPILERS and (not names or x.stem in names)
+        if x.suffix in (*COMPILERS, ".py") and (not names or x.stem in names)
     ]
     right = slower = near = 0
     print("| program | its obstacle | named first | stated gain | measured gain |")
     print("|---|---|---|---|---|")
     for source in sources:
         settings = settings_of(source)
-        slow, mended = (built(source, settings[name], name) for name in ("build", "mended"))
+        slow, mended = (built(source, settings.get(name, ""), name) for name in ("build", "mended"))
         threads = int(settings.get("threads", 1))
         recording, failure = record_program(slow, threads=threads, output=subprocess.DEVNULL)
         assert not failure, failure
         profile = analyse(recording)
-        first = next(iter(profile.regions[0].findings), Finding("nothing", ""))
+        advised = [x for x in (*profile.python, *profile.regions) if x.findings and x.is_users]
+        hottest = max(advised, key=lambda x: x.row.time_share, default=None)
+        hottest = hottest if profile.python else profile.regions[0]
+        first = next(iter(hottest.findings if hottest else ()), Finding("nothing", ""))
         # The remedy is followed everywhere, so the loops with that obstacle gain together.
         gains = [
             x.program_gain for x in profile.suggestions() if x.finding.obstacle == first.obstacle
