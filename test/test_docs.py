@@ -20,6 +20,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RECIPES = ROOT / "docs/recipes.md"
 ANSWERS = {
     "Profile my program": "react (solver.f90:",
+    "Put Python code on the roofline": "broadcast distances.py:",
     "Choose a schedule": "Time over",  # beside another test, it may recommend nothing
     "Size a model for a GPU": "l40s",
     "Screen a tile": "Bound: L1",
@@ -57,7 +58,11 @@ def examples(page, section=""):
 def run(commands):
     """In a copy of examples/, as the manual does. Returns what they printed."""
     shutil.copy(ROOT / "results.csv", ".")
-    for source in (*ROOT.glob("examples/*.f90"), ROOT / "examples/config.json"):
+    for source in (
+        *ROOT.glob("examples/*.f90"),
+        *ROOT.glob("examples/*.py"),
+        ROOT / "examples/config.json",
+    ):
         shutil.copy(source, ".")
     environment = os.environ | {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
