@@ -20,6 +20,7 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 RECIPES = ROOT / "docs/recipes.md"
 ANSWERS = {
     "Profile my program": "react (solver.f90:",
+    "Tune my program": "your own settings",
     "Put Python code on the roofline": "broadcast distances.py:",
     "Choose a schedule": "Time over",  # beside another test, it may recommend nothing
     "Size a model for a GPU": "l40s",

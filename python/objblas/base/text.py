@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import textwrap
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -38,6 +39,16 @@ def paragraph(text: str, first: str = "") -> str:
         break_on_hyphens=False,
         break_long_words=False,
     )
+
+
+def continued(command: str) -> str:
+    """A shell's command, on several lines if need be. A quoted word is never broken."""
+    lines = [""]
+    for word in re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", command):
+        if lines[-1] and len(lines[-1]) + len(word) > WIDTH - 5:
+            lines.append("")
+        lines[-1] = joined(" ", lines[-1], word)
+    return " \\\n  ".join(lines)
 
 
 def bullets(title: str, items: Iterable[str]) -> str:

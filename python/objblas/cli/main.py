@@ -8,6 +8,7 @@ from .console import Parser, run_command
 
 COMMANDS = {
     "profile": "find your program's hot loops, and what is in their way",
+    "tune": "try settings and compiler flags on your program, and keep what helps",
     "perf": "time a kernel's variants against the roofline",
     "machine": "measure this machine's roofs",
     "schedules": "compare OpenMP schedules",
@@ -20,7 +21,7 @@ COMMANDS = {
     "compare": "show what got faster or slower",
     "trend": "find the nodes that slowed or went missing over many nights",
 }
-_RUN_PROGRAMS = ("profile", "schedules")
+_RUN_PROGRAMS = ("profile", "schedules", "tune")
 _MODULES = {"import": "import_profile"}
 
 

@@ -71,6 +71,7 @@ def record_program(
             catalog = Catalog(
                 recording := new_recording(Path(command[0]).name, cpus, session, ending)
             )
+            recording.command = list(command)
             catalog.file_number(str(program))
             add_samples(folder, catalog)
             if (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..base.text import joined, shortened
 from .row import Row
 
+WORTH_ADVICE = 0.03  # of the time
 _LONGEST_NAME = 48
 
 
@@ -95,6 +96,7 @@ class ProgramProfile:
     findings: list[Finding] = field(default_factory=list)  # of the whole program
     python: list[PythonReport] = field(default_factory=list)  # the functions, the hottest first
     overheads: dict[str, float] = field(default_factory=dict)  # shares of imports and compiling
+    tune_command: str | None = None  # that would test the remedies that are settings or flags
 
     def python_rows(self, top: int) -> list[Row]:
         return [function.row for function in self.python[:top]]

@@ -1,6 +1,5 @@
 """OpenMP's settings, ranked on the user's own program."""
 
-import re
 import subprocess
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from ...measure.timer import Task, Timer
 from ...profiler.analyse.function_parts import function_parts
 from ...profiler.analyse.timeline import ROUGH_TICKS, Times
 from ...profiler.binary.elf import binary_at
+from ...profiler.launch.bindings import read_bindings, watching_bindings
 from ...profiler.launch.program import ExitStatus, Runner, find_program, running
 from ...profiler.record.catalog import Catalog
 from ...profiler.record.recording import Recording
@@ -38,11 +38,6 @@ from .settings import (
 )
 
 RUNS = 9
-# LLVM's and Intel's runtimes have one entry for all schedules that are not static.
-_READS_SCHEDULE = re.compile(
-    r"GOMP_\w*loop\w*_runtime\w*|GOMP_loop(_ull)?_start|__kmpc_dispatch_init\w*"
-)
-_BINDING = re.compile(r"binding file (?!\S*lib[gi]?omp[^/ ]* ).* symbol `(\w+)'")
 
 
 def rank_program(
@@ -119,26 +114,21 @@ def rank_program(
 def _check(
     runner: Runner, command: Sequence[str], entrant: Configuration, program: Path
 ) -> ExitStatus:
-    """The dynamic linker reports each routine as it is first called, through any wrapper."""
-    watching = {"LD_DEBUG": "bindings", "LD_DEBUG_OUTPUT": str(runner.folder / "bindings")}
+    watching = watching_bindings(runner.folder)
     ending = _quietly(
         runner, command, entrant, partial(runner.run, command, openmp_settings(entrant) | watching)
     )
-    called = {
-        name
-        for log in runner.folder.glob("bindings.*")
-        for name in _BINDING.findall(read_text(log))
-    }
+    bindings = read_bindings(runner.folder)
     binary = binary_at(str(program.resolve()))
     # With the runtime inside it, the linker sees no call. A stripped file may hide that it has one.
     if binary and (binary.names(b"gomp_team_start") or (binary.is_static and binary.is_stripped)):
         warn(f"OpenMP is linked into {program.name}, so whether it reads the schedule is unknown")
-    elif not any(map(_READS_SCHEDULE.fullmatch, called)):
+    elif not bindings.reads_schedule:
         raise ValueError(
             f"{command[0]} ran no loop that reads OMP_SCHEDULE, so there is nothing to rank. Put"
             " schedule(runtime) on its parallel loops, and build it with -fopenmp"
         )
-    if called & {"omp_set_schedule", "omp_set_schedule_"}:
+    if bindings.calls("omp_set_schedule_?"):
         warn(f"{program.name} calls omp_set_schedule, which overrides the schedules that are tried")
     return ending
 

@@ -129,7 +129,7 @@ def _of_threads(diagnosis: Diagnosis, cpus: int) -> Iterator[Finding]:
         )
 
     if (gain := gain_on(threads, imbalance)) >= WORTH_SAYING:
-        remedy = "Give it schedule(runtime), and let objblas schedules find a better one."
+        remedy = "Give it schedule(runtime), and let objblas tune find a better one."
         yield Finding(
             "imbalance", f"Its threads wait {1 - 1 / imbalance:.0%} of the time.", remedy, gain
         )

@@ -5,7 +5,13 @@ from dataclasses import replace
 from ...base.garbage import without_garbage_collection
 from ...base.notices import note
 from ...base.text import joined
-from ...results.profile import ProgramProfile, PythonReport, RegionReport, overall_gain
+from ...results.profile import (
+    WORTH_ADVICE,
+    ProgramProfile,
+    PythonReport,
+    RegionReport,
+    overall_gain,
+)
 from ..binary.functions import NUMBA, Function
 from ..record.python.notes import PYTHON_OVERHEADS
 from ..record.recording import Recording
@@ -17,6 +23,7 @@ from .naming import source_functions
 from .parts import ProgramPart
 from .python_parts import python_parts
 from .regions import Region, find_regions
+from .tune_commands import tune_command
 
 TOP = 20
 _MOST_REGIONS, _MOST_LISTED = 2000, 100
@@ -58,6 +65,9 @@ def analyse(recording: Recording, top: int = TOP) -> ProgramProfile:
             result.regions.append(judge.report(region, len(result.regions) < _MOST_LISTED))
             hottest.setdefault(region.owner, result.regions[-1])
     _say_how_to_get_lines(regions, recording)
+    hot = (x for x in (*result.python, *result.regions) if (x.row.time_share or 0) >= WORTH_ADVICE)
+    advice = [*result.findings, *(finding for each in hot for finding in each.findings)]
+    result.tune_command = tune_command(advice, recording)
     for part in [part for part in parts if part.work or (part.times and part.times.share)][:top]:
         measurement = judge.scored(part)
         if (report := hottest.get(part.function)) and report.findings and part.times:

@@ -106,7 +106,7 @@ class Judge:
         findings, machine = [], recording.machine
         matters = not own.number and own.share >= _MATTERS
         if self._speeds and machine and matters and is_whole and self._trusts(measurement):
-            is_program = any(file.is_program for file in recording.files[:1])
+            is_program = recording.samples.calls == 1
             adviser = PythonAdviser(own, measurement, self._speeds, machine.own_cpus, is_program)
             findings = adviser.findings()
         native: dict[str, float] = {}

@@ -85,6 +85,12 @@ class Binary:
         """Whether any symbol's name holds this."""
         return text in self._names
 
+    @property
+    def compilers(self) -> str:
+        """What those that built it say of themselves."""
+        comment = self._sections.get(".comment")
+        return str(comment.data().decode(errors="replace")) if comment else ""
+
     def address_of(self, offset: int) -> int:
         """The address that the linker gave to a place in the file."""
         for load in self._loads:

@@ -20,6 +20,7 @@ _WITH_FLOPS = {
     for value, name in _NAMES.items()
     if _ARITHMETIC.fullmatch(name) or _X87.fullmatch(name) or re.fullmatch("[vt]dp.+16ps", name)
 }
+_FUSED = {value for value in _WITH_FLOPS if _NAMES[value].startswith(("vfm", "vfnm"))}
 _BITS = {"h": 16, "s": 32, "d": 64}
 _UNTOUCHED = (OpAccess.NONE, OpAccess.NO_MEM_ACCESS)
 _BOTH_WAYS = (OpAccess.READ_WRITE, OpAccess.READ_COND_WRITE)
@@ -61,6 +62,10 @@ def guarded_lanes(code: bytes) -> tuple[int, int]:
 
 def has_arithmetic(code: bytes) -> bool:
     return any(each.mnemonic in _WITH_FLOPS for each in Decoder(64, code))
+
+
+def has_fused_arithmetic(code: bytes) -> bool:
+    return any(each.mnemonic in _FUSED for each in Decoder(64, code))
 
 
 def x86_work(code: bytes) -> InstructionWork | None:

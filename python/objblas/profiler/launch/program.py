@@ -29,6 +29,7 @@ class ExitStatus(NamedTuple):
     system_seconds: float
     started: float = 0  # by the monotonic clock
     clock_reads: int | None = None  # by its main thread, where they were counted
+    page_faults: int = 0
 
     def __str__(self) -> str:
         if self.status >= 0:
@@ -52,9 +53,10 @@ class Runner:
         errors: Any = None,
         waiting: Callable[[float], object] | None = None,
         whole: bool = False,
+        limit: float | None = None,
     ) -> ExitStatus:
         """`waiting` is called now and then with the seconds that have passed. A `whole` run lasts
-        while any process that it left behind is still working.
+        while any process that it left behind is still working. After `limit` seconds, it is killed.
 
         The program stays in our process group, so the terminal and Ctrl-Z reach it as usual.
         """
@@ -68,6 +70,9 @@ class Runner:
                     child = subprocess.Popen(command, env=settings, **streams)
                 if waiting:
                     threading.Thread(target=_remind, args=(waiting, ended), daemon=True).start()
+                if limit:
+                    watch = (self.folder, child.pid, limit, ended)
+                    threading.Thread(target=_kill_after, args=watch, daemon=True).start()
                 os.waitid(os.P_PID, child.pid, os.WEXITED | os.WNOWAIT)
                 end = time.monotonic()
                 self.seconds += end - start
@@ -84,7 +89,14 @@ class Runner:
             finally:
                 ended.set()
         cpu = usage.ru_utime + usage.ru_stime
-        return ExitStatus(child.returncode, end - start, cpu, usage.ru_stime, start)
+        return ExitStatus(
+            child.returncode, end - start, cpu, usage.ru_stime, start, None, usage.ru_minflt
+        )
+
+
+def _kill_after(folder: Path, process: int, seconds: float, ended: threading.Event) -> None:
+    if not ended.wait(seconds):
+        kill_all(folder, process)
 
 
 def _remind(waiting: Callable[[float], object], ended: threading.Event) -> None:

@@ -163,3 +163,4 @@ class Recording:
     samples: Samples = field(default_factory=Samples)
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # lines, by file and number
     python_lines: list[PythonLine] = field(default_factory=list)
+    command: list[str] = field(default_factory=list)  # empty for a Python function

@@ -6,7 +6,15 @@ from pathlib import Path
 
 from ...base.formatting import format_bytes
 from ...results.profile import ProgramProfile
-from ..text.profile import amount, gain_text, obstacle_name, python_cells, region_cells, summary
+from ..text.profile import (
+    amount,
+    gain_text,
+    obstacle_name,
+    python_cells,
+    region_cells,
+    summary,
+    tune_introduction,
+)
 from .linked_roofline import linked_roofline
 from .rendering import render
 
@@ -32,6 +40,7 @@ def profile_page(profile: ProgramProfile) -> str:
         "profile.html",
         profile=profile,
         parts=parts,
+        tune_introduction=tune_introduction(profile),
         python_cells=python_cells,
         summary=summary(profile, profile.regions),
         suggestions=suggestions,

@@ -5,12 +5,12 @@ from itertools import islice
 from typing import TypeVar
 
 from ...base.formatting import figure, format_bytes, format_seconds
-from ...base.text import bullets, joined, paragraph, shortened, table
+from ...base.text import bullets, continued, joined, paragraph, printable, shortened, table
 from ...results.labels import marked, own_roof
-from ...results.profile import Finding, ProgramProfile, PythonReport, RegionReport
+from ...results.profile import WORTH_ADVICE, Finding, ProgramProfile, PythonReport, RegionReport
 from ...results.row import Row
 
-_LONGEST_NAME, _MOST_ADVISED, _WORTH_ADVICE, _LEAST_CALL = 60, 6, 0.03, 0.05
+_LONGEST_NAME, _MOST_ADVISED, _LEAST_CALL = 60, 6, 0.05
 _WORTH_A_ROW, _WORTH_A_LINE = 0.003, 0.01  # of the time
 _MOST_LINES, _LONGEST_LINE, _NATIVE_UNDER_PYTHON = 4, 30, 8
 Report = TypeVar("Report", bound=RegionReport)
@@ -64,7 +64,16 @@ def profile_text(profile: ProgramProfile, top: int) -> str:
     if profile.findings:
         sections.append(bullets("The whole program", (advice(x, None) for x in profile.findings)))
     sections += _advice_on(shown, {finding.obstacle for finding in profile.findings})
+    if profile.tune_command:
+        command = continued(printable(profile.tune_command))
+        sections.append(f"{paragraph(tune_introduction(profile))}\n{command}")
     return "\n\n".join(sections)
+
+
+def tune_introduction(profile: ProgramProfile) -> str:
+    if "{flags}" in (profile.tune_command or ""):
+        return "To measure what such flags and settings gain, check this build command, and run:"
+    return "To measure what such settings gain, run:"
 
 
 def _worth_rows(regions: list[Report]) -> list[Report]:
@@ -83,7 +92,7 @@ def _traffic_table(heading: str, regions: Sequence[RegionReport]) -> list[str]:
 def _advice_on(regions: Sequence[RegionReport], covered: Collection[str]) -> Iterator[str]:
     for region in regions[:_MOST_ADVISED]:
         findings = [each for each in region.findings if each.obstacle not in covered]
-        if findings and (region.row.time_share or 0) >= _WORTH_ADVICE:
+        if findings and (region.row.time_share or 0) >= WORTH_ADVICE:
             place = region.place and f"({region.place})"
             name = joined(" ", shortened(region.row.kernel, _LONGEST_NAME), place)
             yield bullets(paragraph(name), (advice(x, region) for x in findings))

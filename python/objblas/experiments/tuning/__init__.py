@@ -1,0 +1,1 @@
+"""Tries settings and compiler flags on the user's program, and keeps those that help."""

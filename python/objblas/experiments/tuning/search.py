@@ -1,0 +1,175 @@
+"""Finds a good combination in few runs, and then tests it afresh. It knows nothing of programs."""
+
+import random
+import statistics
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from ...measure.ranking import median_interval
+from .flags import FlagSettings
+from .settings import BASELINE, Combination, Setting
+
+LEAST_PAIRS, _MOST_PAIRS = 6, 10  # fewer cannot give a 95% range
+LEAST_GAIN = 1.02
+# After each round: how slow a challenger may seem beside the leader, and how many go on.
+_ROUNDS = ((1.08, 6), (1.0, 4), (1 / LEAST_GAIN, 3), (1 / LEAST_GAIN, 3))
+_LEADER_EVERY = 5  # runs
+_OBVIOUS = 1.25  # a ratio of times that two runs settle
+_LONGEST_STALL = 1.4
+_RUNS_TO_PRUNE = 12
+
+
+class Trials(Protocol):
+    def runs_left(self) -> int: ...
+
+    def identity(self, combination: Combination) -> object:
+        """Equal for combinations that run the same code in the same way. None if it has failed."""
+
+    def seconds(self, combination: Combination) -> float | None: ...
+
+
+class Confirmation(NamedTuple):
+    seconds: list[float]
+    gain: float
+    low: float
+    high: float
+
+    @property
+    def is_clear(self) -> bool:
+        return self.low > 1 and self.gain >= LEAST_GAIN
+
+
+class Search:
+    def __init__(self, trials: Trials) -> None:
+        self.leader, self._trials, self._random = BASELINE, trials, random.Random(0)
+        self.was_cut_short = False
+        self._stalls: list[float] = []
+        self.repeats: set[Combination] = set()  # that proved to be another's code, and never ran
+        # With few runs, trying something matters more than a narrow range.
+        self._pairs = max(LEAST_PAIRS, min(_MOST_PAIRS, trials.runs_left() // 8))
+        self._reserve = 2 * self._pairs + min(_RUNS_TO_PRUNE, trials.runs_left() // 8)
+
+    def explore(self, environment: Sequence[Setting], flags: FlagSettings | None) -> None:
+        """Flags come first, since faster code can change which settings matter."""
+        if flags:
+            (*_, highest), native = flags.levels, flags.targets[0]
+            # Wider vectors often pay only together with the higher level.
+            pairs = [(highest, target) for target in flags.targets]
+            self._improve([*((x,) for x in (*flags.levels, native)), *pairs], combine=False)
+            # This CPU's own target may have lost only by its gathers, or its width.
+            self._improve([(native, x) if x.needs else (x,) for x in flags.refinements])
+        self._improve([(setting,) for setting in environment])
+        self._reserve = 2 * self._pairs
+        self._prune()
+
+    def confirm(self) -> Confirmation | None:
+        """In fresh runs, since the best of many is flattered by noise."""
+        own, gains = [], list[float]()
+        while (
+            self.leader != BASELINE and len(gains) < self._pairs and self._trials.runs_left() >= 2
+        ):
+            # The baseline runs last, and so has written any files that are left.
+            order = (self.leader, BASELINE)[:: -1 if (self._pairs - len(gains)) % 2 == 0 else 1]
+            times = {each: self._trials.seconds(each) for each in order}
+            mine, theirs = times[self.leader], times[BASELINE]
+            if not (mine and theirs):
+                return None
+            own.append(mine)
+            gains.append(theirs / mine)
+        if len(gains) < LEAST_PAIRS:
+            self.was_cut_short |= self.leader != BASELINE
+            return None
+        return Confirmation(own, statistics.median(gains), *median_interval(gains))
+
+    def _improve(self, changes: list[tuple[Setting, ...]], combine: bool = True) -> None:
+        """The best change is made. The others that helped are then tried on top of it."""
+        while changes:
+            challengers = {self.leader.plus(*change): change for change in changes}
+            winners = self._race(challengers)
+            if not winners:
+                return
+            self.leader, taken = winners[0], challengers[winners[0]][-1].knob
+            helped = (challengers[each] for each in winners[1:] if combine)
+            changes = [change for change in helped if change[-1].knob != taken]
+
+    def _race(self, challengers: Iterable[Combination]) -> list[Combination]:
+        """Those that beat the leader, the fastest first."""
+        seen, alive = {self._trials.identity(self.leader)}, list[Combination]()
+        times: dict[Combination, list[float]] = {self.leader: []}
+        for each in challengers:
+            if not self._can_run(len(alive) + 2):
+                break
+            if (identity := self._trials.identity(each)) in seen:
+                self.repeats.add(each)
+            elif identity is not None:
+                seen.add(identity)
+                alive.append(each)
+        if alive and self.leader != BASELINE:
+            self._trials.seconds(BASELINE)
+        for number, (slowest, most) in enumerate(_ROUNDS):
+            if not alive or not self._can_run(len(alive) + 1):
+                break
+            alive = self._round(alive, times)
+            if not times[self.leader]:
+                return []
+            paces = {x: _typical(times[x]) / _typical(times[self.leader]) for x in alive}
+            if not number:  # one slow run may be another job's doing
+                slowest = max(slowest, self._usual_stall())
+            alive = sorted((x for x in alive if paces[x] < slowest), key=paces.__getitem__)[:most]
+            if number and len(alive) == 1 and paces[alive[0]] < 1 / _OBVIOUS:
+                break
+        timed = (x for x in alive if x in times)
+        return [x for x in timed if _typical(times[self.leader]) / _typical(times[x]) >= LEAST_GAIN]
+
+    def _usual_stall(self) -> float:
+        """How much slower than its usual self a leader has been seen to run."""
+        return min(_LONGEST_STALL, max(self._stalls, default=1))
+
+    def _round(
+        self, entrants: list[Combination], times: dict[Combination, list[float]]
+    ) -> list[Combination]:
+        """Each runs once, with the leader among them. Returns those that did not fail."""
+        order, failed = self._random.sample(entrants, len(entrants)), set()
+        for place in range(min(len(order), _LEADER_EVERY) // 2, len(order) + 1, _LEADER_EVERY + 1):
+            order.insert(place, self.leader)
+        for each in order:
+            if (seconds := self._trials.seconds(each)) is None:
+                failed.add(each)
+            else:
+                times.setdefault(each, []).append(seconds)
+        if own := times.get(self.leader):
+            self._stalls.append(max(own) / _typical(own))
+        return [each for each in entrants if each not in failed]
+
+    def _prune(self) -> None:
+        """A setting stays only if the leader is slower without it."""
+        for setting in reversed(self.leader.settings):
+            plainer = self.leader.without(setting)
+            if plainer not in (BASELINE, self.leader) and not self._is_slower(plainer):
+                self.leader = plainer
+
+    def _is_slower(self, plainer: Combination) -> bool:
+        identity = self._trials.identity(plainer) if self._can_run(4) else None
+        if identity == self._trials.identity(self.leader):
+            return False
+        times: dict[Combination, list[float]] = {}
+        ratio = float("inf")  # without runs, the evidence that brought the setting in stands
+        for number in range(len(_ROUNDS)):
+            if identity is None or not self._can_run(2):
+                break
+            if not self._round([plainer], times) or self.leader not in times:
+                return True
+            ratio = _typical(times[plainer]) / _typical(times[self.leader])
+            if number and not 1 / LEAST_GAIN < ratio < _OBVIOUS:
+                break
+        return ratio >= LEAST_GAIN
+
+    def _can_run(self, runs: int) -> bool:
+        has_room = self._trials.runs_left() >= self._reserve + runs
+        self.was_cut_short |= not has_room
+        return has_room
+
+
+def _typical(seconds: Sequence[float]) -> float:
+    """The mean of the faster half, since other work only ever slows a run."""
+    return statistics.fmean(sorted(seconds)[: (len(seconds) + 1) // 2])
