@@ -16,7 +16,7 @@ _ROUNDS = ((1.08, 6), (1.0, 4), (1 / LEAST_GAIN, 3), (1 / LEAST_GAIN, 3))
 _LEADER_EVERY = 5  # runs
 _OBVIOUS = 1.25  # a ratio of times that two runs settle
 _LONGEST_STALL = 1.4
-_RUNS_TO_PRUNE = 12
+_RUNS_TO_PRUNE, _RUNS_A_SETTING = 10, 3
 
 
 class Trials(Protocol):
@@ -47,24 +47,30 @@ class Search:
         self.repeats: set[Combination] = set()  # that proved to be another's code, and never ran
         # With few runs, trying something matters more than a narrow range.
         self._pairs = max(LEAST_PAIRS, min(_MOST_PAIRS, trials.runs_left() // 8))
-        self._reserve = 2 * self._pairs + min(_RUNS_TO_PRUNE, trials.runs_left() // 8)
+        self._pruning = min(_RUNS_TO_PRUNE, trials.runs_left() // 8)
+        self._later = 0  # runs that are kept for the later stages
+        self._gain = 1.0  # of the leader, roughly
 
     def explore(self, environment: Sequence[Setting], flags: FlagSettings | None) -> None:
         """Flags come first, since faster code can change which settings matter."""
+        self._later = self._pruning + min(
+            _RUNS_A_SETTING * len(environment), self._trials.runs_left() // 3
+        )
         if flags:
-            (*_, highest), native = flags.levels, flags.targets[0]
-            # Wider vectors often pay only together with the higher level.
-            pairs = [(highest, target) for target in flags.targets]
-            self._improve([*((x,) for x in (*flags.levels, native)), *pairs], combine=False)
-            # This CPU's own target may have lost only by its gathers, or its width.
-            self._improve([(native, x) if x.needs else (x,) for x in flags.refinements])
+            self._improve_flags(flags)
+        self._later, before = self._pruning, self._gain
         self._improve([(setting,) for setting in environment])
-        self._reserve = 2 * self._pairs
+        was_cut_short = self.was_cut_short
+        if flags and self._gain > _OBVIOUS * before:  # which may have hidden what flags can do
+            self._improve_flags(flags)
+        self._later, self.was_cut_short = 0, was_cut_short
         self._prune()
 
     def confirm(self) -> Confirmation | None:
         """In fresh runs, since the best of many is flattered by noise."""
         own, gains = [], list[float]()
+        if self._trials.runs_left() < 2 * self._pairs:
+            self._pairs = LEAST_PAIRS
         while (
             self.leader != BASELINE and len(gains) < self._pairs and self._trials.runs_left() >= 2
         ):
@@ -81,6 +87,14 @@ class Search:
             return None
         return Confirmation(own, statistics.median(gains), *median_interval(gains))
 
+    def _improve_flags(self, flags: FlagSettings) -> None:
+        (*_, highest), native = flags.levels, flags.targets[0]
+        # Wider vectors often pay only together with the higher level.
+        pairs = [(highest, target) for target in flags.targets]
+        self._improve([*((x,) for x in (*flags.levels, native)), *pairs], combine=False)
+        # This CPU's own target may have lost only by its gathers, or its width.
+        self._improve([(native, x) if x.needs else (x,) for x in flags.refinements])
+
     def _improve(self, changes: list[tuple[Setting, ...]], combine: bool = True) -> None:
         """The best change is made. The others that helped are then tried on top of it."""
         while changes:
@@ -90,7 +104,10 @@ class Search:
                 return
             self.leader, taken = winners[0], challengers[winners[0]][-1].knob
             helped = (challengers[each] for each in winners[1:] if combine)
-            changes = [change for change in helped if change[-1].knob != taken]
+            others = {x[-1].knob: x for x in reversed(list(helped)) if x[-1].knob != taken}
+            changes = list(others.values())
+            if len(changes) > 1:  # all at once, which saves rounds if they add up
+                changes.append(tuple(setting for change in changes for setting in change))
 
     def _race(self, challengers: Iterable[Combination]) -> list[Combination]:
         """Those that beat the leader, the fastest first."""
@@ -116,10 +133,12 @@ class Search:
             if not number:  # one slow run may be another job's doing
                 slowest = max(slowest, self._usual_stall())
             alive = sorted((x for x in alive if paces[x] < slowest), key=paces.__getitem__)[:most]
-            if number and len(alive) == 1 and paces[alive[0]] < 1 / _OBVIOUS:
+            following = paces[alive[1]] if len(alive) > 1 else 1
+            if number and alive and _OBVIOUS * paces[alive[0]] < following:
                 break
-        timed = (x for x in alive if x in times)
-        return [x for x in timed if _typical(times[self.leader]) / _typical(times[x]) >= LEAST_GAIN]
+        gains = {x: _typical(times[self.leader]) / _typical(times[x]) for x in alive if x in times}
+        self._gain *= max(1, *gains.values(), 1)
+        return [each for each, gain in gains.items() if gain >= LEAST_GAIN]
 
     def _usual_stall(self) -> float:
         """How much slower than its usual self a leader has been seen to run."""
@@ -165,7 +184,8 @@ class Search:
         return ratio >= LEAST_GAIN
 
     def _can_run(self, runs: int) -> bool:
-        has_room = self._trials.runs_left() >= self._reserve + runs
+        confirming = 2 * (LEAST_PAIRS if self._gain > _OBVIOUS**2 else self._pairs)
+        has_room = self._trials.runs_left() >= confirming + self._later + runs
         self.was_cut_short |= not has_room
         return has_room
 
