@@ -46,7 +46,7 @@ def project():
 
 def test_a_setting_is_found_confirmed_and_ready_to_paste(cli):
     done = cli("tune --", working(f'{TUNED}; puts("7"); {NOTED}'))
-    assert done.out.splitlines()[-1] == "export MALLOC_MMAP_THRESHOLD_=1000000000"
+    assert "export MALLOC_MMAP_THRESHOLD_=1000000000" in done.out.splitlines()[-2:]
     assert "95% range" in done.out and "up to 100 times" in done.err
     runs, rows = Path("runs").read_text().split(), objblas.load("results.csv")
     assert len(runs) <= 100 and runs[-20:].count("plain") == 10 and runs[-1] == "plain"

@@ -1,5 +1,6 @@
 """Finds a good combination in few runs, and then tests it afresh. It knows nothing of programs."""
 
+import math
 import random
 import statistics
 from collections.abc import Iterable, Sequence
@@ -44,6 +45,8 @@ class Search:
         self.leader, self._trials, self._random = BASELINE, trials, random.Random(0)
         self.was_cut_short = False
         self._stalls: list[float] = []
+        self._steps: list[float] = []  # the ratios of leaders' successive times, above 1
+        self._brought: dict[Setting, float] = {}  # the gain with which each came in
         self.repeats: set[Combination] = set()  # that proved to be another's code, and never ran
         # With few runs, trying something matters more than a narrow range.
         self._pairs = max(LEAST_PAIRS, min(_MOST_PAIRS, trials.runs_left() // 8))
@@ -99,9 +102,11 @@ class Search:
         """The best change is made. The others that helped are then tried on top of it."""
         while changes:
             challengers = {self.leader.plus(*change): change for change in changes}
-            winners = self._race(challengers)
+            before, winners = self._gain, self._race(challengers)
             if not winners:
                 return
+            added = set(winners[0].settings) - set(self.leader.settings)
+            self._brought |= dict.fromkeys(added, self._gain / before)
             self.leader, taken = winners[0], challengers[winners[0]][-1].knob
             helped = (challengers[each] for each in winners[1:] if combine)
             others = {x[-1].knob: x for x in reversed(list(helped)) if x[-1].knob != taken}
@@ -158,30 +163,36 @@ class Search:
                 times.setdefault(each, []).append(seconds)
         if own := times.get(self.leader):
             self._stalls.append(max(own) / _typical(own))
+            if len(own) > 1:
+                self._steps.append(max(own[-2:]) / min(own[-2:]))
         return [each for each in entrants if each not in failed]
 
     def _prune(self) -> None:
-        """A setting stays only if the leader is slower without it."""
-        for setting in reversed(self.leader.settings):
+        """A setting stays only if the leader is slower without it, by more than the noise."""
+        least = max(LEAST_GAIN, statistics.median(self._steps or [1]))
+        for setting in sorted(self.leader.settings, key=self._brought.__getitem__):
             plainer = self.leader.without(setting)
-            if plainer not in (BASELINE, self.leader) and not self._is_slower(plainer):
+            if plainer in (BASELINE, self.leader):
+                continue
+            # Without runs, only a gain that was well above the noise stands.
+            loss = self._loss(plainer) or self._brought[setting] / least**2
+            if loss < least:
                 self.leader = plainer
 
-    def _is_slower(self, plainer: Combination) -> bool:
-        identity = self._trials.identity(plainer) if self._can_run(4) else None
-        if identity == self._trials.identity(self.leader):
-            return False
+    def _loss(self, plainer: Combination) -> float | None:
+        """How many times slower it is than the leader. None if no runs are left to tell."""
+        if not self._can_run(4):
+            return None
+        if self._trials.identity(plainer) == self._trials.identity(self.leader):
+            return 1
         times: dict[Combination, list[float]] = {}
-        ratio = float("inf")  # without runs, the evidence that brought the setting in stands
         for number in range(len(_ROUNDS)):
-            if identity is None or not self._can_run(2):
-                break
             if not self._round([plainer], times) or self.leader not in times:
-                return True
+                return math.inf
             ratio = _typical(times[plainer]) / _typical(times[self.leader])
-            if number and not 1 / LEAST_GAIN < ratio < _OBVIOUS:
+            if (number and not 1 < ratio < _OBVIOUS) or not self._can_run(2):
                 break
-        return ratio >= LEAST_GAIN
+        return ratio
 
     def _can_run(self, runs: int) -> bool:
         confirming = 2 * (LEAST_PAIRS if self._gain > _OBVIOUS**2 else self._pairs)
