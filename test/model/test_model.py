@@ -152,7 +152,7 @@ def test_the_priority_of_the_compute_roof():
 
 
 def test_every_preset_loads_and_has_sources():
-    assert len(shipped_documents()) == 15
+    assert len(shipped_documents()) == 16
     for name in shipped_documents():
         assert load_preset(name).name == name
         assert load_preset(name).sources

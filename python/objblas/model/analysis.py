@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ..base.documents import VERSIONS
+from .expected.estimates import Expected
 from .hardware import Roofs
 from .levels import GPU_LEVELS, Level
 from .roofline import Limit, lowest_roof
@@ -47,6 +48,7 @@ class Analysis:
     advice: tuple[Advice, ...] = ()
     details: dict[str, Any] = field(default_factory=dict)  # the further keys of `as_dict`
     remarks: tuple[str, ...] = ()
+    expected: Expected | None = None
 
     def __post_init__(self) -> None:
         figures = {
@@ -88,6 +90,29 @@ class Analysis:
         return self._limit().seconds or None
 
     @property
+    def warm_seconds(self) -> float | None:
+        """The least time if the operands are in the LLC already. None unless they fit it, and DRAM
+        is what binds."""
+        moved = self.traffic.get(Level.DRAM)
+        if self.bound != Level.DRAM or not (moved and moved <= (self.roofs.llc_bytes or 0)):
+            return None
+        traffic = {**self.traffic, Level.LLC: self.traffic.get(Level.LLC, moved), Level.DRAM: 0}
+        limit = lowest_roof(
+            self.flops, 1e3 * self.roofs.peak_tflops, traffic, self.roofs.bandwidth_gbs
+        )
+        return limit.seconds if limit else None
+
+    @property
+    def expected_seconds(self) -> float | None:
+        """What a tuned library takes. None where the preset has no basis for that."""
+        return self.expected.seconds if self.expected else None
+
+    @property
+    def expected_range(self) -> tuple[float, float] | None:
+        """It holds four in five measured cases."""
+        return (self.expected.low, self.expected.high) if self.expected else None
+
+    @property
     def achieved_tflops(self) -> float | None:
         return self.seconds and self.flops / self.seconds / 1e12
 
@@ -102,6 +127,10 @@ class Analysis:
             "peak_tflops": self.roofs.peak_tflops,
             "attainable_tflops": self.attainable_tflops,
             "predicted_seconds": self.predicted_seconds,
+            "warm_seconds": self.warm_seconds,
+            "expected_seconds": self.expected_seconds,
+            "expected_range": self.expected_range and list(self.expected_range),
+            "expected_causes": self.expected and self.expected.causes,
             "achieved_tflops": self.achieved_tflops,
             "percent_of_roof": self._limit().percent(self.seconds) or None,
             "bound": self.bound,

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from ..base.names import choose
 from ..base.quantities import positive
+from .calibration import Calibration, Link
 from .dtypes import STORED_BYTES, dtype_name
 from .levels import Level
 from .presets import UNITS, Preset, Units, load_preset
@@ -32,6 +33,10 @@ class Roofs:
     multicast: bool = False  # blocks may share a read of the LLC; never assumed of a given roof
 
     l2_gbs: float | None = None  # a CPU's middle cache, which the calculator does not model
+    llc_bytes: float | None = None
+    calibration: Calibration | None = None
+    link: Link | None = None
+    other_peaks: dict[str, float] = field(default_factory=dict)  # by dtype, on the same unit
 
     def balance(self, level: str) -> float | None:
         """The intensity at which a level's ceiling reaches the peak."""
@@ -60,7 +65,7 @@ def roofs(
         if device is None or not device.clock_mhz:
             raise ValueError("`frequency_mhz` needs a preset that states its clock_mhz")
 
-    sources, bandwidths = {"compute": "given"}, {}
+    sources, bandwidths, other_peaks = {"compute": "given"}, {}, {}
     if peak_tflops is not None:
         peak = positive("peak_tflops", peak_tflops)
     elif device is None:
@@ -73,6 +78,9 @@ def roofs(
             raise ValueError(f"{device.name} has no {wanted} peak; give it with `peak_tflops`")
         scale, note = _clock_scale(device, chosen, frequency_mhz)
         peak, sources["compute"] = peaks[chosen] * scale, f"{device.name}, {chosen} peak{note}"
+        other_peaks = {
+            x: own[chosen] * scale for x, own in device.peak_tflops.items() if chosen in own
+        }
 
     for level, given in zip(Level, (bw_l1_gbs, bw_l2_gbs, bw_llc_gbs, bw_mem_gbs)):
         if given is not None:
@@ -95,6 +103,10 @@ def roofs(
         on_matrix_unit=unit != "vector" and "matrix" in device.peak_tflops.get(dtype, {}),
         multicast=bool(device.units and device.units.feed != "subgroup") and bw_llc_gbs is None,
         l2_gbs=l2_gbs,
+        llc_bytes=device.llc_mib and device.llc_mib * 2**20,
+        calibration=device.calibration,
+        link=device.link,
+        other_peaks=other_peaks,
     )
 
 

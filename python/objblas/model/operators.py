@@ -12,7 +12,9 @@ from ..base.quantities import positive
 from . import screens
 from .advice import advise
 from .analysis import Advice, Analysis
-from .counts import Counts, attention_counts, gemm_counts
+from .counts import Counts, attention_counts, element_bytes, gemm_counts
+from .expected.estimates import Expected, expected_attention, expected_gemm
+from .expected.kernels import Heads, Product
 from .hardware import Roofs
 from .levels import GPU_LEVELS, Level
 from .resources import launch
@@ -36,6 +38,7 @@ class _Operator:
     problems: int  # independent ones, each tiled by blocks of its own
     # A change of shape that reaches memory's balance point: in words, and as arguments.
     reshape: Callable[[float], tuple[str, dict[str, Any]] | None]
+    expect: Callable[[float, float], Expected | None]  # from its bounds, cold and warm
 
 
 def gemm(
@@ -71,8 +74,12 @@ def gemm(
             else None
         )
 
+    def expect(cold: float, warm: float) -> Expected | None:
+        output = max(2, element_bytes(out_dtype or roofs.dtype)) * (2 if accumulate else 1)
+        return expected_gemm(roofs, Product(m, n, k, batch, output_bytes=output), cold, warm)
+
     operator = _Operator(
-        title, lambda span: count(reuse=span), (m, n), None, (), remedy, batch, reshape
+        title, lambda span: count(reuse=span), (m, n), None, (), remedy, batch, reshape, expect
     )
     result = _analyse(operator, roofs, **known)
     if batch > 1 and result.bound == Level.DRAM and m < min(n, k):
@@ -132,8 +139,15 @@ def attention(
         if unfused
         else "share K and V among more query heads, or narrow their type"
     )
+
+    def expect(cold: float, warm: float) -> Expected | None:
+        heads = Heads(b, h, h_kv or h, s, s_kv or s, d, causal)
+        return None if unfused else expected_attention(roofs, heads, cold, warm)
+
     assumptions = ("Softmax flops are left out.",)
-    operator = _Operator(title, count, (s, s_kv or s), d, assumptions, remedy, b * h, reshape)
+    operator = _Operator(
+        title, count, (s, s_kv or s), d, assumptions, remedy, b * h, reshape, expect
+    )
     return _analyse(operator, roofs, **known)
 
 
@@ -156,6 +170,10 @@ def _analyse(
         raise ValueError("`tile` and `subgroups` go together")
     least = operator.count(None)
     traffic: dict[Level, float] = {Level.DRAM: least.bytes}
+    # A library has tiles of its own, so its time follows from the shape alone.
+    plain = Analysis(operator.title, roofs, least.flops, dict(traffic))
+    cold = plain.predicted_seconds or 0
+    expected = operator.expect(cold, plain.warm_seconds or cold)
     basis = {Level.DRAM: "DRAM bytes are a best case: each operand moves once."}
     details: dict[str, Any] = {}
     stages: dict[Level, Analysis] = {}
@@ -202,7 +220,12 @@ def _analyse(
         least.flops,
         {**traffic, **measured},
         seconds=None if time_ms is None else positive("time_ms", time_ms) / 1e3,
-        assumptions=(*basis.values(), *operator.assumptions),
+        assumptions=(
+            *basis.values(),
+            *operator.assumptions,
+            *([expected.basis] if expected else []),
+        ),
+        expected=expected,
         details=details,
         remarks=tuple(remarks),
     )
@@ -321,7 +344,15 @@ def _doubts(result: Analysis) -> tuple[str, ...]:
             f" {result.roofs.peak_tflops:.4g}; check its unit, the shape and the dtype"
         )
     for level in map(result.level, GPU_LEVELS):
-        if level.bytes and level.ceiling_tflops and achieved > level.ceiling_tflops:
+        may_be_warm = level.name == Level.DRAM and result.seconds >= (
+            result.warm_seconds or math.inf
+        )
+        if (
+            level.bytes
+            and level.ceiling_tflops
+            and achieved > level.ceiling_tflops
+            and not may_be_warm
+        ):
             found.append(
                 f"the time implies {level.bytes / result.seconds / 1e9:.5g} GB/s at {level.name},"
                 f" above its roof of {level.bandwidth_gbs:.5g}; check the time and the bytes"

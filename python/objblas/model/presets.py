@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ..base.formatting import counted
 from ..base.names import choose
 from ..base.notices import warn
 from ..base.quantities import parse_real, positive, whole
+from .calibration import Calibration, Link
 from .dtypes import ELEMENT_BYTES, STORED_BYTES, dtype_name
 from .foreign_roofs import from_ert, from_rocprof
 from .levels import Level
@@ -22,6 +23,7 @@ UNITS = ("matrix", "vector")
 _KEYS = (
     *("format_version", "name", "description", "vendor", "architecture", "clock_mhz", "mma_atom"),
     *("peak_tflops", "bandwidth_gbs", "sources", "doubt", "memory_gib", "units"),
+    *("llc_mib", "link", "calibration"),
 )
 
 
@@ -56,6 +58,15 @@ class Preset:
     doubt: str | None = None  # why measured roofs should not be trusted
     memory_gib: float | None = None
     units: Units | None = None
+    llc_mib: float | None = None
+    link: Link | None = None
+    calibration: Calibration | None = None
+
+
+def document_of(preset: Preset) -> dict[str, Any]:
+    """As a file has it."""
+    bandwidths = {level.lower(): rate for level, rate in preset.bandwidth_gbs.items()}
+    return {**asdict(preset), "bandwidth_gbs": bandwidths}
 
 
 def shipped_documents() -> dict[str, Any]:
@@ -120,6 +131,9 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
     atom, sources = document.get("mma_atom"), document.get("sources", [])
     if atom is not None and (not isinstance(atom, list) or len(atom) != 3):
         raise ValueError("mma_atom must be a list of three sizes")
+    sizes = _numbers(
+        "the preset", {key: document.get(key) for key in ("memory_gib", "llc_mib")}, ""
+    )
     return Preset(
         name=str(document.get("name") or Path(origin).stem),
         description=str(document.get("description", "")),
@@ -131,11 +145,38 @@ def _from_described(document: dict[str, Any], origin: str) -> Preset:
         architecture=str(document.get("architecture", "")).strip().lower(),
         mma_atom=tuple(_count("mma_atom", size) for size in atom) if atom else None,
         doubt=str(document["doubt"]) if document.get("doubt") else None,
-        memory_gib=_numbers("the preset", {"memory_gib": document.get("memory_gib")}, "").get(
-            "memory_gib"
-        ),
+        memory_gib=sizes.get("memory_gib"),
         units=None if document.get("units") is None else _units(document["units"]),
+        llc_mib=sizes.get("llc_mib"),
+        link=None if document.get("link") is None else _link(document["link"]),
+        calibration=None
+        if document.get("calibration") is None
+        else _calibration(document["calibration"]),
     )
+
+
+def _link(given: Any) -> Link:
+    given = _mapping("link", given, [column.name for column in fields(Link)])
+    numbers = _numbers("link", {name: value for name, value in given.items() if value != 0}, "")
+    if "gbs" not in numbers:
+        raise ValueError("link.gbs is missing")
+    return Link(**numbers)
+
+
+def _calibration(given: Any) -> Calibration:
+    """`like` names a shipped preset whose numbers it takes."""
+    names = [column.name for column in fields(Calibration)]
+    given = _mapping("calibration", given, [*names, "like"])
+    if "like" in given:
+        kin = load_preset(choose("calibration.like", given.pop("like"), shipped_documents()))
+        given = {**(asdict(kin.calibration) if kin.calibration else {}), **given}
+    source = str(given.pop("source", ""))
+    numbers = _numbers("calibration", given, "")
+    for kind in {name.partition("_")[0] for name in numbers}:
+        needed = (x for x in names if x.startswith((kind, "memory", "llc", "unit")))
+        if missing := [name for name in needed if name not in numbers]:
+            raise ValueError(f"calibration.{missing[0]} is missing")
+    return Calibration(source, **numbers)
 
 
 def _units(given: Any) -> Units:

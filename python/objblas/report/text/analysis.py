@@ -14,6 +14,7 @@ def analysis_text(analysis: Analysis) -> str:
     sections = [
         _verdict(analysis),
         f"{paragraph(f'{analysis.title}, on {device} (modelled)')}\n{_work(analysis)}",
+        _causes(analysis),
         _levels(analysis),
         _walk(analysis),
         _resources(analysis),
@@ -85,6 +86,17 @@ def _verdict(analysis: Analysis) -> str:
             f"Bound: {analysis.bound}, at {attainable:.4g} TFLOP/s."
             f" Predicted: at least {time}{step}."
         )
+    if analysis.warm_seconds:
+        lines.append(
+            "That is from cold. Its operands would fit in the LLC, and from there it takes at least"
+            f" {format_seconds(analysis.warm_seconds)}."
+        )
+    if expected := analysis.expected:
+        low, high = map(format_seconds, (expected.low, expected.high))
+        lines.append(
+            f"Expected of a tuned library: {format_seconds(expected.seconds)}; four in five such"
+            f" kernels take {low} to {high}."
+        )
     for name in analysis.traffic:
         if name not in analysis.roofs.bandwidth_gbs:
             argument = BANDWIDTH_ARGUMENTS[name]
@@ -109,7 +121,36 @@ def _verdict(analysis: Analysis) -> str:
         share = f", {achieved / attainable:.1%} of the roof" if attainable else ""
         rate = analysis.traffic[Level.DRAM] / analysis.seconds / 1e9
         lines.append(f"Achieved: {achieved:.4g} TFLOP/s{share}; {rate:.4g} GB/s from DRAM.")
+        lines += _standing(analysis, analysis.seconds)
     return "\n".join(map(paragraph, (*lines, *analysis.remarks)))
+
+
+def _standing(analysis: Analysis, seconds: float) -> list[str]:
+    expected, bound = analysis.expected, analysis.predicted_seconds
+    if not (expected and bound):
+        return []
+    verdict = "level with a tuned library"
+    if not expected.low <= seconds <= expected.high:
+        verdict = (
+            f"{'faster' if seconds < expected.low else 'slower'} than a tuned library usually is"
+        )
+    return [
+        f"Yours takes {seconds / bound:.3g} times the bound and {seconds / expected.seconds:.3g}"
+        f" times the expected time, and so is {verdict}."
+    ]
+
+
+def _causes(analysis: Analysis) -> str:
+    if not analysis.expected:
+        return ""
+    causes, seconds = analysis.expected.causes, analysis.expected.seconds
+    rows = [
+        (f"{'+' if part > 0 else '-'} {cause}", format_seconds(abs(part)))
+        for cause, part in causes.items()
+        if abs(part) >= 0.005 * seconds
+    ]
+    first = ("the bound, from the shape alone", format_seconds(seconds - sum(causes.values())))
+    return table(("Expected time", format_seconds(seconds)), [first, *rows])
 
 
 def _resources(analysis: Analysis) -> str:

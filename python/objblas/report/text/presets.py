@@ -1,6 +1,6 @@
 """The devices that the model knows, as text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from ...base.text import bullets, facts, paragraph, table
 from ...model.levels import GPU_LEVELS, Level
@@ -28,6 +28,11 @@ def preset_text(preset: Preset) -> str:
     pairs = [(f"{level.name} GB/s", _rate(preset, level)) for level in levels]
     pairs += [(f"{unit.title()} clock", f"{mhz:g} MHz") for unit, mhz in preset.clock_mhz.items()]
     pairs.append(("Memory", f"{preset.memory_gib:g} GiB" if preset.memory_gib else "unknown"))
+    if preset.llc_mib:
+        pairs.append(("LLC size", f"{preset.llc_mib:g} MiB"))
+    if preset.link:
+        pairs.append(("Link GB/s", f"{preset.link.gbs:g} from each device"))
+    pairs.append(("Expected times", preset.calibration.source if preset.calibration else "none"))
     if units := preset.units:
         each = f"{units.registers_kib} KiB of registers and {units.shared_kib} KiB of shared memory"
         pairs.append(("Multiprocessors", f"{units.count}, each with {each}"))
@@ -43,3 +48,12 @@ def preset_text(preset: Preset) -> str:
             bullets("Sources", preset.sources),
         ]
     )
+
+
+def fit_text(held_out: Mapping[str, tuple[int, float, float | None]]) -> str:
+    rows = [
+        (kind, count, f"{error:.1%}", "-" if in_range is None else f"{in_range:.0%}")
+        for kind, (count, error, in_range) in held_out.items()
+    ]
+    headings = ("Kind", "Rows", "Median error", "In the range")
+    return f"On the third of the shapes that were not fitted:\n{table(headings, rows)}"
