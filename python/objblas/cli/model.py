@@ -8,7 +8,7 @@ from functools import partial
 from .. import model
 from ..base.notices import warn
 from ..model.levels import Level
-from ..model.llm.study import study
+from ..model.llm.studying import PARALLEL, llm
 from ..model.presets import Preset, load_preset
 from ..report.text.analysis import analysis_text
 from ..report.text.llm import llm_text
@@ -134,11 +134,20 @@ def _add_language_model(parser: Parser, problem: Group) -> None:
     add("--batch", nargs="+", default=[1], help="sequences that run together (default 1)")
     add("--prompt", default=2048, help="tokens in a prompt (default 2048)")
     add("--context", help="tokens that are cached while decoding (default --prompt)")
-    add("--tp", default=1, help="devices that share each layer (default 1)")
-    problem.add_argument(
-        "--weight-dtype", metavar="DTYPE", help="also int4 or fp4 (default --dtype)"
+    add("--generate", help="tokens in an answer, for the rate from end to end")
+    add("--tp", nargs="+", default=[1], help="devices that share the model (default 1)")
+    meaning = "tensor (the default) cuts every matrix; expert spreads the experts and the requests"
+    problem.add_argument("--parallel", choices=PARALLEL, default="tensor", help=meaning)
+    add = partial(problem.add_argument, metavar="DTYPE")
+    add(
+        "--weight-dtype",
+        help="of all weights; also int4 or fp4 (default: the config's, or --dtype)",
     )
-    problem.add_argument("--kv-dtype", metavar="DTYPE", help="of the KV cache (default --dtype)")
+    add("--kv-dtype", help="of the KV cache (default: the config's, or --dtype)")
+    add(
+        "--gemm-dtype",
+        help="the arithmetic on quantised weights (default: the config's, or --dtype)",
+    )
 
 
 def find_preset(name: str | None, threads: int | None = None) -> Preset | None:
@@ -179,12 +188,18 @@ def _roofs(preset: str | None, options: argparse.Namespace) -> model.Roofs:
 
 def _run_language_model(options: argparse.Namespace) -> None:
     devices = [_roofs(name, options) for name in dict.fromkeys(options.preset or [None])]
-    names = ("batch", "prompt", "context", "tp", "weight_dtype", "kv_dtype")
-    found = study(options.config, devices, **arguments(options, *names))
+    names = ("batch", "prompt", "context", "generate", "tp", "parallel")
+    found = llm(
+        options.config,
+        devices,
+        **arguments(options, *names, "weight_dtype", "kv_dtype", "gemm_dtype"),
+    )
     if options.json:
         print_json(found.as_dict())
     else:
         show(llm_text(found.as_dict()))
+    for warning in found.warnings():
+        warn(warning)
     if options.plot:
         from ..report.charts.llm import llm_panels, llm_title
         from ..report.charts.panels import save_panels

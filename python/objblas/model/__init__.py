@@ -3,6 +3,7 @@
 from .analysis import Analysis
 from .counts import Counts, attention_counts, axpy_counts, gemm_counts
 from .hardware import Roofs, roofs
+from .llm.studying import llm  # as an attribute, the function takes the place of its package
 from .operators import attention, gemm
 from .screens import block, tile
 
@@ -16,6 +17,7 @@ __all__ = [
     "block",
     "gemm",
     "gemm_counts",
+    "llm",
     "roofs",
     "tile",
 ]

@@ -2,157 +2,169 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 from ...base.documents import VERSIONS
-from ...base.quantities import whole
-from ..dtypes import STORED_BYTES, dtype_name
+from ...base.formatting import format_bytes
 from ..hardware import Roofs
-from ..levels import Level
-from ..roofline import Limit, least_that, lowest_roof
-from .config import Matrix, read_architecture
-from .operators import Deployment, Operator
+from ..roofline import least_that
+from .assumptions import assumptions
+from .operators import Deployment, Exchange, Operator, Weights
+from .timing import arithmetic_on, expected_time, has_expected_times, least_time
 
 _LARGEST_BATCH = 2**24
+_SPARE = 0.1  # of the memory, which a server needs for activations and its own buffers
 
 
 @dataclass(frozen=True)
 class Study:
-    """Every figure is modelled, and is a bound: nothing can run faster."""
+    """Every figure is modelled. Those that are not called expected are bounds."""
 
-    deployment: Deployment
+    deployments: Sequence[Deployment]
     devices: Sequence[Roofs]
     batches: Sequence[int]
     prompt: int
-    context: int
+    context: int  # while decoding; over a whole answer, its mean
+    longest: int  # the tokens that a sequence's cache must hold
+    generate: int | None
     dtypes: dict[str, str]
+    unread_method: str | None = None  # of a quantization_config
 
-    def outcome(self, roofs: Roofs, batch: int) -> dict[str, Any]:
-        own = self.deployment
-        prefill = self._phase(roofs, own.step(batch, self.prompt, self.prompt), batch * self.prompt)
-        decode = self._phase(roofs, own.step(batch, 1, self.context), batch)
-        weights, cache = own.weight_bytes(), batch * own.cache_bytes(max(self.prompt, self.context))
+    @property
+    def parameters(self) -> int:
+        return self.deployments[0].model.parameters()
+
+    @cached_property
+    def results(self) -> list[dict[str, Any]]:
+        """One for each device, number of devices and batch."""
+        return [
+            self.outcome(roofs, deployment, batch)
+            for roofs in self.devices
+            for deployment in self.deployments
+            for batch in self.batches
+        ]
+
+    def outcome(self, roofs: Roofs, own: Deployment, batch: int) -> dict[str, Any]:
+        prefill = _phase(roofs, own, batch, self.prompt, self.prompt)
+        decode = _phase(roofs, own, batch, 1, self.context)
+        weights, a_sequence = own.weight_bytes(), own.cache_bytes(self.longest)
+        cache, room = own.own_batch(batch) * a_sequence, roofs.capacity_bytes
+        largest = room and int(max(0, room - weights) // a_sequence) * (own.devices // own.cuts)
+        expected = decode["expected_seconds"]
+        if expected and self.generate:  # prefill gives the first token
+            expected = (
+                prefill["expected_seconds"] + (self.generate - 1) * expected
+            ) / self.generate
         return {
             "preset": roofs.name,
+            "tp": own.devices,
             "batch": batch,
             "first_token_seconds": prefill["predicted_seconds"],
             "tokens_per_second": batch / decode["predicted_seconds"],
+            "expected_first_token_seconds": prefill["expected_seconds"],
+            "expected_tokens_per_second": expected and batch / expected,
             "weight_bytes": weights,
             "kv_bytes": cache,
-            "capacity_bytes": roofs.capacity_bytes,
-            "fits": None
-            if roofs.capacity_bytes is None
-            else weights + cache <= roofs.capacity_bytes,
+            "capacity_bytes": room,
+            "fits": None if room is None else weights + cache <= room,
+            "largest_batch": largest,
+            "arithmetic": sorted({arithmetic_on(roofs, x.storage.arithmetic) for x in own.weights}),
             "prefill": prefill,
             "decode": decode,
         }
 
-    def turning_batch(self, roofs: Roofs, matrix: Matrix) -> int | None:
+    def turning_batch(self, roofs: Roofs, weights: Weights) -> int | None:
         """The least batch at which a product is compute bound in decoding; None if it never is."""
+        product = self.deployments[0].product
         return least_that(
-            lambda batch: _limit(roofs, self.deployment.product(matrix, batch)).bound == "compute",
-            _LARGEST_BATCH,
+            lambda n: least_time(roofs, product(weights, n))[0] == "compute", _LARGEST_BATCH
         )
 
+    def warnings(self) -> list[str]:
+        found = [
+            f"on {own['tp']} x {own['preset']} at batch {own['batch']}, only {format_bytes(left)}"
+            " of the memory is left, and a server usually needs a tenth"
+            for own in self.results
+            if own["fits"]
+            for left in [own["capacity_bytes"] - own["weight_bytes"] - own["kv_bytes"]]
+            if left < _SPARE * own["capacity_bytes"]
+        ]
+        if self.unread_method is not None:
+            found.append(
+                f"the quantization_config's method {self.unread_method!r} is not known, so the"
+                " weights are taken as unquantised; give `weight_dtype`"
+            )
+        return found
+
     def as_dict(self) -> dict[str, Any]:
-        model = self.deployment.model
-        outcomes = [self.outcome(roofs, batch) for roofs in self.devices for batch in self.batches]
+        first, outcomes = self.deployments[0], self.results
+        whole = replace(first, devices=1, spreads_experts=False)
         return {
             "format_version": VERSIONS["model"],
-            "model_type": model.model_type,
-            "parameters": model.parameters(),
-            "active_parameters": model.parameters(active=True),
-            "kv_bytes_per_token": replace(self.deployment, tp=1).cache_bytes(1),
+            "model_type": first.model.model_type,
+            "parameters": self.parameters,
+            "active_parameters": first.model.parameters(active=True),
+            "kv_bytes_per_token": whole.cache_bytes(1) - whole.cache_bytes(0),
             "predicted_seconds": sum(
-                outcomes[0][phase]["predicted_seconds"] for phase in ("prefill", "decode")
+                outcomes[0][x]["predicted_seconds"] for x in ("prefill", "decode")
             ),
-            **{"prompt": self.prompt, "context": self.context, "tp": self.deployment.tp},
+            **{"prompt": self.prompt, "context": self.context, "generate": self.generate},
+            **{"tp": first.devices, "parallel": "expert" if first.spreads_experts else "tensor"},
             **self.dtypes,
             "results": outcomes,
             "compute_bound_from_batch": {
                 roofs.name: {
-                    own.name: self.turning_batch(roofs, own) for own in model.matrices if own.layers
+                    own.matrix.name: self.turning_batch(roofs, own) for own in first.weights
                 }
                 for roofs in self.devices
             },
-            "left_out": model.left_out,
-            "assumptions": self._assumptions(),
+            "left_out": first.model.left_out,
+            "assumptions": assumptions(self.deployments, self.devices, self.generate),
+            "warnings": self.warnings(),
         }
 
-    def _phase(self, roofs: Roofs, operators: list[Operator], tokens: int) -> dict[str, Any]:
-        limits = [_limit(roofs, operator) for operator in operators]
-        seconds = sum(limit.seconds for limit in limits)
-        in_memory = sum(limit.seconds for limit in limits if limit.bound is Level.DRAM) / seconds
-        return {
-            "predicted_seconds": seconds,
-            "flops": sum(operator.flops for operator in operators),
-            "bytes": sum(operator.bytes for operator in operators),
-            "bound": "memory" if in_memory > 0.5 else "compute",
-            "exchanged_bytes": self.deployment.exchanged_bytes(tokens),
-            "operators": [
-                {
-                    **operator._asdict(),
-                    "bound": bound and str(bound),
-                    "predicted_seconds": own,
-                    "share": own / seconds,
-                }
-                for operator, (bound, _, own) in zip(operators, limits)
-            ],
-        }
 
-    def _assumptions(self) -> list[str]:
-        own, model = self.deployment, self.deployment.model
-        applies = {
-            "Each operator runs at its roof, one after another, and moves its operands once. Norms,"
-            " activation functions, softmax and launches cost nothing.": True,
-            "Attention is fused and causal. Only a prompt's last token gets logits.": True,
-            "Memory holds the weights and the KV cache alone; a real server needs more.": True,
-            f"All weights are {self.dtypes['weight_dtype']}, with no scales counted, and the"
-            f" arithmetic is {self.dtypes['dtype']}.": own.weight != own.activation,
-            "The config's quantization_config is not read; give `weight_dtype`.": model.quantised,
-            "Tokens pick experts evenly at random, and only the experts picked are read. Uneven"
-            " routing reads fewer.": any(matrix.experts > 1 for matrix in model.matrices),
-            "Decoding attends in the latent space.": any(a.latent for a in model.attention),
-            f"Flops, bytes and memory are those of one of {own.tp} devices. Their two all-reduces"
-            " a layer are not timed.": own.tp > 1,
-        }
-        return [text for text, holds in applies.items() if holds]
-
-
-def study(
-    config: str | os.PathLike[str],
-    devices: Sequence[Roofs],
-    *,
-    batch: Sequence[int] = (1,),
-    prompt: int = 2048,
-    context: int | None = None,
-    tp: int = 1,
-    weight_dtype: str | None = None,
-    kv_dtype: str | None = None,
-) -> Study:
-    """The roofs' dtype is that of the activations, and by default of all else."""
-    for roofs in devices:
-        if Level.DRAM not in roofs.bandwidth_gbs:
-            raise ValueError("the DRAM bandwidth is unknown; give `bw_mem_gbs`")
-    given = {"dtype": None, "weight_dtype": weight_dtype, "kv_dtype": kv_dtype}
-    dtypes = {
-        key: dtype_name(name or devices[0].dtype, STORED_BYTES) for key, name in given.items()
+def _phase(roofs: Roofs, own: Deployment, batch: int, queries: int, keys: int) -> dict[str, Any]:
+    operators, is_expected = own.step(batch, queries, keys), has_expected_times(roofs)
+    by_name: dict[str, list[Operator]] = {}
+    for operator in operators:
+        by_name.setdefault(operator.name, []).append(operator)
+    limits = {operator: least_time(roofs, operator) for operator in operators}
+    seconds = sum(limits[operator][1] for operator in operators)
+    by_bound = {
+        x: sum(t for bound, t in limits.values() if bound == x)
+        for x in ("compute", "memory", "link")
     }
-    activation, weight, cached = (STORED_BYTES[name] for name in dtypes.values())
-    return Study(
-        Deployment(read_architecture(config), activation, weight, cached, whole("`tp`", tp)),
-        devices,
-        [whole("`batch`", size) for size in dict.fromkeys(batch)],
-        whole("`prompt`", prompt),
-        whole("`context`", prompt if context is None else context),
-        dtypes,
-    )
 
+    def expected(some: list[Operator]) -> float | None:
+        return (
+            sum(expected_time(roofs, each, own.devices) for each in some) if is_expected else None
+        )
 
-def _limit(roofs: Roofs, operator: Operator) -> Limit:
-    traffic = {Level.DRAM: operator.bytes}
-    found = lowest_roof(operator.flops, 1e3 * roofs.peak_tflops, traffic, roofs.bandwidth_gbs)
-    return found or Limit(None, None, 0)
+    entries = [
+        {
+            "name": name,
+            "flops": sum(each.flops for each in alike),
+            "bytes": sum(each.bytes for each in alike),
+            "bound": max((limits[each] for each in alike), key=lambda limit: limit[1])[0],
+            "predicted_seconds": sum(limits[each][1] for each in alike),
+            "expected_seconds": expected(alike),
+            "share": sum(limits[each][1] for each in alike) / seconds,
+        }
+        for name, alike in by_name.items()
+    ]
+    elementwise = own.elementwise(batch, queries)
+    exchanged = sum(each.bytes for each in operators if isinstance(each.kernel, Exchange))
+    return {
+        "predicted_seconds": seconds,
+        "expected_seconds": expected([*operators, elementwise]),
+        "expected_elementwise_seconds": expected([elementwise]),
+        "flops": sum(each.flops for each in operators),
+        "bytes": sum(each.bytes for each in operators) - exchanged,
+        "bound": max(by_bound, key=by_bound.__getitem__),
+        "exchanged_bytes": exchanged,
+        "operators": entries,
+    }

@@ -1,6 +1,7 @@
 """What a larger batch does to a language model's decoding."""
 
 from functools import partial
+from itertools import product
 from typing import Any
 
 from ...model.llm.study import Study
@@ -16,12 +17,12 @@ def llm_panels(study: Study) -> list[Panel]:
         Panel(
             "Decoding rate; dotted where it does not fit the device", partial(_draw_rates, study)
         ),
-        Panel("Above a device's line, a GEMM is compute bound", partial(_draw_intensities, study)),
+        Panel("From its dot on, a GEMM is compute bound", partial(_draw_intensities, study)),
     ]
 
 
 def llm_title(study: Study) -> str:
-    name = study.deployment.model.model_type
+    name = study.deployments[0].model.model_type
     return f"{name}, decoding over {study.context:,} tokens (modelled upper bounds)"
 
 
@@ -35,14 +36,15 @@ def _label_axes(axes: Any, upright: str) -> None:
 
 
 def _draw_rates(study: Study, axes: Any) -> None:
-    for index, roofs in enumerate(study.devices):
-        style = series(index)
-        curve = [study.outcome(roofs, batch) for batch in _BATCHES]
+    for index, (roofs, deployment) in enumerate(product(study.devices, study.deployments)):
+        style, count = series(index), deployment.devices
+        name = f"{count} x {roofs.name}" if count > 1 else roofs.name
+        curve = [study.outcome(roofs, deployment, batch) for batch in _BATCHES]
         fitting = [own for own in curve if own["fits"] is not False]
-        asked = [study.outcome(roofs, batch) for batch in study.batches]
+        asked = [study.outcome(roofs, deployment, batch) for batch in study.batches]
         for outcomes, more in (
             (curve, {"linestyle": ":"}),
-            (fitting, {"label": literal(roofs.name)}),
+            (fitting, {"label": literal(name)}),
             (asked, {"linestyle": "", "marker": style["marker"]}),
         ):
             points = ([own[key] for own in outcomes] for key in ("batch", "tokens_per_second"))
@@ -51,17 +53,20 @@ def _draw_rates(study: Study, axes: Any) -> None:
 
 
 def _draw_intensities(study: Study, axes: Any) -> None:
-    own = study.deployment
-    for index, matrix in enumerate(matrix for matrix in own.model.matrices if matrix.layers):
-        products = [own.product(matrix, batch) for batch in _BATCHES]
+    own = study.deployments[0]
+    for index, (name, weights) in enumerate({x.matrix.name: x for x in own.weights}.items()):
+        products = [own.product(weights, batch) for batch in _BATCHES]
         style = {
             "color": COLOURS[index % len(COLOURS)],
             "linestyle": _DASHES[index // len(COLOURS) % 4],
         }
-        axes.plot(_BATCHES, [p.flops / p.bytes for p in products], label=matrix.name, **style)
+        axes.plot(_BATCHES, [p.flops / p.bytes for p in products], label=name, **style)
         for roofs in study.devices:
-            if (batch := study.turning_batch(roofs, matrix)) and batch <= _BATCHES[-1]:
-                axes.plot(batch, roofs.balance("memory"), "o", color=style["color"], markersize=4)
+            if (batch := study.turning_batch(roofs, weights)) and batch <= _BATCHES[-1]:
+                turning = own.product(weights, batch)
+                axes.plot(
+                    batch, turning.flops / turning.bytes, "o", color=style["color"], markersize=4
+                )
     levels = sorted((roofs.balance("memory") or 0, roofs.name) for roofs in study.devices)
     # The labels are staggered, so that those of close lines stay apart.
     for index, (balance, name) in enumerate(levels):

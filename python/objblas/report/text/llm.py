@@ -14,7 +14,8 @@ def llm_text(study: dict[str, Any]) -> str:
     sections = [
         _verdict(study, first),
         _model(study),
-        _totals(study["results"]),
+        _rates(study["results"]),
+        _memory(study["results"]),
         *(_operators(first, phase) for phase in ("prefill", "decode")),
         more,
         _turns(study["compute_bound_from_batch"]),
@@ -31,15 +32,33 @@ def _verdict(study: dict[str, Any], first: dict[str, Any]) -> str:
         False: f"It does NOT fit: {room}.",
         None: f"It needs {needed}.",
     }
-    text = (
-        f"On {first['preset']} at batch {first['batch']}, decoding is {first['decode']['bound']}"
-        f" bound, at no more than {figure(first['tokens_per_second'], 3)} tokens/s. Prefill is"
+    expected, largest = first["expected_tokens_per_second"], first["largest_batch"]
+    span = (
+        f"over answers of {study['generate']:,} tokens, prompts included"
+        if study["generate"]
+        else "of decoding"
+    )
+    text = joined(
+        " ",
+        f"On {_devices(first)} at batch {first['batch']}, decoding is {first['decode']['bound']}"
+        f" bound, at no more than {_rate(first['tokens_per_second'])} tokens/s. Prefill is"
         f" {first['prefill']['bound']} bound, and the first token takes at least"
-        f" {format_seconds(first['first_token_seconds'])}. {memory[first['fits']]}"
-        " All is modelled, and real runs are slower."
+        f" {format_seconds(first['first_token_seconds'])}.",
+        expected and f"With tuned kernels, expect {_rate(expected)} tokens/s {span}.",
+        memory[first["fits"]],
+        largest and f"The largest batch that fits is {largest:,}.",
+        f"The products' arithmetic is {' and '.join(first['arithmetic'])}. All is modelled.",
     )
     left_out = f" Left out: {'; '.join(study['left_out'])}." if study["left_out"] else ""
     return paragraph(text + left_out)
+
+
+def _devices(result: dict[str, Any]) -> str:
+    return f"{result['tp']} x {result['preset']}" if result["tp"] > 1 else str(result["preset"])
+
+
+def _rate(tokens: float | None) -> str:
+    return f"{tokens:,.0f}" if tokens and tokens >= 1000 else figure(tokens, 3)
 
 
 def _model(study: dict[str, Any]) -> str:
@@ -59,33 +78,34 @@ def _model(study: dict[str, Any]) -> str:
     return f"Model: {study['model_type']}\n{facts(pairs)}"
 
 
-def _totals(results: list[dict[str, Any]]) -> str:
+def _rates(results: list[dict[str, Any]]) -> str:
     rows = [
         (
-            own["preset"],
-            own["batch"],
-            format_seconds(own["first_token_seconds"]),
-            figure(own["tokens_per_second"], 3),
-            own["decode"]["bound"],
-            format_bytes(own["weight_bytes"]),
-            format_bytes(own["kv_bytes"]),
+            *(_devices(own), own["batch"], format_seconds(own["first_token_seconds"])),
+            *(_rate(own["tokens_per_second"]), own["decode"]["bound"]),
+            _rate(own["expected_tokens_per_second"]),
+        )
+        for own in results
+    ]
+    bounds = ("Least time to\n1st token", "Most\ntokens/s", "Decoding\nbound")
+    return table(("Devices", "Batch", *bounds, "Expected\ntokens/s"), rows)
+
+
+def _memory(results: list[dict[str, Any]]) -> str:
+    rows = [
+        (
+            *(
+                _devices(own),
+                own["batch"],
+                format_bytes(own["weight_bytes"]),
+                format_bytes(own["kv_bytes"]),
+            ),
+            "?" if own["largest_batch"] is None else f"{own['largest_batch']:,}",
             {True: "yes", False: "NO", None: "?"}[own["fits"]],
         )
         for own in results
     ]
-    return table(
-        (
-            "Device",
-            "Batch",
-            "Time to\n1st token",
-            "Tokens/s",
-            "Decoding\nbound",
-            "Weights",
-            "KV cache",
-            "Fits",
-        ),
-        rows,
-    )
+    return table(("On each device", "Batch", "Weights", "Cache", "Largest batch", "Fits"), rows)
 
 
 def _operators(result: dict[str, Any], phase: str) -> str:
@@ -95,17 +115,27 @@ def _operators(result: dict[str, Any], phase: str) -> str:
             f"{own['flops']:.3g}",
             format_bytes(own["bytes"]),
             figure(own["flops"] / own["bytes"], 3),
-            own["bound"],
+            own["bound"] or "-",
             format_seconds(own["predicted_seconds"]),
             percent(100 * own["share"]),
+            format_seconds(own["expected_seconds"]) if own["expected_seconds"] else "-",
         )
         for own in result[phase]["operators"]
     ]
+    if between := result[phase]["expected_elementwise_seconds"]:
+        rows.append(("norms and the like", "", "", "", "", "", "", format_seconds(between)))
     name = "Prefill" if phase == "prefill" else "One step of decoding"
-    title = paragraph(f"{name}, on {result['preset']} at batch {result['batch']}, over all layers")
-    return f"{title}\n" + table(
-        ("Operator", "Flops", "Bytes", "FLOP/byte", "Bound", "Time", "% of time"), rows
+    title = paragraph(f"{name}, on {_devices(result)} at batch {result['batch']}, over all layers")
+    headings = (
+        "Flops",
+        "Bytes",
+        "FLOP\n/byte",
+        "Bound",
+        "Least\ntime",
+        "% of\nthat",
+        "Expected\ntime",
     )
+    return f"{title}\n{table(('Operator', *headings), rows)}"
 
 
 def _turns(by_device: dict[str, dict[str, int | None]]) -> str:
