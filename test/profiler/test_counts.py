@@ -132,6 +132,8 @@ def test_python(cli, counter, steps):
     command = (sys.executable, "-S", "-c", code)
     rows = by_name(cli("profile --json --top 999 --counter", counter, "--", *command))
     assert sum(row["flops"] or 0 for row in rows.values()) == approx(2 * steps, rel=0.02)
+    if counter == "auto":
+        assert "time is not counted" not in cli("profile --", *command).said
 
 
 @pytest.mark.parametrize("counter", ["auto", "valgrind"])

@@ -72,8 +72,9 @@ def _add_work(
     has_stand_in = any(files[functions[n].file].stands_for and functions[n].executed for n in heat)
     work = CountedWork(as_timed=not (has_other_kernels or has_stand_in))
     missing = [n for n in heat if not functions[n].executed or functions[n].why_not_counted]
-    if part.function == INTERPRETER:  # with its lines traced, it does the same in other functions
-        missing = [n for n in missing if functions[n].why_not_counted]
+    if part.function == INTERPRETER and len(missing) < len(heat):
+        # With its lines traced, it does the same in other functions. The linker's stubs only jump.
+        missing = [n for n in missing if functions[n].why_not_counted and functions[n].code]
     missed = sum(heat[n] for n in missing) if work.as_timed else 0
     if len(missing) == len(heat) or missed > _UNCOUNTED * sum(heat.values()):
         part.why_not_counted = why_not_counted(

@@ -51,15 +51,15 @@ def _share_of_python_overheads(recording: Recording) -> float:
 
 
 def counted_share(recording: Recording) -> float | None:
-    """Of the samples in which a thread was working, and was not in the kernel or Python itself."""
+    """Of the samples in which a thread was working, and was not in the kernel. Python itself is
+    left uncounted on purpose when it has little of the time, so that is no gap."""
     owners, found = source_functions(recording), Counter[bool]()
     for index, count in Counter(recording.samples.place).items():
         place = recording.samples.places[index]
         owner = owners[place.function]
-        if not (
-            owner in (WAITING, INTERPRETER) or owner.home in PYTHON_OVERHEADS or place.in_kernel
-        ):
-            found[bool(recording.functions[place.function].executed)] += count
+        if not (owner == WAITING or owner.home in PYTHON_OVERHEADS or place.in_kernel):
+            is_counted = owner == INTERPRETER or recording.functions[place.function].executed
+            found[bool(is_counted)] += count
     return found[True] / found.total() if found and recording.counted else None
 
 
