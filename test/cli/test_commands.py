@@ -2,6 +2,7 @@ import json
 import os
 import re
 import select
+import shlex
 import shutil
 import subprocess
 import sys
@@ -33,7 +34,7 @@ def test_each_help_page_has_an_example_that_its_command_accepts(cli, command, ca
     [example] = re.findall(r"^example:\n  objblas (.*)", page, re.MULTILINE)
     module = command.split()[0].replace("import", "import_profile")
     monkeypatch.setattr(f"objblas.cli.{module}.run", lambda _: 7)
-    assert cli(example).status == 7
+    assert cli("", *shlex.split(example)).status == 7
 
 
 @pytest.mark.parametrize(
@@ -153,7 +154,7 @@ def test_the_model_report(cli):
     assert "above the peak" in cli(f"model {CUBE} --preset bmg580 --time-ms 0.5").said
     assert "Give --bandwidth-llc" in cli("model block --block 8 8 8 --preset b200").said
     assert "not confirmed" in cli("presets BMG580").said
-    assert len(cli("presets --json").json["presets"]) == 15
+    assert len(cli("presets --json").json["presets"]) == 16
 
 
 @pytest.mark.parametrize(
