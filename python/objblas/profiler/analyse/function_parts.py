@@ -73,8 +73,11 @@ def _add_work(
     work = CountedWork(as_timed=not (has_other_kernels or has_stand_in))
     missing = [n for n in heat if not functions[n].executed or functions[n].why_not_counted]
     if part.function == INTERPRETER and len(missing) < len(heat):
+        from ..binary.x86 import has_arithmetic
+
         # With its lines traced, it does the same in other functions. The linker's stubs only jump.
-        missing = [n for n in missing if functions[n].why_not_counted and functions[n].code]
+        refused = (n for n in missing if functions[n].why_not_counted)
+        missing = [n for n in refused if has_arithmetic(functions[n].code)]
     missed = sum(heat[n] for n in missing) if work.as_timed else 0
     if len(missing) == len(heat) or missed > _UNCOUNTED * sum(heat.values()):
         part.why_not_counted = why_not_counted(
