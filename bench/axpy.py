@@ -19,13 +19,14 @@ from objblas.base.quantities import parse_count
 from objblas.kernels.axpy import KERNEL
 from objblas.kernels.blas import Blas
 from objblas.kernels.request import Array, thread_count
+from objblas.kernels.shortcuts import shortcut
 from objblas.measure.timer import Timer
 
 SIZES = [100_000, 200_000, 500_000, 1_000_000, 3_000_000, 10_000_000, 50_000_000]
 
 
 def peer_call(peer: Blas, threads: int, x: Array, y: Array) -> Callable[[], object]:
-    return partial(KERNEL.shortcut(KERNEL.request("blas", threads, blas=peer)), 0.5, x, y)
+    return partial(shortcut(KERNEL.request("blas", threads, blas=peer), "n n"), 0.5, x, y)
 
 
 def race(n: int, dtype: str, threads: int, peers: dict[str, Blas]) -> list[float]:

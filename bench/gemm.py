@@ -6,22 +6,23 @@ far apart two identical contestants land.
 """
 
 import argparse
+import random
 import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from peers import installed_peers, mean_with_interval, python_task
 
 # isort: split
 import numpy as np
 
-import objblas
+from objblas import gemm
 from objblas.base.quantities import parse_sizes
 from objblas.kernels.blas import Blas
 from objblas.kernels.gemm import KERNEL
 from objblas.kernels.probes import Peak
 from objblas.kernels.request import Array, thread_count
+from objblas.kernels.shortcuts import shortcut
 from objblas.measure.timer import Task, Timer
 from objblas.model.dtypes import dtype_name
 
@@ -53,8 +54,19 @@ class Race:
         return self.ours / max(self.peers.values())
 
 
+def random_cases(count: int) -> list[str]:
+    """Drawn afresh. Each side is from 1 to 5,000, evenly in its logarithm, with any layout."""
+    cases: list[str] = []
+    while len(cases) < count:
+        m, n, k = (int(5000 ** random.random()) for _ in "mnk")
+        if 16**3 <= m * n * k <= 1000**3:
+            cases.append(f"{m}x{n}x{k}:{''.join(random.choices('CF', k=3))}")
+    return cases
+
+
 def peer_call(peer: Blas, threads: int, a: Array, b: Array, c: Array) -> Callable[[], object]:
-    return partial(KERNEL.shortcut(KERNEL.request("blas", threads, blas=peer)), 1.0, 0.0, a, b, c)
+    call = shortcut(KERNEL.request("blas", threads, blas=peer), "mk kn mn")
+    return lambda: call(1.0, 0.0, a, b, c)
 
 
 def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
@@ -66,7 +78,7 @@ def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
         for shape, order in zip(((m, k), (k, n), (m, n)), orders)
     )
     rivals = [*peers.values(), peers["OpenBLAS"]]
-    calls = [partial(objblas.gemm, a, b, c, threads=threads)]
+    calls = [lambda: gemm(a, b, c, threads=threads)]
     calls += [peer_call(peer, threads, a, b, c) for peer in rivals]
     probe = chance.uniform(-1, 1, n)
     expected = a.astype(float) @ (b.astype(float) @ probe)
@@ -118,6 +130,7 @@ def draw(results: dict[str, list[Race]], path: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--case", nargs="+", default=CASES, help="such as 300x200x100:CFC")
+    parser.add_argument("--random", type=int, metavar="N", help="so many random cases instead")
     parser.add_argument("--dtype", nargs="+", default=["float64", "float32"])
     parser.add_argument("--threads", nargs="+", type=int, default=sorted({1, thread_count(None)}))
     parser.add_argument("--plot")
@@ -128,7 +141,7 @@ def main() -> None:
             setting = f"{dtype}, {threads} thread{'s' * (threads > 1)}"
             print(f"\n{setting:20} objblas", *(f"{name:>8}" for name in peers), " ratio  of peak")
             results[setting] = []
-            for case in options.case:
+            for case in random_cases(options.random) if options.random else options.case:
                 result = race(case, dtype, threads, peers)
                 results[setting].append(result)
                 rates = (f"{rate:8.1f}" for rate in (result.ours, *result.peers.values()))

@@ -222,3 +222,4 @@ python.extension_module(
   link_with: boundary, link_language: 'fortran', dependencies: [openmp, dependency('threads')],
   subdir: 'objblas/kernels', install: true,
 )
+python.extension_module('_quick_call', 'core/quick_call.c', c_args: portable, subdir: 'objblas/kernels', install: true)

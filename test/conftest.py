@@ -8,8 +8,8 @@ from hypothesis import HealthCheck, settings
 
 from objblas.cli.main import main
 from objblas.kernels import extension
-from objblas.kernels.description import Shortcuts
 from objblas.kernels.request import make_request
+from objblas.kernels.shortcuts import Shortcuts
 
 settings.register_profile(
     "seeded",

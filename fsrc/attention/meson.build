@@ -2,7 +2,7 @@ modules = {
   # So that the exponential is inlined, and its choice between two numbers vectorised. No result changes.
   'softmax': {'flags': ['-fno-trapping-math', '-finline-limit=400']},
   'attention_heads': {},
-  'attention_prefill': {'prefetches': true},
+  'attention_prefill': {},
   'attention_decode': {},
   'attention_fused': {},
   'attention_unfused': {},

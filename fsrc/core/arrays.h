@@ -10,10 +10,11 @@ static void fill_view(struct view *view, PyArrayObject *array) {
     view->address = (npy_intp)PyArray_DATA(array);
     view->element_bytes = PyArray_ITEMSIZE(array);
     view->copy_bytes = 0;
+    view->axes = PyArray_NDIM(array);
     for (int axis = 0; axis < most_axes; axis++) {
         view->extent[axis] = axis < PyArray_NDIM(array) ? PyArray_DIM(array, axis) : 1;
         /* NumPy leaves the stride of a lone row or column arbitrary. */
-        view->step[axis] = view->extent[axis] > 1 ? PyArray_STRIDE(array, axis) / view->element_bytes : 1;
+        view->step[axis] = view->extent[axis] > 1 ? PyArray_STRIDE(array, axis) >> __builtin_ctz(view->element_bytes) : 1;
     }
 }
 
@@ -26,58 +27,98 @@ static PyObject *describe(PyObject *module, PyObject *const *arrays, Py_ssize_t 
     return views;
 }
 
-/* Is this operand fit to go with this output, beyond doubt? */
-static int is_plain(PyArrayObject *array, PyArrayObject *output, int dimensions, int is_output) {
-    if (!PyArray_CheckExact(array) || PyArray_NDIM(array) != dimensions || !PyArray_ISBEHAVED_RO(array)) return 0;
-    if (is_output)
-        return (PyArray_TYPE(array) == NPY_DOUBLE || PyArray_TYPE(array) == NPY_FLOAT) &&
-               PyArray_ISWRITEABLE(array) && PyArray_ISONESEGMENT(array);
-    char *low = PyArray_BYTES(array), *high = low + PyArray_ITEMSIZE(array);
-    for (int axis = 0; axis < dimensions; axis++) {
-        npy_intp reach = (PyArray_DIM(array, axis) - 1) * PyArray_STRIDE(array, axis);
+/* Releasing the GIL would cost more than a call on so few elements holds it. */
+enum { FEW_ELEMENTS = 8192 };
+
+static int is_plain(PyArrayObject *array, int type) {
+    if (PyArray_TYPE(array) != type || (type != NPY_DOUBLE && type != NPY_FLOAT) || !PyArray_ISBEHAVED_RO(array)) return 0;
+    for (int axis = 0; axis < PyArray_NDIM(array); axis++)
         if (PyArray_STRIDE(array, axis) == 0) return 0;
-        if (reach < 0) low += reach; else high += reach;
-    }
-    return PyArray_TYPE(array) == PyArray_TYPE(output) &&
-           (high <= PyArray_BYTES(output) || PyArray_BYTES(output) + PyArray_NBYTES(output) <= low);
+    return 1;
 }
 
-/* Runs the request on (*scalars, *operands) if they are plainly right, and says whether it ran. All
-   else is left to kernels/checks.py, which gives the reasons, but costs more than a small kernel. */
-static PyObject *run_if_plain(PyObject *bound, PyObject *const *arguments, Py_ssize_t given) {
-    PyObject *axes = PyTuple_GET_ITEM(bound, 1);
-    const Py_ssize_t count = PyTuple_GET_SIZE(axes), scalar_count = given - count, last = count - 1;
-    PyArrayObject *const *arrays = (PyArrayObject *const *)arguments + scalar_count;
-    struct view views[most_operands];
-    double scalars[most_operands];
-    long long team, sizes[most_operands * most_axes], known = 0;
+static long long elements(const struct view *view) {
+    long long count = 1;
+    for (int axis = 0; axis < view->axes; axis++) count *= view->extent[axis];
+    return count;
+}
 
-    if (scalar_count < 0 || scalar_count > most_operands) Py_RETURN_FALSE;
-    for (Py_ssize_t index = 0; index < scalar_count; index++) {
-        if (!PyFloat_Check(arguments[index])) Py_RETURN_FALSE;
-        scalars[index] = PyFloat_AS_DOUBLE(arguments[index]);
+/* The output is contiguous. */
+static int lies_apart(const struct view *input, const struct view *output) {
+    long long low = input->address, high = low + input->element_bytes;
+    for (int axis = 0; axis < input->axes; axis++) {
+        const long long reach = (input->extent[axis] - 1) * input->step[axis] * input->element_bytes;
+        if (reach < 0) low += reach; else high += reach;
     }
-    for (Py_ssize_t index = last; index >= 0; index--) {
-        PyObject *own = PyTuple_GET_ITEM(axes, index);
-        if (!is_plain(arrays[index], arrays[last], PyBytes_GET_SIZE(own), index == last)) Py_RETURN_FALSE;
-        fill_view(&views[index], arrays[index]);
-        for (int axis = 0; axis < PyBytes_GET_SIZE(own); axis++) {
-            const int dimension = PyBytes_AS_STRING(own)[axis];
-            if (known >> dimension & 1 && sizes[dimension] != views[index].extent[axis]) Py_RETURN_FALSE;
+    return high <= output->address || output->address + elements(output) * output->element_bytes <= low;
+}
+
+/* Do the first `count` operands have this form? If so, `sizes` has each of its dimensions. */
+static int has_form(PyObject *form, const struct view *views, Py_ssize_t count, npy_intp *sizes) {
+    long long known = 0;
+    for (Py_ssize_t index = 0; index < count; index++) {
+        PyObject *own = PyTuple_GET_ITEM(form, index);
+        if (PyBytes_GET_SIZE(own) != views[index].axes) return 0;
+        for (int axis = 0; axis < views[index].axes; axis++) {
+            const int dimension = PyBytes_AS_STRING(own)[axis] - 'a';
+            if (known >> dimension & 1 && sizes[dimension] != views[index].extent[axis]) return 0;
             sizes[dimension] = views[index].extent[axis];
             known |= 1LL << dimension;
         }
     }
-
-    long long *request = PyArray_DATA((PyArrayObject *)PyTuple_GET_ITEM(bound, 0));
-    Py_BEGIN_ALLOW_THREADS
-    objblas_run(request, (long long *)views, count, scalars, scalar_count, &team);
-    Py_END_ALLOW_THREADS
-    return team == out_of_memory ? PyErr_NoMemory() : PyBool_FromLong(team >= 0);
+    return 1;
 }
 
-/* shortcut(request, axes): `run_if_plain`, bound to them. `axes` holds, for each operand, one byte
-   an axis: the number of the kernel's dimension that it runs along. */
+static PyObject *new_output(PyObject *axes, const npy_intp *sizes, int type) {
+    npy_intp shape[most_axes];
+    for (int axis = 0; axis < PyBytes_GET_SIZE(axes); axis++) shape[axis] = sizes[PyBytes_AS_STRING(axes)[axis] - 'a'];
+    return PyArray_SimpleNew(PyBytes_GET_SIZE(axes), shape, type);
+}
+
+/* Runs the request on (*scalars, *operands) if they are plainly right, and returns the output. Else it
+   returns None, and leaves them to kernels/checks.py, which gives the reasons, but costs more than a
+   small kernel. If the last scalar is zero and not the only one, the output is not read, and may be None. */
+static PyObject *run_if_plain(PyObject *bound, PyObject *const *arguments, Py_ssize_t given) {
+    PyObject *forms = PyTuple_GET_ITEM(bound, 1), *form = NULL;
+    const Py_ssize_t count = PyTuple_GET_SIZE(PyTuple_GET_ITEM(forms, 0)), scalar_count = given - count, last = count - 1;
+    PyArrayObject *const *arrays = (PyArrayObject *const *)arguments + scalar_count;
+    struct view views[most_operands];
+    double scalars[most_operands];
+    npy_intp sizes['z' - 'a' + 1];
+    long long team, total = 0;
+
+    if (scalar_count < 1 || scalar_count > most_operands) Py_RETURN_NONE;
+    for (Py_ssize_t index = 0; index < scalar_count; index++) {
+        if (!PyFloat_Check(arguments[index])) Py_RETURN_NONE;
+        scalars[index] = PyFloat_AS_DOUBLE(arguments[index]);
+    }
+    const int allocates = arguments[given - 1] == Py_None && scalar_count > 1 && scalars[scalar_count - 1] == 0;
+    for (Py_ssize_t index = 0; index < count - allocates; index++) {
+        if (!PyArray_CheckExact(arrays[index]) || !is_plain(arrays[index], PyArray_TYPE(arrays[0]))) Py_RETURN_NONE;
+        fill_view(&views[index], arrays[index]);
+    }
+    const int type = PyArray_TYPE(arrays[0]);
+    for (Py_ssize_t index = 0; !form && index < PyTuple_GET_SIZE(forms); index++)
+        if (has_form(PyTuple_GET_ITEM(forms, index), views, count - allocates, sizes)) form = PyTuple_GET_ITEM(forms, index);
+    if (!form) Py_RETURN_NONE;
+    if (!allocates && !(PyArray_ISWRITEABLE(arrays[last]) && PyArray_ISONESEGMENT(arrays[last]))) Py_RETURN_NONE;
+    for (Py_ssize_t index = 0; !allocates && index < last; index++)
+        if (!lies_apart(&views[index], &views[last])) Py_RETURN_NONE;
+
+    PyObject *output = allocates ? new_output(PyTuple_GET_ITEM(form, last), sizes, type) : Py_NewRef(arrays[last]);
+    if (!output) return NULL;
+    if (allocates) fill_view(&views[last], (PyArrayObject *)output);
+    for (Py_ssize_t index = 0; index < count; index++) total += elements(&views[index]);
+    PyThreadState *released = total > FEW_ELEMENTS ? PyEval_SaveThread() : NULL;
+    objblas_run(PyArray_DATA((PyArrayObject *)PyTuple_GET_ITEM(bound, 0)), (long long *)views, count, scalars, scalar_count, &team);
+    if (released) PyEval_RestoreThread(released);
+    if (team >= 0) return output;
+    Py_DECREF(output);
+    return team == out_of_memory ? PyErr_NoMemory() : Py_NewRef(Py_None);
+}
+
+/* shortcut(request, forms): `run_if_plain`, bound to them. A form has a small letter for each axis of
+   each operand, as in einsum. */
 static PyObject *shortcut(PyObject *module, PyObject *bound) {
     static PyMethodDef method = {"run_if_plain", (PyCFunction)(void (*)(void))run_if_plain, METH_FASTCALL, NULL};
     return PyCFunction_New(&method, bound);

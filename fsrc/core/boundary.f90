@@ -24,6 +24,10 @@ contains
       integer(c_int64_t) :: step
 
       call find_routine(asked%isa, asked%routine, views(count)%element_bytes, routine)
+      if (asked%calls == 1 .and. asked%copies <= 1) then
+         team = routine(asked, views, scalars)
+         return
+      end if
       operands(:count) = views
       team = 0
       do step = 0, asked%calls - 1

@@ -1,5 +1,6 @@
 /* Threads that take work sooner than OpenMP's, whose every fork and join is two system calls.
    The caller never waits for a worker to wake: it takes back any task that has not been started. */
+#define _GNU_SOURCE
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -28,11 +29,14 @@ static struct worker {
     _Alignas(2 * CACHE_LINE) atomic_int state; /* lines are fetched in pairs */
     pthread_t thread;
     sem_t alarm;
+    cpu_set_t place;
 } workers[MOST_WORKERS];
 
 static _Alignas(2 * CACHE_LINE) _Atomic int64_t next_task;
 static _Alignas(2 * CACHE_LINE) atomic_flag taken = ATOMIC_FLAG_INIT;
 static int64_t started;
+/* The OpenMP team whose places the workers have, and how many of them have been moved there. */
+static int64_t placed_team, placed;
 
 static int change(struct worker *worker, int from, int to) {
     return atomic_load_explicit(&worker->state, memory_order_relaxed) == from &&
@@ -99,11 +103,27 @@ static int have_workers(int64_t count) {
     return started >= count;
 }
 
+/* From teams.f90: calls `note` on each thread of an OpenMP team. */
+void objblas_on_each_thread(void (*note)(int64_t thread), int64_t team);
+
+static void note_place(int64_t thread) {
+    if (thread > 0 && thread <= MOST_WORKERS) sched_getaffinity(0, sizeof(cpu_set_t), &workers[thread - 1].place);
+}
+
+/* Each worker goes where OpenMP binds the thread of its number, whatever the policy and the places. */
+static void bind_workers(int64_t count, int64_t openmp_team) {
+    if (placed_team != openmp_team) objblas_on_each_thread(note_place, openmp_team), placed = 0;
+    for (placed_team = openmp_team; placed < count; placed++)
+        pthread_setaffinity_np(workers[placed].thread, sizeof(cpu_set_t), &workers[placed].place);
+}
+
 /* Runs tasks 0 to tasks - 1. The first `team` go to one thread each, and the rest to whoever is free.
+   Unless `openmp_team` is zero, the threads are bound as those of such a team are.
    Returns 0, having run none, if another caller has the pool or the system refuses a thread. */
-int objblas_pool_run(run_task *run, void *job, int64_t bytes, int64_t tasks, int64_t team) {
+int objblas_pool_run(run_task *run, void *job, int64_t bytes, int64_t tasks, int64_t team, int64_t openmp_team) {
     if (bytes > LARGEST_JOB || atomic_flag_test_and_set(&taken)) return 0;
     const int ready = have_workers(team - 1);
+    if (ready && openmp_team) bind_workers(team - 1, openmp_team);
     if (ready) {
         struct worker *const end = workers + team - 1;
         if (tasks > team) atomic_store(&next_task, team);
@@ -125,7 +145,7 @@ int objblas_pool_run(run_task *run, void *job, int64_t bytes, int64_t tasks, int
 /* Ends the workers, unless they are at work. The next run starts new ones. */
 void objblas_pool_end(void) {
     if (atomic_flag_test_and_set(&taken)) return;
-    for (; started > 0; started--) {
+    for (placed = 0; started > 0; started--) {
         tell(&workers[started - 1], ENDING);
         pthread_join(workers[started - 1].thread, NULL);
         sem_destroy(&workers[started - 1].alarm);
@@ -134,7 +154,7 @@ void objblas_pool_end(void) {
 }
 
 static void forget_workers(void) {
-    started = 0;
+    started = placed = placed_team = 0;
     atomic_flag_clear(&taken);
 }
 

@@ -23,6 +23,7 @@ module requests
       integer(c_int64_t) :: address, element_bytes
       integer(c_int64_t) :: extent(most_axes), step(most_axes)  !< in elements; a step may be negative
       integer(c_int64_t) :: copy_bytes  !< distance to the next copy, when timing from cold memory
+      integer(c_int64_t) :: axes = 2
    end type view
 
    !> A field that Python does not name is zero.

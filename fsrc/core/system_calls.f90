@@ -3,7 +3,7 @@ module system_calls
    use, intrinsic :: iso_c_binding, only: c_funptr, c_int, c_int64_t, c_ptr
    implicit none (type, external)
    private
-   public :: workspace, large_workspace, trim_large_workspace, prefetch, pool_run, pool_end
+   public :: workspace, large_workspace, trim_large_workspace, prefetch, prefetch_to_l1, pool_run, pool_end
 
    interface
       !> The calling thread's scratch memory, valid until its next call; null if there is none.
@@ -31,12 +31,18 @@ module system_calls
          integer(c_int64_t), value, intent(in) :: address
       end subroutine prefetch
 
-      integer(c_int) function pool_run(run, job, bytes, tasks, team) bind(c, name="objblas_pool_run")
+      subroutine prefetch_to_l1(address) bind(c, name="objblas_prefetch_to_l1")
+         import :: c_int64_t
+         implicit none (type, external)
+         integer(c_int64_t), value, intent(in) :: address
+      end subroutine prefetch_to_l1
+
+      integer(c_int) function pool_run(run, job, bytes, tasks, team, openmp_team) bind(c, name="objblas_pool_run")
          import :: c_funptr, c_int, c_int64_t, c_ptr
          implicit none (type, external)
          type(c_funptr), value, intent(in) :: run
          type(c_ptr), value, intent(in) :: job
-         integer(c_int64_t), value, intent(in) :: bytes, tasks, team
+         integer(c_int64_t), value, intent(in) :: bytes, tasks, team, openmp_team
       end function pool_run
 
       subroutine pool_end() bind(c, name="objblas_pool_end")

@@ -2,11 +2,12 @@
 module teams
    use, intrinsic :: iso_c_binding, only: c_funloc, c_int64_t, c_ptr
    use, intrinsic :: iso_fortran_env, only: int64, real64
+   use omp_lib, only: omp_get_num_places, omp_get_thread_num
    use requests, only: request
    use system_calls, only: pool_run
    implicit none (type, external)
    private
-   public :: worthwhile_team, share_out
+   public :: worthwhile_team, share_out, on_each_thread
 
    !> A thread must have about this many cycles of work to be worth waking: one of OpenMP's, and one of ours.
    real(real64), parameter :: least_cycles = 12000, least_pooled_cycles = 4000
@@ -20,6 +21,12 @@ module teams
          type(c_ptr), value, intent(in) :: job
          integer(c_int64_t), value, intent(in) :: task  !< counted from zero
       end subroutine one_task
+
+      subroutine thread_note(thread) bind(c)
+         import :: c_int64_t
+         implicit none (type, external)
+         integer(c_int64_t), value, intent(in) :: thread
+      end subroutine thread_note
    end interface
 
 contains
@@ -50,7 +57,8 @@ contains
          return
       end if
       if (asked%pooled /= 0) then
-         if (pool_run(c_funloc(run), job, int(bits/8, int64), tasks, min(team, tasks)) /= 0) return
+         if (pool_run(c_funloc(run), job, int(bits/8, int64), tasks, min(team, tasks), &
+                      merge(asked%threads, 0_int64, omp_get_num_places() > 0)) /= 0) return
       end if
       if (tasks <= team) then
          !$omp parallel do num_threads(int(team)) schedule(static)
@@ -64,5 +72,15 @@ contains
          end do
       end if
    end subroutine share_out
+
+   !> pool.c learns from this where OpenMP binds its threads.
+   subroutine on_each_thread(note, team) bind(c, name="objblas_on_each_thread")
+      procedure(thread_note) :: note
+      integer(c_int64_t), value, intent(in) :: team
+
+      !$omp parallel num_threads(int(team))
+      call note(int(omp_get_thread_num(), c_int64_t))
+      !$omp end parallel
+   end subroutine on_each_thread
 
 end module teams

@@ -1,12 +1,13 @@
 !> How a GEMM is divided among threads: how many are worth waking, and which piece each gets.
 module gemm_division
    use, intrinsic :: iso_fortran_env, only: int64, real64
-   use gemm_plan, only: problem, register_tile, ceiling_ratio, round_up
+   use gemm_problem, only: problem, register_tile
+   use gemm_plan, only:  ceiling_ratio, round_up
    use requests, only: request
    use teams, only: worthwhile_team
    implicit none (type, external)
    private
-   public :: division, region, divide, region_of
+   public :: division, region, divide, region_of, serial_cycles
 
    !> k is cut only for a C this small, as every layer needs a C of its own.
    integer(int64), parameter :: largest_layer = 128*128
@@ -37,7 +38,7 @@ contains
       integer(int64) :: team, down, across, deep
 
       best = division(1, job%m, job%n, job%k)
-      if (asked%threads == 1) return
+      if (asked%threads == 1 ) return
       team = worthwhile_team(asked, cycles(tile, job, best))
       if (team < 2) return
       do down = 1, team
@@ -92,6 +93,13 @@ contains
          end do
       end subroutine narrow
    end function region_of
+
+   pure real(real64) function serial_cycles(tile, job)
+      type(register_tile), intent(in) :: tile
+      type(problem), intent(in) :: job
+
+      serial_cycles = cycles(tile, job, division(1, job%m, job%n, job%k))
+   end function serial_cycles
 
    !> Roughly what one piece takes: two vector multiply-adds a cycle, 16 bytes of operand a cycle,
    !> and the sum over the layers.

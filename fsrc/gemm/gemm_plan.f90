@@ -1,36 +1,29 @@
-!> The rules for one thread's GEMM: which way round, which strategy, which blocks, what to pack.
+!> The rules for one thread's GEMM: which strategy, which blocks, what to pack.
 !> `packed` always packs both operands. `auto` leaves one where it lies when a copy would not pay.
 module gemm_plan
    use, intrinsic :: iso_fortran_env, only: int64
+   use gemm_problem, only: register_tile, problem, lies_well
    use requests, only: request, auto, cache_share
    implicit none (type, external)
    private
-   public :: register_tile, problem, blocking, streamed_a, by_dots, by_columns
-   public :: turned, better_turned, choose_blocks, even_share, round_up, ceiling_ratio
+   public :: blocking, cached, by_strips, streamed_b, by_dots, by_columns, slim, thin
+   public :: turned, choose_blocks, is_one_sweep, even_share, round_up, ceiling_ratio
 
    ! The strategies, in the order of `STRATEGIES` in kernels/gemm_plan.py.
-   integer(int64), parameter :: all_packed = 0, cached = 1, streamed_a = 2, streamed_b = 3, by_dots = 4, by_columns = 5
+   integer(int64), parameter :: all_packed = 0, cached = 1, by_strips = 2, streamed_b = 3, by_dots = 4, by_columns = 5
 
    !> Up to this many rows or columns, the large operand is reused too little to hide its packing.
    integer(int64), parameter :: thin = 64
+   !> Up to this many, it is still better read where it lies, if vectors can run along it.
+   integer(int64), parameter :: slim = 128
    !> Up to this many runs through memory, the hardware's prefetcher follows them all.
    integer(int64), parameter :: most_streams = 32
-   !> From this k on, writing C across its lines costs little beside the sums.
-   integer(int64), parameter :: long_sum = 256
+   !> Up to this k, the time goes to writing C, which is quickest down its columns.
+   integer(int64), parameter :: shallow = 40
    !> Deeper blocks save no more traffic to C, and leave a block of A too few rows.
    integer(int64), parameter :: deepest = 512
    !> An operand of up to this many L2 caches likely lies in L3, whose latency is easy to hide.
    integer(int64), parameter :: near = 8
-
-   !> A row of the ISA table, for one precision.
-   type :: register_tile
-      integer(int64) :: rows, columns, lanes, element_bytes, l1_percent, l2_percent
-   end type register_tile
-
-   !> Sizes, and each operand's steps down a column and along a row.
-   type :: problem
-      integer(int64) :: m, n, k, a_steps(2), b_steps(2), c_steps(2)
-   end type problem
 
    !> One thread's share of each level, in elements.
    type :: caches
@@ -41,7 +34,8 @@ module gemm_plan
       integer(int64) :: strategy, m, n, k
       logical :: pack_a = .true., pack_b = .true.
       integer(int64) :: band = 0     !< if not zero, C is summed in a buffer of this many rows
-      logical :: cold_b = .false., cold_c = .false.  !< beyond L2, and so worth prefetching
+      logical :: cold_a = .false., cold_b = .false., cold_c = .false.  !< beyond L2, and so worth prefetching
+      logical :: a_lies_well = .false.  !< for strips: a tile can load it as vectors
    end type blocking
 
 contains
@@ -55,88 +49,47 @@ contains
       turned%tile_n = asked%tile_m
    end function turned
 
-   !> Should C' = B' A' be computed instead? The kernels run down C's columns, so yes for a row-major C,
-   !> unless the product is thin and its large operand says otherwise.
-   pure logical function better_turned(asked, tile, job)
-      type(request), intent(in) :: asked
-      type(register_tile), intent(in) :: tile
-      type(problem), intent(in) :: job
-
-      better_turned = job%m == 1 .or. (job%n > 1 .and. abs(job%c_steps(2)) < abs(job%c_steps(1)))
-      if (asked%variant /= auto .or. min(job%m, job%n) == 1 .or. min(job%m, job%n) > thin) return
-      if (better_turned) then
-         better_turned = .not. worth_going_across_c(tile, transposed(job))
-      else
-         better_turned = worth_going_across_c(tile, job)
-      end if
-   end function better_turned
-
-   !> A is loaded as vectors down its columns, and B a number at a time. So the large operand needs no
-   !> transposing if it plays A when contiguous along its long side, and B when along k.
-   pure logical function worth_going_across_c(tile, job) result(worth)
-      type(register_tile), intent(in) :: tile
-      type(problem), intent(in) :: job
-
-      if (suits_dots(tile, job) .or. suits_dots(tile, transposed(job))) then
-         worth = .not. suits_dots(tile, job)
-      else if (job%a_steps(2) == 1 .and. job%n <= thin) then
-         worth = (job%m > job%n .or. job%b_steps(2) == 1) .and. &
-                 (job%k >= long_sum .or. (job%k >= most_streams .and. job%n >= tile%lanes .and. job%m > thin))
-      else
-         worth = job%b_steps(2) == 1 .and. job%n > thin .and. job%k >= long_sum .and. &
-                 (job%m <= 3*tile%columns .or. mod(job%m, tile%rows) /= 0)
-      end if
-   end function worth_going_across_c
-
-   pure type(problem) function transposed(job)
-      type(problem), intent(in) :: job
-
-      transposed = problem(job%n, job%m, job%k, job%b_steps(2:1:-1), job%a_steps(2:1:-1), job%c_steps(2:1:-1))
-   end function transposed
-
    !> `team` is the threads that share the caches. Tiles that the caller gives overrule the blocks' sizes.
-   pure type(blocking) function choose_blocks(asked, tile, job, team) result(blocks)
+   pure type(blocking) function choose_blocks(asked, tile, job, team, suits_dots) result(blocks)
       type(request), intent(in) :: asked
       type(register_tile), intent(in) :: tile
       type(problem), intent(in) :: job
       integer(int64), intent(in) :: team
+      logical, intent(in) :: suits_dots
       type(caches) :: own
 
-      own = caches(cache_share(asked, 1, team)/tile%element_bytes, cache_share(asked, 2, team)/tile%element_bytes, &
-                   cache_share(asked, 3, team)/tile%element_bytes)
+      associate (per_element => trailz(tile%element_bytes))
+         own = caches(shiftr(cache_share(asked, 1, team), per_element), shiftr(cache_share(asked, 2, team), per_element), &
+                      shiftr(cache_share(asked, 3, team), per_element))
+      end associate
       if (asked%tile_k > 0) then
          blocks = blocking(all_packed, round_up(min(asked%tile_m, job%m), tile%rows), &
                            round_up(min(asked%tile_n, job%n), tile%columns), min(asked%tile_k, job%k))
       else if (asked%variant /= auto) then
          blocks = blocks_to_fit(all_packed, tile, job, own, usual_depth(tile, own))
-      else if (suits_dots(tile, job)) then
+      else if (suits_dots) then
          blocks = plan_dots(tile, job, own)
-      else if (suits_columns(job, own)) then
+      else if (suits_columns(tile, job) .and. (job%n == 1 .or. job%m*job%n <= near*own%l2)) then
          blocks = blocking(by_columns, 0, 0, 0, .false., .false.)
-      else if (job%a_steps(1) == 1 .and. job%a_steps(2) > 0 .and. job%n <= thin .and. job%m > thin .and. job%m*job%k > own%l2) then
-         blocks = plan_streamed_a(tile, job, own)
+      else if (suits_strips(tile, job, own)) then
+         blocks = plan_strips(tile, job, own)
       else if (job%b_steps(1) == 1 .and. job%b_steps(2) > 0 .and. job%m <= thin .and. job%n > thin) then
          blocks = plan_streamed_b(tile, job, own)
       else
          blocks = plan_cached(tile, job, own)
       end if
       blocks%cold_b = job%k*job%n > own%l2/2
-      ! A shallow tile is over before a prefetch could arrive.
-      blocks%cold_c = job%m*job%n > own%l2/2 .and. blocks%band == 0 .and. blocks%k >= most_streams/2
+      blocks%cold_c = job%m*job%n > own%l1 .and. blocks%band == 0 .and. (job%m > thin .or. job%k <= shallow/2)
    end function choose_blocks
 
-   !> Dot products waste no lanes and transpose nothing, but each ends in a sum across its lanes. They win
-   !> for one column, for columns that fill half a vector at most, and for a tiny C.
-   pure logical function suits_dots(tile, job)
-      type(register_tile), intent(in) :: tile
-      type(problem), intent(in) :: job
-      integer(int64), parameter :: least_vectors = 16
 
-      suits_dots = job%a_steps(2) == 1 .and. job%a_steps(1) > 0 .and. job%k >= tile%lanes
-      if (job%n == 1 .or. .not. suits_dots) return
-      suits_dots = job%k >= least_vectors*tile%lanes .and. &
-                   ((2*job%n <= tile%lanes .and. job%m > thin/2) .or. (max(job%m, job%n) <= thin/2 .and. job%b_steps(1) == 1))
-   end function suits_dots
+   !> The strips cover it at once, straight from B and into C.
+   pure logical function is_one_sweep(blocks, k)
+      type(blocking), intent(in) :: blocks
+      integer(int64), intent(in) :: k
+
+      is_one_sweep = blocks%strategy == by_strips .and. blocks%k >= k .and. blocks%band == 0 .and. .not. blocks%pack_b
+   end function is_one_sweep
 
    !> A's rows are read in runs as long as lets B stay in L2.
    pure type(blocking) function plan_dots(tile, job, own) result(blocks)
@@ -148,45 +101,62 @@ contains
                         job%b_steps(1) /= 1 .or. job%b_steps(2) < 1)
    end function plan_dots
 
-   !> One column of C, or a k of one. A C that goes out to memory is better written as a tile's several streams.
-   pure logical function suits_columns(job, own)
-      type(problem), intent(in) :: job
-      type(caches), intent(in) :: own
 
-      suits_columns = job%a_steps(1) == 1 .and. job%a_steps(2) > 0
-      if (job%n == 1 .or. .not. suits_columns) return
-      suits_columns = job%k == 1 .and. job%c_steps(1) == 1 .and. job%m >= thin/2 .and. job%m*job%n <= near*own%l2
+   !> One column of C, or a k of one. Shorter columns are better summed in registers.
+   pure logical function suits_columns(tile, job)
+      type(register_tile), intent(in) :: tile
+      type(problem), intent(in) :: job
+
+      suits_columns = job%a_steps(1) == 1 .and. job%a_steps(2) > 0 .and. job%m > 2*tile%rows .and. &
+                      (job%n == 1 .or. (job%k == 1 .and. job%c_steps(1) == 1))
    end function suits_columns
 
-   !> A tall A comes from memory, a few columns at a time and far down each, while the next block is prefetched.
-   !> If few panels of B pass it, it is read where it lies, and the more that do, the more streams keep up.
-   pure type(blocking) function plan_streamed_a(tile, job, own) result(blocks)
+   !> B and C must stay in L2, a band of C at least. An A from memory must be readable where it lies.
+   pure logical function suits_strips(tile, job, own)
       type(register_tile), intent(in) :: tile
       type(problem), intent(in) :: job
       type(caches), intent(in) :: own
-      integer(int64), parameter :: page_bytes = 4096, streams(2) = [8, 12], packed_depth = 96
-      integer(int64) :: passes, depth
-      logical :: in_place
 
-      passes = ceiling_ratio(job%n, tile%columns)
-      in_place = passes <= size(streams) .or. streams_well(tile, job%a_steps(2), job%k, job%n)
-      if (.not. in_place) then
-         depth = packed_depth
-      else if (crowded(tile, job%a_steps(2))) then
-         depth = streams(1)
-      else if (job%m*job%k <= near*own%l2 .or. job%a_steps(2)*tile%element_bytes <= page_bytes .or. job%k <= most_streams) then
-         depth = most_streams
-      else
-         depth = streams(passes)
+      associate (elements => job%m*job%k + job%k*job%n + job%m*job%n)
+         if (job%k <= shallow .and. job%m > tile%rows .and. job%n > tile%columns .and. job%m*job%n > own%l1) then
+            suits_strips = job%n <= thin .and. (job%c_steps(1) /= 1 .or. job%m*job%k > own%l2/2)
+         else if (job%n <= thin .or. (job%n <= slim .and. job%a_steps(1) == 1) .or. elements <= 2*own%l2) then
+            suits_strips = .true.
+         else
+            suits_strips = job%m <= thin .and. job%b_steps(1) /= 1 .and. (job%m + most_streams)*job%n <= own%l2
+         end if
+      end associate
+   end function suits_strips
+
+   !> A large A comes from memory a few columns at a time, and far down each.
+   pure type(blocking) function plan_strips(tile, job, own) result(blocks)
+      type(register_tile), intent(in) :: tile
+      type(problem), intent(in) :: job
+      type(caches), intent(in) :: own
+      integer(int64), parameter :: page_bytes = 4096, many_strips = 32, many_panels = 12
+      integer(int64) :: depth
+
+      blocks = blocking(by_strips, tile%rows, job%n, 0, a_lies_well=lies_well(job))
+      blocks%cold_a = job%m*job%k > own%l2/2 .and. job%a_steps(1) == 1
+      if (job%n > slim .or. .not. blocks%cold_a) then
+         depth = min(deepest, 3*own%l1/2/tile%rows)
+      else if (job%k <= 2*most_streams .or. job%m <= 4*tile%rows) then
+         depth = 2*most_streams
+      else  ! prefetching follows more streams than the hardware, unless they all fall in the same cache sets
+         depth = 3*most_streams/2
+         if (job%n <= tile%columns .or. mod(job%a_steps(2)*tile%element_bytes, page_bytes) == 0) depth = most_streams
       end if
-      blocks = blocks_to_fit(streamed_a, tile, job, own, depth)
-      ! L2 holds this block, its copy and the next.
-      blocks%m = even_share(job%m, merge(page_bytes/tile%element_bytes, own%l2/4/depth, in_place), tile%rows)
-      blocks%pack_a = .not. in_place
-      blocks%pack_b = b_needs_packing(tile, job, own, blocks%k)
+      if (job%n > thin .and. job%b_steps(1) /= 1 .and. job%k*job%n > own%l2) depth = most_streams
+      blocks%k = even_share(job%k, depth, 1_int64)
+      ! A strip whose columns lie far apart stays in L1 only as a copy.
+      blocks%pack_a = job%n > merge(2_int64, many_panels, crowded(tile, job%a_steps(2)))*tile%columns
+      blocks%pack_a = .not. blocks%a_lies_well .or. (blocks%pack_a .and. job%a_steps(2)*blocks%k > own%l1)
+      blocks%pack_b = minval(job%b_steps) < 0 .or. (job%m > many_strips*tile%rows .and. maxval(job%b_steps) > thin)
       ! Shallow blocks pass over C again and again, so it is summed in a buffer that fits L2.
-      if (blocks%k < job%k .or. job%c_steps(1) /= 1) blocks%band = even_share(job%m, own%l2/2/job%n, tile%rows)
-   end function plan_streamed_a
+      if (job%c_steps(1) /= 1 .or. job%c_steps(2) < 0 .or. job%k > merge(1, 4, job%m*job%n > own%l2/2)*blocks%k) then
+         blocks%band = even_share(job%m, own%l2/3/job%n, tile%rows)
+      end if
+   end function plan_strips
 
    !> A wide B comes from memory. Its columns are panels already, and long runs keep the prefetcher going.
    pure type(blocking) function plan_streamed_b(tile, job, own) result(blocks)
@@ -211,12 +181,12 @@ contains
       blocks%pack_b = b_needs_packing(tile, job, own, blocks%k)
    end function plan_cached
 
-   !> A panel of B stays in L1.
+   !> A panel of B stays in L1, unless L2 is so large that fewer passes over C gain more.
    pure integer(int64) function usual_depth(tile, own)
       type(register_tile), intent(in) :: tile
       type(caches), intent(in) :: own
 
-      usual_depth = min(deepest, own%l1*tile%l1_percent/100/tile%columns)
+      usual_depth = min(deepest, max(own%l1*tile%l1_percent/100/tile%columns, own%l2/deepest))
    end function usual_depth
 
    !> A block of A stays in L2. A block of B stays in L3, beside the A and C that stream through.
@@ -240,7 +210,7 @@ contains
       type(caches), intent(in) :: own
       integer(int64), intent(in) :: depth
 
-      needs = job%a_steps(1) /= 1 .or. job%a_steps(2) < 1 .or. job%n > 8*thin .or. &
+      needs = .not. lies_well(job) .or. job%n > 8*thin .or. &
               (job%a_steps(2)*depth > own%l1 .and. .not. streams_well(tile, job%a_steps(2), job%k, job%n))
    end function a_needs_packing
 

@@ -1,22 +1,30 @@
-plain = ['gemm_plan.f90', 'gemm_division.f90']
+plain = ['gemm_problem.f90', 'gemm_plan.f90', 'gemm_division.f90']
+# The first two passes copy an inner loop, and the result no longer fits the registers. The last flag lets
+# arithmetic under a mask be vectorised, and changes no result.
+tight = ['-fno-loop-unroll-and-jam', '-fno-version-loops-for-strides', '-fno-trapping-math']
 modules = {
   'gemm_loops': {},
+  'gemm_grid': {},
+  'gemm_short_tile': {'flags': tight, 'prefetches': true},
   'gemm_tile': {
     'prefetches': true,
-    'flags': [
-      # These passes copy the inner loop or rename its sums, and the result no longer fits the registers.
-      '-fno-loop-unroll-and-jam', '-fno-version-loops-for-strides', '-fno-web',
-      # Four steps a turn. Fewer instructions pay whenever another thread shares the core.
-      '-funroll-loops', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',
+    # Four steps a turn, with the same sums. Fewer instructions pay whenever another thread shares the core.
+    'flags': tight + [
+      '-funroll-loops', '-fno-web', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',
       '--param=max-average-unrolled-insns=400',
     ],
   },
-  'gemm_dot_tile': {'flags': ['-fno-loop-unroll-and-jam', '-fno-version-loops-for-strides'], 'prefetches': true},
+  'gemm_dot_tile': {'flags': tight, 'prefetches': true},
+  'gemm_vector': {},
+  'gemm_costs': {},
   'gemm_panels': {},
   'gemm_pack': {},
+  'gemm_strips': {},
   'gemm_blocks': {},
   'gemm_dots': {},
-  'gemm_vector': {'flags': ['-funroll-loops', '-fno-loop-unroll-and-jam']},
   'gemm_threads': {},
+  'gemm_variants': {},
+  'gemm_small': {},
+  'gemm_batches': {},
   'gemm': {'routines': ['gemm', 'plan_gemm']},
 }

@@ -11,6 +11,7 @@ from objblas.kernels.catalog import KERNELS
 from objblas.kernels.description import Variant
 from objblas.kernels.extension import library
 from objblas.kernels.request import make_request, run
+from objblas.kernels.shortcuts import shortcut
 from objblas.measure.host import describe_host
 from objblas.measure.inputs import inputs_of
 from objblas.measure.problems import Problem, copy_bytes
@@ -90,15 +91,17 @@ def test_the_counts_cover_the_operands(kernel):
 @pytest.mark.parametrize("name", [name for name in KERNELS if not KERNELS[name].read])
 def test_the_shortcut_holds_each_axis_to_its_dimension(name):
     kernel = KERNELS[name]
-    call = kernel.shortcut(kernel.request("auto", 1))
+    letters = dict(zip(kernel.dimensions, "abcdef"))
+    form = " ".join("".join(map(letters.get, axes)) for axes in kernel.operands.values())
+    call = shortcut(kernel.request("auto", 1), form)
     shape = distinct(kernel, 2).shape
     extents, scalars = kernel.extents(shape), list(map(float, kernel.scalars(shape)))
-    assert call(*scalars, *map(np.ones, extents))
+    assert call(*scalars, *map(np.ones, extents)).shape == extents[-1]
     for index, extent in enumerate(extents):
         for axis in range(len(extent)):
             longer = [size + (each == axis) for each, size in enumerate(extent)]
             shapes = [*extents[:index], longer, *extents[index + 1 :]]
-            assert not call(*scalars, *map(np.ones, shapes))
+            assert call(*scalars, *map(np.ones, shapes)) is None
 
 
 def test_the_command_follows_from_a_description(cli, monkeypatch, capfd):

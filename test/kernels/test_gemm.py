@@ -19,15 +19,16 @@ scalars = st.sampled_from([1.0, 0.0, -0.5, 3])
 # Shapes with ragged edges, and the rules of gemm_plan.f90 that each must reach in some order.
 RULES = {
     (301, 203, 555): "cached, packs both, shares C",
-    (1403, 9, 401): "streamed_a, streamed_b, B in place, bands, turned",
-    (9, 1403, 401): "streamed_a, streamed_b, B in place, bands",
-    (1403, 37, 301): "streamed_a, streamed_b, B in place, turned",
-    (37, 1403, 301): "streamed_a, streamed_b, B in place",
-    (1403, 7, 401): "streamed_a, A in place, bands",
-    (13, 11, 30011): "by_dots, cuts k",
+    (1403, 9, 401): "by_strips, B in place, bands, turned",
+    (9, 1403, 401): "by_strips, B in place, bands",
+    (1403, 37, 301): "by_strips, streamed_b, B in place, turned",
+    (37, 1403, 301): "by_strips, streamed_b, B in place",
+    (1403, 7, 401): "by_strips, A in place, bands",
+    (3, 2, 30011): "by_dots, cuts k",
+    (13, 11, 30011): "cuts k",
     (1, 1, 70001): "by_dots, cuts k",
     (9001, 1, 13): "by_columns",
-    (1, 13, 9001): "by_dots, by_columns",
+    (1, 13, 9001): "by_dots, by_strips",
     (601, 1, 703): "by_dots, by_columns, shares C",
     (1, 601, 703): "by_dots, by_columns, shares C",
     (703, 1301, 33): "shares C",
@@ -183,9 +184,21 @@ def test_the_spare_lanes_of_a_dot_product_add_nothing_even_to_infinity(every_isa
     assert np.isposinf(gemm(a, b)).all()
 
 
-@pytest.mark.parametrize("shape", [(90, 70, 50), (700, 9, 300), (9, 7, 999), (333, 1, 333)])
+@pytest.mark.parametrize(
+    "shape",
+    [
+        (90, 70, 50),
+        (700, 9, 300),
+        (9, 7, 999),
+        (333, 1, 333),
+        (200, 1, 200),
+        (1, 1, 999),
+        (2, 1, 333),
+        (300, 2, 260),
+    ],
+)
 @pytest.mark.parametrize("order", "CF")
-def test_bits_do_not_depend_on_where_the_operands_lie(shape, order):
+def test_bits_do_not_depend_on_where_the_operands_lie(every_isa, shape, order):
     m, n, k = shape
 
     def shifted(size, shift):
@@ -195,7 +208,7 @@ def test_bits_do_not_depend_on_where_the_operands_lie(shape, order):
 
     first, *others = (
         gemm(*(shifted(size, shift) for size in ((m, k), (k, n), (m, n))), alpha=0.3, beta=0.7)
-        for shift in range(5)
+        for shift in (0, 1, 2, 3, 4, 9, 15)
     )
     assert all(np.array_equal(first, other) for other in others)
 
@@ -220,7 +233,8 @@ def before_a_guard_page(values, order):
 
 
 @given(
-    st.tuples(*[st.integers(1, 40)] * 3) | st.sampled_from([*list(RULES)[1:4], (13, 11, 301)]),
+    st.tuples(*[st.integers(1, 40)] * 3)
+    | st.sampled_from([*list(RULES)[1:4], (13, 11, 301), (99, 1, 99)]),
     dtypes,
     st.text("CF", min_size=3, max_size=3),
 )
@@ -249,7 +263,10 @@ SQUARE = np.ones((4, 4))
         ({"a": np.ones((4, 3))}, ValueError, "a has 3 columns"),
         ({"c": np.ones((4, 5))}, ValueError, "c must have shape"),
         ({"c": np.ones((5, 4))}, ValueError, "c must have shape"),
-        ({"b": np.ones(4)}, ValueError, "b must be 2-D"),
+        ({"b": np.array(4.0)}, ValueError, "b must be a vector, a matrix"),
+        ({"b": np.ones(4)}, ValueError, r"c must have shape \(4,\)"),
+        ({"a": np.ones((2, 4, 4)), "b": np.ones((3, 4, 4))}, ValueError, "do not broadcast"),
+        ({"out": np.ones((4, 4))}, TypeError, "only one"),
         ({"b": np.ones((4, 4), np.float32)}, TypeError, "b is float32"),
         ({"b": SQUARE.T, "c": SQUARE}, ValueError, "c overlaps b"),
         ({"c": np.broadcast_to(1.0, (4, 4))}, ValueError, "c is read-only"),

@@ -234,3 +234,24 @@ for _ in range(30):
     assert os.waitpid(child, 0)[1] == 0
 """
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
+@pytest.mark.skipif(len(usable_cpus()) < 2, reason="needs two CPUs")
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_pool_is_bound_as_openmp_would_be(order):
+    code = """
+import os, numpy as np, objblas
+from objblas.kernels.extension import library
+from objblas.kernels.request import is_pooled
+a = np.ones((300, 300))
+for _ in range(2):
+    objblas.gemm(a, a, threads=2)
+    threads = sorted(map(int, os.listdir("/proc/self/task")))
+    print(is_pooled("auto"), sorted({tuple(os.sched_getaffinity(t)) for t in threads[1:]}))
+    library().release_threads()
+"""
+    first, second = sorted(usable_cpus())[:2][::order]
+    places = {"OMP_PROC_BIND": "close", "OMP_PLACES": f"{{{first}}},{{{second}}}"}
+    assert (
+        python(code, OPENBLAS_NUM_THREADS="1", **places).splitlines() == [f"True [({second},)]"] * 2
+    )

@@ -97,7 +97,7 @@ def configure(parser: Parser) -> None:
 
     shape = parser.add_argument_group("one dimension at a time, in place of --size")
     for name in _dimensions():
-        meanings = for_each(lambda kernel, name=name: kernel.dimensions.get(name))
+        meanings = for_each(lambda kernel, name=name: kernel.named_sizes.get(name))
         shape.add_argument(f"--{name.replace('_', '-')}", type=count_or_range, help=meanings)
     special = parser.add_argument_group("for some kernels or variants")
     add = special.add_argument
@@ -165,7 +165,7 @@ def _table(options: argparse.Namespace) -> SweepTable | None:
 def _dimensions() -> list[str]:
     from ..kernels.catalog import KERNELS
 
-    return list(dict.fromkeys(name for kernel in KERNELS.values() for name in kernel.dimensions))
+    return list(dict.fromkeys(name for kernel in KERNELS.values() for name in kernel.named_sizes))
 
 
 def _switches() -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from ..host.limits import require_memory
 from ..model.counts import attention_counts
 from .checks import check_operands, check_output, real_scalar
 from .description import Kernel, Reference, Shape, Variant
+from .foreign import as_numpy, of_same_kind
 from .request import Array, Tiles, run
 
 _REFERENCE_SCORES = 2**22  # at a time
@@ -16,17 +18,17 @@ _SMALL_BYTES = 2**26  # asking how much memory is free would cost more than such
 
 
 def attention(
-    q: Array,
-    k: Array,
-    v: Array,
-    out: Array | None = None,
+    q: Any,
+    k: Any,
+    v: Any,
+    out: Any = None,
     *,
     causal: bool = False,
     scale: float | None = None,
     variant: str = "auto",
     threads: int | None = None,
     tiles: Tiles | None = None,
-) -> Array:
+) -> Any:
     """Return softmax(scale q k') v for each head, in `out` when it is given.
 
     q is (b, h, s, d), and k and v are (b, h_kv, s_kv, d), where h_kv divides h. All are float64 or
@@ -34,6 +36,8 @@ def attention(
     last key, so the last query sees every key; PyTorch aligns it to the first. `variant` is "auto",
     "fused" or "unfused". `tiles` is the fused block: (query rows, keys).
     """
+    inputs, given_out = (q, k, v), out
+    q, k, v, out = map(as_numpy, ("q", "k", "v", "out"), (*inputs, out))
     check_operands(4, q=q, k=k, v=v, **({} if out is None else {"out": out}))
     if not isinstance(causal, (bool, np.bool_, int)):
         raise TypeError(f"causal must be True or False, not {type(causal).__name__}")
@@ -55,7 +59,7 @@ def attention(
         run(request, (q, k, v, out), (scale, bool(causal)))
     else:
         out[...] = 0  # a sum over no keys
-    return out
+    return of_same_kind(out, *inputs) if given_out is None else given_out
 
 
 def _check_shapes(q: Array, k: Array, v: Array, out: Array | None, causal: bool) -> None:

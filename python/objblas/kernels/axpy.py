@@ -1,49 +1,55 @@
 """y = alpha x + y."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from ..model.counts import axpy_counts
 from .blas import load_blas
 from .checks import check_operands, check_output, real_scalar
-from .description import Kernel, Reference, Shape, Shortcuts, Variant, Workload
+from .description import Kernel, Reference, Shape, Variant, Workload
+from .foreign import as_numpy
 from .request import Array, run, thread_count
 from .schedule import resolve_schedule
+from .shortcuts import Shortcuts
 
 _ALPHA = 0.75
 _BATCH = 1024  # AXPYs in a workload
+_shortcuts = Shortcuts("axpy", "n n")
 
 
+@_shortcuts.tried_first("alpha", "x", "y")
 def axpy(
     alpha: float,
-    x: Array,
-    y: Array,
+    x: Any,
+    y: Any,
     *,
     variant: str = "auto",
     threads: int | None = None,
     schedule: str | None = None,
-) -> Array:
+) -> Any:
     """Add alpha x to y in place, and return y.
 
     x and y are 1-D float64 or float32 arrays of one length, with any strides. `variant` is
     "auto" (our fastest), "blas", "omp", "simd" or "schedule"; the last takes a `schedule`
     spelled as in OMP_SCHEDULE.
     """
+    alpha, x, output = real_scalar("alpha", alpha), as_numpy("x", x), as_numpy("y", y)
     usual = variant == "auto" and schedule is None and (threads is None or type(threads) is int)
-    if usual and _shortcuts[threads](alpha, x, y):
+    if usual and _shortcuts[threads](alpha, x, output) is not None:
         return y
 
-    alpha, x = real_scalar("alpha", alpha), _checked_input(x, y)
+    x = _checked_input(x, output)
     variant = KERNEL.variant_named(variant)
     chosen = resolve_schedule(schedule) if variant == "schedule" or schedule is not None else None
     if schedule is not None:
         KERNEL.require_taker("schedule", [variant])
     if variant == "blas":
         with load_blas().limited(thread_count(threads)):
-            run(KERNEL.request(variant, threads, blas=load_blas()), (x, y), (alpha,))
+            run(KERNEL.request(variant, threads, blas=load_blas()), (x, output), (alpha,))
     else:
-        run(KERNEL.request(variant, threads, chosen), (x, y), (alpha,))
+        run(KERNEL.request(variant, threads, chosen), (x, output), (alpha,))
     return y
 
 
@@ -105,4 +111,3 @@ KERNEL = Kernel(
         for name in ("uniform", "triangular", "random")
     },
 )
-_shortcuts = Shortcuts(KERNEL)

@@ -22,16 +22,23 @@ def real_scalar(name: str, value: Any) -> float:
         raise ValueError(f"{name} is too large for a float") from None
 
 
-def check_operands(dimensions: int, **arrays: Any) -> None:
+def one_output(name: str, output: Any, out: Any) -> Any:
+    if output is not None and out is not None:
+        raise TypeError(f"out is another name for {name}; give only one of them")
+    return out if output is None else output
+
+
+def check_operands(dimensions: int | None, **arrays: Any) -> None:
     first = next(iter(arrays))
     for name, array in arrays.items():
         if not isinstance(array, np.ndarray) or isinstance(array, MaskedArray):
-            raise TypeError(f"{name} must be a plain NumPy array, not {type(array).__name__}")
+            kind = type(array).__name__
+            raise TypeError(f"{name} must be a plain NumPy array or have DLPack, not {kind}")
         if array.dtype not in (np.float64, np.float32):
             raise TypeError(f"{name} must be native float64 or float32, not {array.dtype}")
         if array.dtype != arrays[first].dtype:
             raise TypeError(f"{name} is {array.dtype}, but {first} is {arrays[first].dtype}")
-        if array.ndim != dimensions:
+        if dimensions is not None and array.ndim != dimensions:
             raise ValueError(f"{name} must be {dimensions}-D, but its shape is {array.shape}")
         if not array.flags.aligned:
             raise ValueError(f"{name} is not aligned to its element size; pass a copy")

@@ -3,13 +3,12 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 from ..base.names import choose
 from ..base.quantities import parse_range, parse_sizes, split_sizes, whole
 from ..model.counts import Counts
 from .blas import LARGEST_INDEX, Blas
-from .extension import library
 from .request import Array, Request, Tiles, make_request, thread_count
 from .schedule import Schedule
 
@@ -68,6 +67,7 @@ class Kernel:
     # For the dimensions that may be left out: a size, or an earlier dimension to copy.
     defaults: Mapping[str, int | str] = field(default_factory=dict)
     switches: Mapping[str, str] = field(default_factory=dict)  # and what each means; flags too
+    batch: str | None = None  # its meaning, if a shape may have one: a first axis of every operand
     operands: Mapping[str, tuple[str, ...]]  # and their dimensions; the output is last
     # For a kernel that works on a matrix: those that it can make at any size, and a file's.
     generators: Mapping[str, Callable[[Shape], KernelInput]] = field(default_factory=dict)
@@ -94,6 +94,10 @@ class Kernel:
     def needed(self) -> list[str]:
         return [name for name in self.dimensions if name not in self.defaults]
 
+    @property
+    def named_sizes(self) -> dict[str, str]:
+        return {**self.dimensions, **({"batch": self.batch} if self.batch else {})}
+
     def sizes_by_name(self, size: Any) -> dict[str, Any]:
         """From sizes by name, in order, or as MxNxK; or from one for all that are needed."""
         if isinstance(size, Mapping):
@@ -109,7 +113,7 @@ class Kernel:
     def shapes_from(self, size: Any) -> list[Shape]:
         """One shape, or a range's. Dimensions with ranges grow together."""
         steps = {
-            name: parse_range(n) if isinstance(n, str) and name in self.dimensions else [n]
+            name: parse_range(n) if isinstance(n, str) and name in self.named_sizes else [n]
             for name, n in self.sizes_by_name(size).items()
         }
         lengths = {len(values) for values in steps.values()} - {1}
@@ -123,7 +127,7 @@ class Kernel:
 
     def _shape(self, size: Mapping[str, Any]) -> Shape:
         names, needed = list(self.dimensions), self.needed
-        if strays := [name for name in size if name not in (*names, *self.switches)]:
+        if strays := [name for name in size if name not in (*self.named_sizes, *self.switches)]:
             wanted = ", ".join(f"`{name}`" for name in needed)
             raise ValueError(f"{self.name} has no `{strays[0]}`, and needs {wanted}")
         if not set(needed) <= set(size):
@@ -133,10 +137,13 @@ class Kernel:
             usual = self.defaults.get(name)
             n = size.get(name, shape[usual] if isinstance(usual, str) else usual)
             shape[name] = whole(name, int(n) if isinstance(n, float) and n.is_integer() else n)
+        if (batch := whole("batch", size.get("batch", 1))) > 1:  # else it is as if it had none
+            shape["batch"] = batch
         return shape | {name: 1 for name in self.switches if size.get(name)}
 
     def extents(self, shape: Shape) -> list[tuple[int, ...]]:
-        return [tuple(shape[name] for name in axes) for axes in self.operands.values()]
+        leading = ("batch",) if "batch" in shape else ()
+        return [tuple(shape[name] for name in (*leading, *axes)) for axes in self.operands.values()]
 
     def elements(self, shape: Shape) -> list[int]:
         return list(map(math.prod, self.extents(shape)))
@@ -169,30 +176,3 @@ class Kernel:
     ) -> Request:
         tiles, routines = tiles or self.variants[variant].tiles, blas.routines if blas else ()
         return make_request(self.name, variant, thread_count(threads), schedule, tiles, routines)
-
-    def shortcut(self, request: Request) -> Callable[..., bool]:
-        """A call of (*scalars, *operands) that runs if they are plainly right, and says so."""
-        number = list(self.dimensions).index
-        axes = tuple(bytes(map(number, own)) for own in self.operands.values())
-        call: Callable[..., bool] = library().shortcut(request, axes)
-        return call
-
-
-class Shortcuts(dict[int | None, Callable[..., bool]]):
-    """A kernel's shortcut to `auto`, by thread count. A dict, as nothing is quicker to ask."""
-
-    _all: ClassVar[list["Shortcuts"]] = []
-
-    def __init__(self, kernel: Kernel) -> None:
-        self._kernel = kernel
-        self._all.append(self)
-
-    @classmethod
-    def forget_all(cls) -> None:
-        for shortcuts in cls._all:
-            shortcuts.clear()
-
-    def __missing__(self, threads: int | None) -> Callable[..., bool]:
-        return self.setdefault(
-            threads, self._kernel.shortcut(self._kernel.request("auto", threads))
-        )

@@ -6,7 +6,7 @@ import numpy as np
 
 from .request import Array, Request, Tiles, position, run
 
-STRATEGIES = ("all_packed", "cached", "streamed_a", "streamed_b", "by_dots", "by_columns")
+STRATEGIES = ("all_packed", "cached", "by_strips", "streamed_b", "by_dots", "by_columns")
 _MOST_SLICES = 4  # of one thread's piece
 
 

@@ -22,10 +22,7 @@ Tiles = tuple[int, ...]
 _LETTERS = 8  # of a variant's name, which crosses as one word
 # Per CPU, where the system hides them: small enough to be true of any recent core.
 _USUAL_CACHES = {1: 32 * 2**10, 2: 512 * 2**10, 3: 2 * 2**20}
-_OPENMP_SETTINGS = (
-    *("OMP_PROC_BIND", "OMP_PLACES", "GOMP_CPU_AFFINITY"),
-    *("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OMP_THREAD_LIMIT", "OMP_DYNAMIC"),
-)
+_OPENMP_SETTINGS = ("OMP_WAIT_POLICY", "GOMP_SPINCOUNT", "OMP_THREAD_LIMIT", "OMP_DYNAMIC")
 _default_threads = cache(default_threads)
 _usual_teams: list[int] = []
 
@@ -139,7 +136,7 @@ class Loop:
 
 @cache
 def is_pooled(variant: str) -> bool:
-    """`auto` runs on our own threads, unless the user has told OpenMP how to run threads."""
+    """`auto` runs on our own threads, unless OpenMP's waiting or its limits are set."""
     return variant == "auto" and not any(map(os.environ.get, _OPENMP_SETTINGS))
 
 

@@ -7,63 +7,89 @@ import numpy as np
 
 from ..host.limits import require_memory
 from ..model.counts import spmv_counts
-from .checks import check_operands, check_output
+from .checks import check_operands, check_output, one_output
 from .description import Kernel, KernelInput, Reference, Variant, Workload
-from .request import Array, run
+from .foreign import as_numpy, of_same_kind
+from .request import Array, Request, run
 from .schedule import resolve_schedule
 from .sparse_matrices import power_law, stencil
+
+_FLOATS = np.dtype(np.float64), np.dtype(np.float32)
+_INDICES = np.dtype(np.int32), np.dtype(np.int64)
 
 
 def spmv(
     a: Any,
-    x: Array,
-    y: Array | None = None,
+    x: Any,
+    y: Any = None,
     *,
+    out: Any = None,
     variant: str = "auto",
     threads: int | None = None,
     schedule: str | None = None,
-) -> Array:
-    """Return a @ x, in y when it is given.
+) -> Any:
+    """Return a @ x, in y, or `out`, when that is given.
 
     a is a SciPy CSR array or matrix of float64 or float32, which is not copied. `variant` is
     "auto", which gives each thread equal work, or "schedule", which hands out rows under a
     `schedule` spelled as in OMP_SCHEDULE. An index out of range is found during the product, so
     it may leave y partly written.
     """
-    matrix = _arrays_of(a)
+    matrix, output = _arrays_of(a), one_output("y", y, out)
     (m, n), values = a.shape, matrix[2]
-    check_operands(1, a=values, x=x, **({} if y is None else {"y": y}))
-    if len(x) != n:
-        raise ValueError(f"a has {n} columns, but x has {len(x)} elements")
+    if output is None and variant == "auto" and schedule is None and _is_plain(x, values, n):
+        return _product(KERNEL.request(variant, threads), matrix, x, np.empty(m, x.dtype))
+
+    vector, y = as_numpy("x", x), as_numpy("y", output)
+    check_operands(1, a=values, x=vector, **({} if y is None else {"y": y}))
+    if len(vector) != n:
+        raise ValueError(f"a has {n} columns, but x has {len(vector)} elements")
     if y is not None:
         if len(y) != m:
             raise ValueError(f"a has {m} rows, but y has {len(y)} elements")
-        check_output("y", y, x=x, a=a.data)
+        check_output("y", y, x=vector, a=a.data)
     variant = KERNEL.variant_named(variant)
     if schedule is not None:
         KERNEL.require_taker("schedule", [variant])
     chosen = resolve_schedule(schedule) if variant == "schedule" else None
-    result = y if y is not None and y.flags.c_contiguous else np.empty(m, x.dtype)
-    try:
-        run(KERNEL.request(variant, threads, chosen), (*matrix, np.ascontiguousarray(x), result))
-    except IndexError:
-        raise ValueError(f"a is broken: {_fault(*matrix[:2], n)}") from None
+    result = y if y is not None and y.flags.c_contiguous else np.empty(m, vector.dtype)
+    _product(KERNEL.request(variant, threads, chosen), matrix, np.ascontiguousarray(vector), result)
     if y is None:
-        return result
+        return of_same_kind(result, x)
     if result is not y:
         y[...] = result
+    return output
+
+
+def _is_plain(x: Any, values: Array, columns: int) -> bool:
+    """Beyond doubt, and sooner than the checks that give reasons would say so."""
+    return bool(
+        type(x) is np.ndarray
+        and x.shape == (columns,)
+        and x.dtype is values.dtype
+        and x.dtype in _FLOATS
+        and x.flags.carray
+        and values.flags.aligned
+    )
+
+
+def _product(request: Request, matrix: tuple[Array, Array, Array], x: Array, y: Array) -> Array:
+    try:
+        run(request, (*matrix, x, y))
+    except IndexError:
+        raise ValueError(f"a is broken: {_fault(*matrix[:2], len(x))}") from None
     return y
 
 
 def _arrays_of(a: Any) -> tuple[Array, Array, Array]:
     """Row starts, column indices and values."""
     if getattr(a, "format", None) != "csr":
-        remedy = "; convert it with a.tocsr()" * hasattr(a, "tocsr")
+        remedy = "; convert it with a.tocsr()" if hasattr(a, "tocsr") else ""
         raise TypeError(f"a must be a SciPy CSR array or matrix, not {type(a).__name__}{remedy}")
     if len(a.shape) != 2:
         raise ValueError(f"a must be 2-D, but its shape is {a.shape}")
     starts, indices, values = a.indptr, a.indices, a.data
-    if indices.dtype not in (np.int32, np.int64) or starts.dtype != indices.dtype:
+    if indices.dtype not in _INDICES or starts.dtype != indices.dtype:
         kinds = f"{starts.dtype} and {indices.dtype}"
         raise TypeError(f"a's indptr and indices must both be int32 or int64, not {kinds}")
     if starts.shape != (a.shape[0] + 1,) or indices.shape != values.shape:

@@ -6,8 +6,8 @@ from contextlib import ExitStack, contextmanager
 
 from threadpoolctl import threadpool_limits
 
-from ..kernels.description import Shortcuts
 from ..kernels.request import usual_team
+from ..kernels.shortcuts import Shortcuts
 
 
 @contextmanager
