@@ -1,7 +1,9 @@
 """Loops' rows: one for each loop of the source, whatever the compiler made of it."""
 
+import platform
 import re
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -142,3 +144,21 @@ def test_compare_matches_loops_whose_lines_have_moved(cli):
     assert "scale nest.c:7" in Path("p.html").read_text()
     assert "<svg" in Path("p.svg").read_text()
     assert cli("compare before.json results.csv").status == 2
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="counts x86's loops")
+def test_without_lines_a_register_tile_is_not_taken_for_an_unrolled_loop(cli):
+    source = """double a[3000], b[3000];
+__attribute__((noinline)) double tile(int depth) {
+    double s = 0, t = 0, u = 0, v = 0, w = 0, x = 0;
+    for (int p = 0; p < 3 * depth; p += 3) {
+        s += a[p] * b[p], t += a[p] * b[p + 1], u += a[p] * b[p + 2];
+        v += a[p + 1] * b[p], w += a[p + 1] * b[p + 1], x += a[p + 1] * b[p + 2];
+    }
+    return s * t * u * v * w * x;
+}
+int main(int n, char **_) { for (int i = 0; i < 60000; i++) a[0] = tile(999 + n); }"""
+    Path("tile.c").write_text(source)
+    subprocess.run(["gcc", "-O1", "tile.c", "-o", "tile"], check=True)
+    loops = cli("profile --json -- ./tile").json["loops"]
+    assert max(loops, key=lambda row: row["flops"] or 0)["trips"] == approx(1000, rel=0.01)

@@ -119,6 +119,8 @@ def _iterations_in(path: Sequence[Operation], function: RecordedFunction) -> int
     moves = [each for each in path if each.memory and each.memory.writes]
     if not arithmetic:
         return max(1, max((each.work.bytes for each in moves), default=0) // 8)
+    if not function.lines:  # only its loads tell a register tile's statements from copies of one
+        moves += [x for x in path if x.memory and not (x.memory.writes or x.work.flops)]
     moves = [x for x in moves if x.memory and x.memory.base != _STACK_POINTER]  # not spills
     lanes = max(each.work.lanes for each in arithmetic)
     lines = (line_at(function, each.address) for each in (*arithmetic, *moves))
