@@ -117,10 +117,17 @@ contains
       type(problem), intent(in) :: job
       type(caches), intent(in) :: own
 
+      !> A wide B passes lower strips too often.
+      integer(int64), parameter :: least_strip_bytes = 128
+
       associate (elements => job%m*job%k + job%k*job%n + job%m*job%n)
          if (job%k <= shallow .and. job%m > tile%rows .and. job%n > tile%columns .and. job%m*job%n > own%l1) then
             suits_strips = job%n <= thin .and. (job%c_steps(1) /= 1 .or. job%m*job%k > own%l2/2)
-         else if (job%n <= thin .or. (job%n <= slim .and. job%a_steps(1) == 1) .or. elements <= 2*own%l2) then
+         else if (job%n <= thin ) then
+            suits_strips = .true.
+         else if (tile%rows*tile%element_bytes < least_strip_bytes) then
+            suits_strips = elements <= own%l2/4 .and. job%b_steps(1) == 1
+         else if ((job%n <= slim .and. job%a_steps(1) == 1) .or. elements <= 2*own%l2) then
             suits_strips = .true.
          else
             suits_strips = job%m <= thin .and. job%b_steps(1) /= 1 .and. (job%m + most_streams)*job%n <= own%l2
