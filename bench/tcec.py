@@ -1,4 +1,4 @@
-"""The cost of modelling a corrected product, beside NumPy's float32 one: python bench/tcec.py"""
+"""What the tensor-core models cost, beside plain products: python bench/tcec.py"""
 
 import tracemalloc
 from functools import partial
@@ -8,11 +8,30 @@ from peers import python_task
 # isort: split
 import numpy as np
 
+from objblas import gemm
 from objblas.measure.timer import Task, Timer
-from objblas.tcec import matmul
+from objblas.tcec import matmul, ozaki
+from objblas.tcec.slicing import SlicedProduct
 
 SIZE = 1024
 METHODS = [{"arch": "a100"}, {"arch": "a100", "dtype": "tf32"}, {"arch": "v100"}, {"arch": "h100"}]
+METHODS += [{"arch": "a100", "dtype": "bf16"}]
+
+
+def sliced() -> None:
+    """Against the slices' products alone."""
+    a, b, c = np.random.default_rng(0).uniform(-1, 1, (3, SIZE, SIZE))
+    slices = SlicedProduct(a, b).slices_needed()
+    products = slices * (slices + 1) // 2
+    calls = (
+        lambda: [gemm(a, b, c) for _ in range(products)],
+        partial(ozaki, a, b, slices),
+        partial(ozaki, a, b),
+    )
+    timings = Timer(rounds=7).measure([python_task(call, None, 1) for call in calls], 7)
+    gemms, given, chosen = (timing.median for timing in timings)
+    print(f"ozaki, {slices} slices: {given / gemms:.2f} times its {products} GEMMs' {gemms:.2f} s")
+    print(f"and {chosen / gemms:.2f} times if it has to choose the slices")
 
 
 def main() -> None:
@@ -26,6 +45,7 @@ def main() -> None:
     tracemalloc.start()
     matmul(a, b)
     print(f"peak workspace: {tracemalloc.get_traced_memory()[1] / a.nbytes:.1f} times one operand")
+    sliced()
 
 
 if __name__ == "__main__":

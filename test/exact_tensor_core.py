@@ -14,7 +14,7 @@ def exponent(x, least):
     return max(math.frexp(x)[1] - 1, least)
 
 
-def one_block(a, b, c, least, fraction, floor):
+def one_block(a, b, c, least, fraction, floor, kept=23):
     if not all(map(math.isfinite, (*a, *b, c))):
         return sum(x * y for x, y in zip(a, b)) + c
     terms = [
@@ -23,7 +23,7 @@ def one_block(a, b, c, least, fraction, floor):
     terms.append((Fraction(c), exponent(c, -126)))
     unit = Fraction(2) ** (max([floor, *(e for value, e in terms if value)]) - fraction)
     total = sum(int(value / unit) for value, _ in terms) * unit
-    place = Fraction(2) ** (exponent(total, -126) - 23)
+    place = Fraction(2) ** (exponent(total, -126) - kept)
     result = math.copysign(int(total / place) * place, total)
     return result if abs(result) < 2**128 else result * math.inf
 
@@ -42,6 +42,18 @@ def dot(a, b, c, dtype, arch, op="wmma", step=16):
             fraction,
             floor,
         )
+    return np.float32(c)
+
+
+def fp8_dot(a, b, c, dtype, arch):
+    length, least = 16 if arch == "ada" else 32, -6 if dtype == "e4m3" else -14
+    a, b, floor = list(map(float, a)), list(map(float, b)), UNITS[arch][2]
+    for p in range(0, len(a), length):
+        block = a[p : p + length], b[p : p + length]
+        if arch == "b200":
+            c = np.float32(c) + np.float32(one_block(*block, 0.0, least, 25, floor))
+        else:
+            c = one_block(*block, float(c), least, 13, floor, 13)
     return np.float32(c)
 
 

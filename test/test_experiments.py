@@ -52,8 +52,10 @@ def test_import_rows():
 def test_study_tcec():
     a, b = np.random.default_rng(0).uniform(-1, 1, (2, 32, 32)).astype("f")
     rows = objblas.study_tcec(a, b, arch="h100", tolerance=1e-2)
-    assert all(row.error < 1e-2 and row.roof_source == "h100" for row in rows)
-    assert sorted(row.place for row in rows) == list(range(1, 8))
+    assert all(row.roof_source == "h100" for row in rows)
+    assert [row.variant for row in rows if row.error > 1e-2] == ["e4m3 plain", "e4m3 promoted"]
+    assert sorted(row.place for row in rows if row.dtype != "fp8") == list(range(1, 10))
+    assert not any(row.place for row in rows if row.dtype == "fp8")
 
 
 @pytest.mark.parametrize(

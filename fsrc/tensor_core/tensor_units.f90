@@ -7,6 +7,7 @@ module tensor_units
 
    type, bind(c) :: tensor_unit
       integer(c_int64_t) :: block_length, fraction_bits, lowest_exponent, input_exponent
+      integer(c_int64_t) :: sum_bits  !< that a block's sum keeps after its leading one
       integer(c_int64_t) :: step, round_nearest, corrected
    end type tensor_unit
 

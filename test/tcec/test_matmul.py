@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exact_tensor_core import corrected_dot, same_bits
+from exact_tensor_core import convert, corrected_dot, dot, same_bits
 from objblas.kernels import tensor
 from objblas.kernels.request import run
 from objblas.tcec import UnderflowWarning, matmul, mma
@@ -148,7 +148,11 @@ def test_no_silent_garbage(centre, width):
         (lambda: matmul(A, B, dtype="tf32", arch="v100"), ValueError, "v100 has no tf32"),
         (lambda: mma(A, B, A[:, :16], dtype="bf16", arch="v100"), ValueError, "v100 has no bf16"),
         (lambda: matmul(A, B, op="mma", arch="v100"), ValueError, "sm_75"),
-        (lambda: matmul(A, B, dtype="bf16"), ValueError, "fp16 or tf32"),
+        (lambda: matmul(A, B, dtype="fp8"), ValueError, "fp16, bf16 or tf32"),
+        (lambda: matmul(A, B, products=9), ValueError, "only for dtype='bf16'"),
+        (lambda: matmul(A, B, dtype="bf16", products=7), ValueError, "6 or 9"),
+        (lambda: matmul(A, B, dtype="bf16", backend="cuda"), ValueError, "CPU model only"),
+        (lambda: mma(A, B, None, dtype="e4m3"), ValueError, "a100 has no e4m3"),
         (lambda: matmul(A, B, op="simt", rounding="rz"), ValueError, "nearest"),
         (lambda: matmul(A, B, arch="a10"), ValueError, "a100"),
     ],
@@ -164,6 +168,7 @@ def test_the_command_recommends_by_tolerance(cli):
     found = cli("tcec --m 2048 --n 2048 --k 1 --json").json
     assert {row["variant"]: row["peak_gflops"] / 1e3 for row in found["rows"]} == {
         **{"float32": 19.5, "fp16 plain": 312, "tf32 plain": 156},
+        **{"bf16 6 products": 52, "bf16 9 products": pytest.approx(312 / 9)},
         **{
             f"{d} corrected {r}": peak
             for d, peak in (("fp16", 104), ("tf32", 52))
@@ -267,3 +272,44 @@ def test_a_product_that_cancels_gets_no_useless_recommendation(cli):
     done = cli("tcec pair.npz")
     assert "cancel" in done.err
     assert "Recommended" not in done.out
+
+
+@pytest.mark.parametrize("rounding", ["rn", "rz"])
+@pytest.mark.parametrize("products", [6, 9])
+def test_three_bf16_words_against_exact_integers(products, rounding):
+    def words(values):
+        found, rest = [], values.astype(float)
+        for _ in range(3):
+            found.append(np.array([convert(value, "bf16") for value in rest]))
+            rest = rest - found[-1]
+        assert not rest.any()
+        return found
+
+    a, b = random((1, 530), "f", 1), random((530, 1), "f", 2)
+    pairs = sorted(np.ndindex(3, 3), key=lambda x: (-sum(x), -max(x), -x[0]))[-products:]
+    left, right, x = words(a[0]), words(b[:, 0]), np.float32(0)
+    for p in range(0, 530, 16):
+        inside = x if rounding == "rz" else 0
+        for i, j in pairs:
+            inside = dot(left[i][p : p + 16], right[j][p : p + 16], inside, "bf16", "a100")
+        x = inside if rounding == "rz" else x + inside
+    assert matmul(a, b, dtype="bf16", products=products, rounding=rounding)[0, 0] == x
+
+
+@pytest.mark.parametrize("size", [1e-25, 1, np.finfo("f").max])
+def test_bf16_words_need_no_scaling(size):
+    a, b = (A / abs(A).max() * np.float32(size)), B / np.float32(1e3)
+    for left in (a, a + 1j * a[::-1]):
+        exact = left.astype(complex) @ b
+        assert np.linalg.norm(matmul(left, b, dtype="bf16") - exact) < 3e-7 * np.linalg.norm(exact)
+    with pytest.warns(UnderflowWarning, match="bf16"):
+        matmul(A * np.float32(1e-38), B, dtype="bf16")
+
+
+def test_the_command_shows_what_short_sums_cost_and_promotion_wins(cli):
+    np.savez("positive.npz", a=abs(random((8, 8192), "f")), b=abs(random((8192, 8), "f", 1)))
+    hopper, blackwell = (cli("tcec positive.npz --json --arch", x).json for x in ("h100", "b200"))
+    errors = hopper["fp8_sum_errors"]
+    assert errors["e4m3 plain"] > 30 * errors["e4m3 promoted"] > 1e-3
+    assert blackwell["fp8_sum_errors"] == {"e4m3 plain": pytest.approx(0, abs=1e-6)}
+    assert f"makes that {errors['e4m3 promoted']:.1e}" in cli("tcec positive.npz --arch h100").said

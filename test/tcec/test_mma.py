@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from exact_tensor_core import UNITS, convert, dot, same_bits
+from exact_tensor_core import UNITS, convert, dot, fp8_dot, same_bits
 from objblas.tcec import mma
 from views import random
 
@@ -17,13 +17,18 @@ SPECIAL = np.float32(
 )
 
 
-@pytest.mark.parametrize(("arch", "dtype", "op"), HARDWARE[:7])
+MEASURED_FP8 = [(arch, x, "wmma") for arch in ("ada", "h100") for x in ("e4m3", "e5m2")]
+
+
+@pytest.mark.parametrize(
+    ("arch", "dtype", "op"), [*HARDWARE[:7], *MEASURED_FP8, ("b200", "e4m3", "wmma")]
+)
 def test_every_gpu_measurement(every_isa, data, arch, dtype, op):
     lines = (data / f"tensor-cores/{arch}-{dtype}.txt").read_text().splitlines()
     cases = np.uint32([[int(word, 16) for word in line.split()] for line in lines]).view(np.float32)
     a, b = np.split(cases[:, :-2], 2, axis=1)
     found = mma(a, b.T, np.diag(cases[:, -2]), dtype=dtype, arch=arch, op=op).diagonal()
-    assert len(found) == 1000
+    assert len(found) == (500 if dtype.startswith("e") else 1000)
     assert same_bits(found, cases[:, -1])
 
 
@@ -82,3 +87,38 @@ def test_the_largest_sum_does_not_wrap():
 def test_a_nan_with_only_low_bits_stays_nan():
     nan, one = np.uint32([[0x7F800001]]).view("f"), np.ones((1, 1), "f")
     assert all(np.isnan(mma(nan, one, one, dtype=dtype)) for dtype in ("fp16", "bf16", "tf32"))
+
+
+def fp8_values(dtype):
+    """All that are finite and not negative, in the order of their bits."""
+    bits, least, count = (3, -6, 127) if dtype == "e4m3" else (2, -14, 124)
+    fields = (divmod(code, 2**bits) for code in range(count))
+    return np.float32([(m / 2**bits + bool(e)) * 2.0 ** (max(e, 1) - 1 + least) for e, m in fields])
+
+
+@pytest.mark.parametrize("dtype", ["e4m3", "e5m2"])
+def test_fp8_rounds_to_nearest_even_and_saturates(dtype):
+    def seen(values):
+        one = np.ones((1, 1), "f")
+        return mma(np.float32(values)[:, None], one, None, dtype=dtype, arch="b200")[:, 0]
+
+    values = fp8_values(dtype)
+    ties = (values[:-1] + values[1:]) / 2
+    assert np.array_equal(seen(-values), -values)
+    assert np.array_equal(seen(ties), values[(np.arange(len(ties)) + 1) // 2 * 2])
+    assert np.array_equal(seen(np.nextafter(ties, np.float32(1e9))), values[1:])
+    infinity = np.nan if dtype == "e4m3" else -np.inf
+    assert same_bits(seen([3e38, np.nan, -np.inf]), np.float32([values[-1], np.nan, infinity]))
+
+
+@pytest.mark.parametrize("arch", ["ada", "h100", "b200"])
+@pytest.mark.parametrize("dtype", ["e4m3", "e5m2"])
+@given(seed=st.integers(0, 2**30), k=st.integers(1, 100), most=st.integers(2, 124))
+def test_chained_fp8_against_exact_integers(every_isa, arch, dtype, seed, k, most):
+    chance = np.random.default_rng(seed)
+    a, b = chance.choice(fp8_values(dtype)[:most], (2, k)) * chance.choice(
+        np.float32([-1, 1]), (2, k)
+    )
+    c = np.float32([[chance.normal() * a[0]]])
+    found = mma(a[None], b[:, None], c, dtype=dtype, arch=arch)
+    assert same_bits(found[0, 0], fp8_dot(a, b, c[0, 0], dtype, arch))

@@ -1,4 +1,4 @@
-"""The Fortran model of a tensor core, and the float32 product of a GPU's ordinary cores."""
+"""The Fortran model of a tensor core, and the products of a GPU's ordinary cores."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -21,6 +21,7 @@ class TensorUnit(NamedTuple):
     step: int
     round_nearest: bool = False
     corrected: bool = False
+    sum_bits: int = 23
 
 
 def tensor_product(
@@ -46,6 +47,15 @@ def fused_product(a: Array, b: Array, x: Array) -> None:
         a, b = (np.ascontiguousarray(operand, np.float32) for operand in (a, b))
         for rows in _bands(m, n * k):
             _run("fused_product", m * n * k, a[rows], b, x[rows])
+
+
+def double_double_product(a: Array, b: Array) -> Array:
+    """Three float64 matrices: the product's high and low parts, and its sum in order."""
+    (m, k), n = a.shape, b.shape[1]
+    a, b, sums = np.ascontiguousarray(a), np.ascontiguousarray(b), np.zeros((3, m, n))
+    for rows in _bands(m, n * k):
+        _run("double_double_product", m * n * k, a[rows], b, *sums[:, rows])
+    return sums
 
 
 def _bands(rows: int, products_a_row: int) -> Iterator[slice]:

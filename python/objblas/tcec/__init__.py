@@ -4,5 +4,6 @@ from .fragments import Fragment, mma_sync
 from .policy import Policy
 from .products import matmul, mma
 from .ranges import UnderflowWarning
+from .slicing import ozaki
 
-__all__ = ["Fragment", "Policy", "UnderflowWarning", "matmul", "mma", "mma_sync"]
+__all__ = ["Fragment", "Policy", "UnderflowWarning", "matmul", "mma", "mma_sync", "ozaki"]

@@ -132,6 +132,8 @@ class Device:
 def current_device(policy: Policy) -> Device:
     if policy.op != "wmma":
         raise ValueError(f"the CUDA back end is written on op='wmma', and has no op={policy.op!r}")
+    if policy.dtype == "bf16":
+        raise ValueError("the CUDA back end has fp16 and tf32; bf16 runs on the CPU model only")
     try:
         import cupy
     except ImportError as error:

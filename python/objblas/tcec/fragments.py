@@ -38,6 +38,8 @@ class Fragment:
         self.use, self.policy = choose("use", use, _USUAL_LAYOUT), policy or Policy()
         if not isinstance(self.policy, Policy):
             raise TypeError(f"policy must be a Policy, not {type(policy).__name__}")
+        if self.policy.dtype == "bf16":
+            raise ValueError("a fragment holds two words of fp16 or tf32; matmul() takes bf16")
         self.shape = (whole("m", m), whole("n", n), whole("k", k))
         if any(size % inner for size, inner in zip(self.shape, self.policy.shape)):
             raise ValueError(f"{self.shape} is not a multiple of the policy's {self.policy.shape}")

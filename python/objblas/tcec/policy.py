@@ -9,7 +9,7 @@ from ..kernels.request import Array
 from ..kernels.tensor import fused_product, tensor_product
 from ..model.dtypes import dtype_name
 from .architectures import ARCHITECTURES, tensor_unit
-from .formats import join, split
+from .formats import bf16_words, join, split, woven
 
 Shape = tuple[int, int, int]
 
@@ -17,10 +17,15 @@ Shape = tuple[int, int, int]
 _SHAPES: dict[tuple[str, str], list[Shape]] = {
     ("wmma", "fp16"): [(16, 16, 16)],
     ("wmma", "tf32"): [(16, 16, 8)],
+    ("wmma", "bf16"): [(16, 16, 16)],
+    ("mma", "bf16"): [(16, 8, 16)],
     ("mma", "fp16"): [(16, 8, 16), (16, 8, 8)],
     ("mma", "tf32"): [(16, 8, 8)],
     ("simt", "fp32"): [(16, 16, 16)],
 }
+# Which of A's and B's three bf16 words meet, the smallest product first.
+_WORD_PAIRS = ((2, 2), (2, 1), (1, 2), (2, 0), (0, 2), (1, 1), (1, 0), (0, 1), (0, 0))
+_WOVEN_DEPTH = 512  # of k at a time, to bound the memory
 
 
 @dataclass(frozen=True, init=False)
@@ -49,12 +54,11 @@ class Policy:
         dtype = dtype_name(dtype)
         if correction not in (True, False):
             raise TypeError(f"correction must be True or False, not {correction!r}")
-        if op == "simt" and dtype in ("fp16", "tf32", "fp32"):
+        if op == "simt" and dtype in ("fp16", "bf16", "tf32", "fp32"):
             dtype, correction = "fp32", False
         elif (op, dtype) not in _SHAPES:
             raise ValueError(
-                f"float32 is split into fp16 or tf32, not {dtype}; op='simt' is plain float32,"
-                " and mma() takes bf16"
+                f"float32 is split into fp16, bf16 or tf32, not {dtype}; op='simt' is plain float32"
             )
         else:
             tensor_unit(arch, dtype, op)  # refuses what the architecture lacks
@@ -96,3 +100,17 @@ def modelled_product(policy: Policy, nearest: bool, a: Array, b: Array, c: Array
     halves = (split(np.ascontiguousarray(v), policy.dtype, policy.correction) for v in (a, b))
     accumulate(policy, nearest, next(halves), next(halves), x, dx)
     return join(x, dx, policy.dtype)
+
+
+def three_word_product(
+    products: int, policy: Policy, nearest: bool, a: Array, b: Array, c: Array
+) -> Array:
+    """At each k-step, the largest `products` of the words' nine are summed in the tensor core."""
+    pairs, step, x = _WORD_PAIRS[-products:], policy.shape[2], np.array(c, order="C")
+    unit = tensor_unit(policy.arch, "bf16", policy.op, products * step)
+    for first in range(0, len(b), _WOVEN_DEPTH):
+        rows, columns = (bf16_words(side[:, first : first + _WOVEN_DEPTH]) for side in (a, b.T))
+        left = woven([rows[word] for word, _ in pairs], step)
+        right = woven([columns[word] for _, word in pairs], step).T.copy()
+        tensor_product(unit._replace(round_nearest=nearest), (left, left), (right, right), x, x)
+    return x

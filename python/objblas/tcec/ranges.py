@@ -1,4 +1,4 @@
-"""KernelInput that a type's range would spoil: refusing it, warning of it, or scaling it to fit."""
+"""Input that a type's range would spoil: refusing it, warning of it, or scaling it to fit."""
 
 import sys
 import warnings
@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from ..kernels.request import Array
-from .formats import join, split
+from .formats import bf16_words, join, split
 from .policy import Policy
 
 # The least magnitude that rounds to infinity, and the least that keeps all of a split's bits.
 _OVERFLOW = {"fp16": 65520.0, "tf32": (2 - 2**-11) * 2.0**127}
-_UNDERFLOW = {"fp16": 2.0**-14, "tf32": 2.0**-113}
+_UNDERFLOW = {"fp16": 2.0**-14, "tf32": 2.0**-113, "bf16": 2.0**-110}
 # Under 2^-103, a float32's last bits lie under the least normal number.
 _LEAST_NORMAL, _LOW_PART_FLUSHED = 2.0**-126, 2.0**-103
 # A loss several times the method's own rounding, with correction and without.
@@ -49,11 +49,8 @@ def check_underflow(
     if not small.any():
         return
     lost = np.zeros_like(rows, np.float64)
-    high, low = split(rows[small], policy.dtype, policy.correction)
-    if flushes:
-        high, low = (np.where(np.abs(x) < _LEAST_NORMAL, np.float32(0), x) for x in (high, low))
     # In float64, where the difference cannot be flushed in its turn.
-    lost[small] = rows[small].astype(np.float64) - join(high, low, policy.dtype)
+    lost[small] = rows[small].astype(np.float64) - _as_held(rows[small], policy, flushes)
     # An element matters in proportion to the row of the partner that it multiplies.
     weights = _squares(_finite_magnitudes(partner)).sum(axis=1)
     loss, signal = _squares(lost) @ weights, _squares(magnitudes) @ weights
@@ -67,15 +64,24 @@ def check_underflow(
         )
 
 
-def scale_exponents(values: Array, axis: int) -> Array:
-    """The power of two that brings each row's or column's largest element into fp16's range."""
+def _as_held(values: Array, policy: Policy, flushes: bool) -> Array:
+    if policy.dtype == "bf16":
+        return np.asarray(sum(bf16_words(values)[: 3 if policy.correction else 1]))
+    high, low = split(values, policy.dtype, policy.correction)
+    if flushes:
+        high, low = (np.where(np.abs(x) < _LEAST_NORMAL, np.float32(0), x) for x in (high, low))
+    return join(high, low, policy.dtype)
+
+
+def scale_exponents(values: Array, axis: int, top: int = _SCALED_EXPONENT) -> Array:
+    """The power of two that brings each row's or column's largest element just under 2^top."""
     largest = _finite_magnitudes(values).max(axis=axis, keepdims=True)
-    exponents: Array = _SCALED_EXPONENT - np.frexp(largest)[1]
+    exponents: Array = top - np.frexp(largest)[1]
     return exponents
 
 
 def _remedy(policy: Policy, scaled: bool) -> str:
-    if policy.dtype == "tf32":
+    if policy.dtype != "fp16":
         return 'use op="simt"' if scaled else "use scale=True"
     return (
         'scale=True cannot span this range; use dtype="tf32"'

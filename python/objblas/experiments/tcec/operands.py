@@ -11,30 +11,36 @@ from ...kernels.checks import check_shapes
 from ...kernels.request import Array
 from ...measure.matrix_files import read_matrices
 
-_BYTES_AN_ELEMENT = 64  # the operand, its two parts, its float64 copies and the range checks
+# Its words or slices, its float64 copies and the range checks; in fp64, a sum for each method too.
+_BYTES_AN_ELEMENT = {"fp32": 64, "fp64": 256}
+_TYPES: dict[str, type[np.floating]] = {"fp32": np.float32, "fp64": np.float64}
 
 
-def random_operands(m: int, n: int, k: int, seed: int) -> tuple[Array, Array]:
-    require_memory(_BYTES_AN_ELEMENT * (m * k + k * n + m * n), f"size {m}x{n}x{k}")
+def random_operands(m: int, n: int, k: int, seed: int, dtype: str) -> tuple[Array, Array]:
+    require_memory(_BYTES_AN_ELEMENT[dtype] * (m * k + k * n + m * n), f"size {m}x{n}x{k}")
     chance = np.random.default_rng(seed)
-    a, b = (chance.uniform(-1, 1, size).astype(np.float32) for size in ((m, k), (k, n)))
+    a, b = (chance.uniform(-1, 1, size).astype(_TYPES[dtype]) for size in ((m, k), (k, n)))
     return a, b
 
 
-def operands_from(a: Any, b: Any = None) -> tuple[Array, Array]:
+def operands_from(a: Any, b: Any = None, *, dtype: str) -> tuple[Array, Array]:
     """Two dense matrices of one type. A vector is A's one row, or B's one column."""
     (first, a), (second, b) = _pair(a) if b is None else (_one("a", a), _one("b", b))
     a, b = _as_matrix(first, a, (1, -1)), _as_matrix(second, b, (-1, 1))
     check_shapes(a, b, None)
-    kind = np.result_type(a.dtype, b.dtype, np.float32)
+    kind = np.result_type(a.dtype, b.dtype, _TYPES[dtype])
+    if dtype == "fp64":  # long double too
+        kind = np.dtype(complex if kind.kind == "c" else float)
     elements = sum(map(math.prod, (a.shape, b.shape, (a.shape[0], b.shape[1]))))
-    require_memory(_BYTES_AN_ELEMENT * elements * (4 if kind.kind == "c" else 1), "this product")
+    elements *= 4 if kind.kind == "c" else 1
+    require_memory(_BYTES_AN_ELEMENT[dtype] * elements, "this product")
     a, b = (np.asarray(x.toarray() if hasattr(x, "toarray") else x, kind) for x in (a, b))
     for name, matrix in ((first, a), (second, b)):
         if not np.isfinite(matrix).all():
             raise ValueError(f"{name} holds NaN or infinity, so no error can be measured")
-        if max(np.abs(part).max() for part in (matrix.real, matrix.imag)) > np.finfo("f").max:
-            raise ValueError(f"{name} overflows float32, which every method starts from")
+        largest = max(np.abs(part).max() for part in (matrix.real, matrix.imag))
+        if largest > np.finfo(_TYPES[dtype]).max:
+            raise ValueError(f"{name} overflows float32; for float64's methods, give `dtype` fp64")
     return a, b
 
 

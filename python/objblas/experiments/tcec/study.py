@@ -1,18 +1,17 @@
-"""The `tcec` experiment: each way to do a float32 product, with its error and its ceiling."""
+"""The `tcec` experiment: each way to do a product, with its error and its ceiling."""
 
 import os
 from dataclasses import replace
-from typing import Any
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from ... import model
 from ...base.names import choose
-from ...base.notices import note, warn
+from ...base.notices import warn
 from ...base.quantities import positive
 from ...kernels.request import Array
 from ...measure.host import run_id
 from ...measure.timer import Task, Timer
+from ...model.dtypes import dtype_name
 from ...model.levels import Level
 from ...model.presets import Preset, load_preset
 from ...results.measurement import Measurement
@@ -20,17 +19,22 @@ from ...results.parts import Configuration, Findings, Origin, Scores, WorkCounts
 from ...results.row import Row
 from ...results.scores import roofline_scores
 from ...tcec import Policy
-from ...tcec.accuracy import Exact
 from ...tcec.architectures import ARCHITECTURES
 from ...tcec.cuda import Device, current_device
-from ...tcec.methods import Method, methods_of, try_method
+from ...tcec.methods import EMULATED, Method
 from .operands import operands_from
+from .trials import float32_trials, float64_trials, fp8_sum_errors, single
 
 _SAMPLES = 15
-_CURVE_EDGE = 32  # rows and columns enough for a steady error
 # The worst of many errors moves by this much between two methods that are as good as each other.
 _WORST_SLACK = 2
 _SEVERE_CANCELLATION, _LOOSEST_TOLERANCE = 100, 1e-2
+
+
+class TcecStudy(NamedTuple):
+    rows: list[Row]
+    tolerance: float
+    fp8_sum_errors: dict[str, float]  # by method
 
 
 def study_tcec(
@@ -42,35 +46,48 @@ def study_tcec(
     tolerance: float | None = None,
     scale: bool = False,
     backend: str = "model",
+    dtype: str = "fp32",
 ) -> list[Row]:
     """Try every method on a @ b, as `objblas tcec` does. a and b are arrays or files.
 
     A row's `place` ranks the methods that keep within `tolerance`, and is 1 for the one to use.
+    `dtype` is the precision to emulate, fp32 or fp64.
     """
-    device = None
+    return whole_study(a, b, arch, preset, tolerance, scale, backend, dtype).rows
+
+
+def whole_study(
+    a: Any,
+    b: Any,
+    arch: str | None,
+    preset: str | os.PathLike[str] | Preset | None,
+    tolerance: float | None,
+    scale: bool,
+    backend: str,
+    dtype: str,
+) -> TcecStudy:
+    device, dtype = None, dtype_name(dtype, EMULATED)
     if choose("backend", backend, ("model", "cuda")) == "cuda":
+        if dtype == "fp64":
+            raise ValueError("`dtype` fp64 runs on the CPU model only, not on the CUDA back end")
         device = current_device(Policy())
         warn("the CUDA back end is experimental")
     arch, preset = _architecture(arch, preset, device)
     if tolerance is not None:
         positive("tolerance", tolerance)
-    a, b = operands_from(a, b)
-    exact, methods = Exact(a, b), methods_of(arch)
-    if a.real.dtype != np.float32:
-        note(f"The input is {a.dtype}, so each error includes its rounding to float32.")
+    a, b = operands_from(a, b, dtype=dtype)
+    exact, trials = (
+        float64_trials(a, b, arch) if dtype == "fp64" else float32_trials(a, b, arch, scale, device)
+    )
     if exact.cancellation > _SEVERE_CANCELLATION:
         warn(
             f"the terms of this product cancel: it is {exact.cancellation:.2g} times smaller than"
             " they usually sum to, and every method's relative error grows as much"
         )
-    a, b = _single(a), _single(b)
 
-    measurements = []
-    for method in methods:
-        if device and method.dtype == "fp32":
-            product, fault = (device.cupy.asarray(a) @ device.cupy.asarray(b)).get(), None
-        else:
-            product, fault = try_method(method, a, b, arch, scale, "cuda" if device else "model")
+    measurements, methods, of_fp8 = [], [], []
+    for trial in trials:
+        method, product, fault = trial
         each = _counted(method, a, b)
         each.origin, each.doubt = Origin(isa=f"sm_{device.capability}" if device else arch), fault
         if product is not None:
@@ -78,31 +95,20 @@ def study_tcec(
                 error=exact.error(product), worst_error=exact.worst_error(product)
             )
             if device:
-                _time_on_device(each, method, arch, device, a, b)
+                _time_on_device(each, method, arch, device, single(a), single(b))
         if preset and method.dtype in preset.peak_tflops:
             each.scores = _ceiling(each, method, preset)
         measurements.append(each)
+        methods.append(method)
+        if method.dtype == "fp8":
+            of_fp8.append(trial)
     if any(each.doubt for each in measurements):
-        warn("the input is out of range for some methods; use a tf32 method, or `scale`")
-    return _ranked([each.row() for each in measurements], methods, tolerance)
-
-
-def usual_tolerance(rows: list[Row]) -> float:
-    """That of plain float32, unless that itself is useless."""
-    return min(rows[0].error or 0, _LOOSEST_TOLERANCE)
-
-
-def error_curves(a: Array, b: Array, arch: str, scale: bool) -> dict[str, list[tuple[int, float]]]:
-    """Each method's error on a corner of the product, as k grows."""
-    depth, curves = a.shape[1], {method: list[tuple[int, float]]() for method in methods_of(arch)}
-    for k in sorted({2**n for n in range(4, depth.bit_length())} | {depth}):
-        left, right = a[:_CURVE_EDGE, :k], b[:k, :_CURVE_EDGE]
-        exact = Exact(left, right)
-        for method, curve in curves.items() if exact.product.any() else ():
-            product, _ = try_method(method, _single(left), _single(right), arch, scale)
-            if product is not None and exact.error(product) > 0:
-                curve.append((k, exact.error(product)))
-    return {method.name: curve for method, curve in curves.items()}
+        warn("the input is out of range for some methods; use tf32 or bf16, or `scale`")
+    rows = [each.row() for each in measurements]
+    # By default, that of the plain product, unless that itself is useless.
+    overall = tolerance or min(rows[0].error or 0, _LOOSEST_TOLERANCE)
+    worst = tolerance or _WORST_SLACK * (rows[0].worst_error or 0)
+    return TcecStudy(_ranked(rows, methods, overall, worst), overall, fp8_sum_errors(a, b, of_fp8))
 
 
 def modelled_architecture(isa: str) -> str:
@@ -128,15 +134,10 @@ def _architecture(
     return arch, preset
 
 
-def _single(matrix: Array) -> Array:
-    with np.errstate(under="ignore"):
-        return matrix.astype(np.complex64 if matrix.dtype.kind == "c" else np.float32, copy=False)
-
-
 def _counted(method: Method, a: Array, b: Array) -> Measurement:
-    """Every method reads and writes float32; a complex product is four real ones."""
-    (m, k), n, parts = a.shape, b.shape[1], a.itemsize // 4
-    flops, moved = model.gemm_counts(m, n, k, "fp32")
+    """A method reads and writes the type that it emulates. A complex product is four real ones."""
+    (m, k), n, parts = a.shape, b.shape[1], 2 if a.dtype.kind == "c" else 1
+    flops, moved = model.gemm_counts(m, n, k, method.emulates)
     kernel, shape = "tcec complex" if parts > 1 else "tcec", {"m": m, "n": n, "k": k}
     return Measurement(
         Configuration(kernel=kernel, variant=method.name, dtype=method.dtype, shape=shape),
@@ -169,10 +170,9 @@ def _time_on_device(
         measurement.configuration = replace(measurement.configuration, variant="cuBLAS float32")
 
 
-def _ranked(rows: list[Row], methods: list[Method], tolerance: float | None) -> list[Row]:
-    """By measured rate, else by ceiling, else by the usual costs. A tie goes to accuracy."""
-    overall = tolerance or usual_tolerance(rows)
-    worst = tolerance or _WORST_SLACK * (rows[0].worst_error or 0)
+def _ranked(rows: list[Row], methods: list[Method], overall: float, worst: float) -> list[Row]:
+    """By measured rate, else by ceiling, else by the usual costs. A tie goes to accuracy, but not
+    at the price of over three products."""
     good = [
         index
         for index, row in enumerate(rows)
@@ -180,9 +180,10 @@ def _ranked(rows: list[Row], methods: list[Method], tolerance: float | None) -> 
     ]
     ceilings = all(rows[index].roofline_gflops for index in good)
 
-    def merit(index: int) -> tuple[float, float]:
+    def merit(index: int) -> tuple[float, int, float]:
         row, usual = rows[index], 1 / methods[index].usual_cost
-        return -(row.gflops or (row.roofline_gflops if ceilings else None) or usual), row.error or 0
+        rate = row.gflops or (row.roofline_gflops if ceilings else None) or usual
+        return -rate, max(3, methods[index].products), row.error or 0
 
     places = {index: place for place, index in enumerate(sorted(good, key=merit), 1)}
     return [replace(row, place=places.get(index)) for index, row in enumerate(rows)]

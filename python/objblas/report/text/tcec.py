@@ -8,7 +8,8 @@ from ...results.labels import label
 from ...results.row import Row
 
 
-def tcec_text(rows: Sequence[Row], tolerance: float) -> str:
+def tcec_text(rows: Sequence[Row], tolerance: float, sum_errors: dict[str, float]) -> str:
+    is_double = rows[0].dtype == "fp64"
     best = next((row for row in rows if row.place == 1), None)
     timed = next((row for row in rows if row.gflops), None)
     preset = next((row.roof_source for row in rows if row.roof_source), None)
@@ -27,12 +28,17 @@ def tcec_text(rows: Sequence[Row], tolerance: float) -> str:
     if timed:
         headings.append("Measured,\nTFLOP/s")
     where = f"run on {timed.cpu}" if timed else f"in {rows[0].isa} arithmetic"
+    costs = (
+        "With s slices, a product costs s (s + 1) / 2 of int8. Slicing is not counted"
+        if is_double
+        else "Correction costs three tensor products, or six or nine in bf16"
+    )
     ceilings = (
-        f"Ceilings are those of {preset}: modelled, not measured. Correction costs three tensor"
-        " products, and a real kernel stays well under its ceiling."
+        f"Ceilings are those of {preset}: modelled, not measured. {costs}. A real kernel stays"
+        " well under its ceiling."
         if preset
         else "There is no preset for this device, so no ceiling; give one with `preset`. Without"
-        " rates, methods are ranked by their tensor products, with tf32 at twice fp16's cost."
+        " rates, methods are ranked by their tensor products, at each type's usual cost."
     )
     fit = f"in range and within a tolerance of {tolerance:.2g}"
     verdict = (
@@ -40,14 +46,27 @@ def tcec_text(rows: Sequence[Row], tolerance: float) -> str:
         if best
         else f"No method is {fit}."
     )
-    return "\n\n".join(
-        [
-            paragraph(f"A {label(rows[0], ('shape',))} product, {where}"),
-            table(headings, lines),
-            paragraph(
-                "Errors are relative to float64: overall in the Frobenius norm, and of the worst"
-                f" row, column or element. {ceilings}"
-            ),
-            paragraph(verdict),
-        ]
+    reference = "a product in twice float64's precision" if is_double else "float64"
+    sections = [
+        paragraph(f"A {label(rows[0], ('shape',))} product, {where}"),
+        table(headings, lines),
+        paragraph(
+            f"Errors are relative to {reference}: overall in the Frobenius norm, and of the worst"
+            f" row, column or element. {ceilings}"
+        ),
+        paragraph(_about_fp8(*sum_errors.values())) if sum_errors else "",
+        paragraph(verdict),
+    ]
+    return "\n\n".join(filter(None, sections))
+
+
+def _about_fp8(plain: float, promoted: float | None = None) -> str:
+    start = (
+        "e4m3's rows and columns are scaled into range. Apart from the rounding of its operands,"
+    )
+    if promoted is None:
+        return f"{start} its sums have an error of {plain:.1e}."
+    return (
+        f"{start} its 13-bit sums have an error of {plain:.1e}. Promoting them to float32 every 128"
+        f" terms makes that {promoted:.1e}."
     )
