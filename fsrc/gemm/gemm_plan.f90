@@ -20,6 +20,8 @@ module gemm_plan
    integer(int64), parameter :: most_streams = 32
    !> Up to this k, the time goes to writing C, which is quickest down its columns.
    integer(int64), parameter :: shallow = 40
+   !> Up to this k, transposing one strip costs less than the call that does it.
+   integer(int64), parameter :: slight = 8
    !> Deeper blocks save no more traffic to C, and leave a block of A too few rows.
    integer(int64), parameter :: deepest = 512
    !> An operand of up to this many L2 caches likely lies in L3, whose latency is easy to hide.
@@ -108,7 +110,7 @@ contains
       type(problem), intent(in) :: job
 
       suits_columns = job%a_steps(1) == 1 .and. job%a_steps(2) > 0 .and. job%m > 2*tile%rows .and. &
-                      (job%n == 1 .or. (job%k == 1 .and. job%c_steps(1) == 1))
+                      (job%n == 1 .or. (job%k == 1 .and. job%m > thin .and. job%c_steps(1) == 1))
    end function suits_columns
 
    !> B and C must stay in L2, a band of C at least. An A from memory must be readable where it lies.
@@ -117,15 +119,16 @@ contains
       type(problem), intent(in) :: job
       type(caches), intent(in) :: own
 
-      !> A wide B passes lower strips too often.
-      integer(int64), parameter :: least_strip_bytes = 128
-
       associate (elements => job%m*job%k + job%k*job%n + job%m*job%n)
-         if (job%k <= shallow .and. job%m > tile%rows .and. job%n > tile%columns .and. job%m*job%n > own%l1) then
-            suits_strips = job%n <= thin .and. (job%c_steps(1) /= 1 .or. job%m*job%k > own%l2/2)
-         else if (job%n <= thin ) then
+         if (job%k <= slight .and. job%m > thin .and. job%a_steps(1) /= 1) then
+            suits_strips = .false.
+         else if (job%m <= thin .and. job%k <= shallow .and. job%m*job%n <= own%l2/2) then
             suits_strips = .true.
-         else if (tile%rows*tile%element_bytes < least_strip_bytes) then
+         else if (job%k <= shallow .and. job%m > tile%rows .and. job%n > tile%columns .and. job%m*job%n > own%l1) then
+            suits_strips = job%n <= thin .and. (job%c_steps(1) /= 1 .or. job%m*job%k > own%l2/2)
+         else if (job%n <= thin .or. (job%m <= tile%rows .and. job%k*job%n <= own%l2)) then
+            suits_strips = .true.
+         else if (has_narrow_strips(tile)) then  ! a wide B would pass them too often
             suits_strips = elements <= own%l2/4 .and. job%b_steps(1) == 1
          else if ((job%n <= slim .and. job%a_steps(1) == 1) .or. elements <= 2*own%l2) then
             suits_strips = .true.
@@ -134,6 +137,13 @@ contains
          end if
       end associate
    end function suits_strips
+
+   !> As in AVX2, whose rules are timed on a Zen 3. Those of wider strips are timed on an Emerald Rapids.
+   pure logical function has_narrow_strips(tile)
+      type(register_tile), intent(in) :: tile
+
+      has_narrow_strips = tile%rows*tile%element_bytes < 128
+   end function has_narrow_strips
 
    !> A large A comes from memory a few columns at a time, and far down each.
    pure type(blocking) function plan_strips(tile, job, own) result(blocks)
@@ -149,6 +159,8 @@ contains
          depth = min(deepest, 3*own%l1/2/tile%rows)
       else if (job%k <= 2*most_streams .or. job%m <= 4*tile%rows) then
          depth = 2*most_streams
+      else if (has_narrow_strips(tile)) then  ! one pass is left to the hardware; several need the depth to hide C
+         depth = merge(20, 112, job%n <= tile%columns)
       else  ! prefetching follows more streams than the hardware, unless they all fall in the same cache sets
          depth = 3*most_streams/2
          if (job%n <= tile%columns .or. mod(job%a_steps(2)*tile%element_bytes, page_bytes) == 0) depth = most_streams

@@ -19,10 +19,12 @@ scalars = st.sampled_from([1.0, 0.0, -0.5, 3])
 # Shapes with ragged edges, and the rules of gemm_plan.f90 that each must reach in some order.
 RULES = {
     (301, 203, 555): "cached, packs both, shares C",
-    (1403, 9, 401): "by_strips, B in place, bands, turned",
-    (9, 1403, 401): "by_strips, B in place, bands",
-    (1403, 37, 301): "by_strips, streamed_b, B in place, turned",
-    (37, 1403, 301): "by_strips, streamed_b, B in place",
+    (1403, 9, 401): "by_strips, B in place, bands",
+    (9, 1403, 401): "by_strips, B in place, bands, turned",
+    (1403, 61, 131): "by_strips, streamed_b, B in place",
+    (61, 1403, 131): "by_strips, streamed_b, B in place",
+    (10, 4993, 2): "by_strips",
+    (2003, 3, 5): "cached",
     (1403, 7, 401): "by_strips, A in place, bands",
     (3, 2, 30011): "by_dots, cuts k",
     (13, 11, 30011): "cuts k",
