@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import objblas
+from objblas.experiments.tuning.tuning import warn_of_drift
 from programs import EXAMPLES, build, needs_x86, working
 
 NOTED = 'fprintf(fopen("runs", "a"), "%s\\n", getenv("MALLOC_TRIM_THRESHOLD_") ? "set" : "plain")'
@@ -214,3 +215,10 @@ def test_a_profile_gives_the_command_that_tests_its_remedy(cli):
         "-march" in (row["flags"] or "")
         for row in cli("tune --json --runs 30", *words[2:]).json["rows"]
     )
+
+
+def test_a_baseline_that_changes_its_pace_gets_a_warning(caplog):
+    warn_of_drift([0.16, 0.09, 0.16, 0.15, 0.17, 0.3], pairs=3)
+    assert not caplog.text
+    warn_of_drift([0.16, 0.09, 0.16, 0.09, 0.09, 0.16], pairs=3)
+    assert "160 ms during the search, but 90.0 ms" in caplog.text

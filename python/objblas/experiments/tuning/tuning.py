@@ -33,6 +33,7 @@ from .trials import ProgramTrials, Trial
 
 MOST_RUNS, BUDGET_SECONDS = 100, 600.0
 LEAST_RUNS = 2 * LEAST_PAIRS + 12
+_MOST_DRIFT = 1.3
 
 
 def tune(
@@ -92,9 +93,21 @@ def tune(
     if confirmation and confirmation.is_clear:
         result.environment, result.flags = search.leader.environment, search.leader.flags
         result.gain, result.gain_range = confirmation.gain, (confirmation.low, confirmation.high)
+        warn_of_drift(trials.trials[BASELINE].seconds, len(confirmation.seconds))
         if building and result.flags:
             result.build = shlex.join(with_flags(building, result.flags))
     return result
+
+
+def warn_of_drift(baseline: Sequence[float], pairs: int) -> None:
+    """The gain's range covers only the last pairs of runs, so it cannot show a slow change."""
+    early, late = statistics.median(baseline[:-pairs]), statistics.median(baseline[-pairs:])
+    if max(early / late, late / early) > _MOST_DRIFT:
+        warn(
+            f"the baseline took {format_seconds(early)} during the search, but"
+            f" {format_seconds(late)} when the gain was measured; on this machine the gain may vary"
+            " by more than its range"
+        )
 
 
 def prepare(
