@@ -100,15 +100,17 @@ def summary(races: list[Race]) -> str:
     worst = min(races, key=lambda race: race.ratio)
     noise = sorted(race.twin / race.peers["OpenBLAS"] for race in races)
     large = [race for race in races if race.case.split(":")[0] in ("1024", "1031", "2048", "4096")]
-    ours = statistics.median([race.ours / race.peak for race in large or races])
-    best = statistics.median([race.ours / race.ratio / race.peak for race in large or races])
+    squares = of_peak = "-"
+    if large:
+        squares = f"{statistics.geometric_mean([race.ratio for race in large]):.2f}"
+        ours = statistics.median([race.ours / race.peak for race in large])
+        best = statistics.median([race.ours / race.ratio / race.peak for race in large])
+        of_peak = f"{ours:.0%}, {best:.0%}"
     return (
         f"{mean_with_interval([race.ratio for race in races])}"
         f" | {mean_with_interval([race.ours / race.peers['OpenBLAS'] for race in races])}"
-        f" | {statistics.geometric_mean([race.ratio for race in large or races]):.2f}"
-        f" | {sum(race.ratio < 0.95 for race in races)} of {len(races)}"
-        f" | {worst.ratio:.2f} ({worst.case}) | {noise[0]:.2f} to {noise[-1]:.2f}"
-        f" | {ours:.0%}, {best:.0%}"
+        f" | {squares} | {sum(race.ratio < 0.95 for race in races)} of {len(races)}"
+        f" | {worst.ratio:.2f} ({worst.case}) | {noise[0]:.2f} to {noise[-1]:.2f} | {of_peak}"
     )
 
 
