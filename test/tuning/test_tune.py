@@ -222,3 +222,9 @@ def test_a_baseline_that_changes_its_pace_gets_a_warning(caplog):
     assert not caplog.text
     warn_of_drift([0.16, 0.09, 0.16, 0.09, 0.09, 0.16], pairs=3)
     assert "160 ms during the search, but 90.0 ms" in caplog.text
+
+
+@pytest.mark.parametrize("stream", [1, 2])
+def test_a_baseline_that_fails_is_quoted(cli, stream):
+    done = cli("tune", "--", "sh", "-c", f"echo no mesh >&{stream}; exit 3")
+    assert "exited with status 3: no mesh" in done.said

@@ -79,7 +79,9 @@ class ProgramTrials:
     def run_baseline(self, environment: Mapping[str, str]) -> ExitStatus:
         ending = self._run(environment, None)
         if ending.status:
-            said = " ".join(read_text(self.checker.errors).splitlines()[-3:])[-300:]
+            # Many scientific codes print their errors among their output.
+            printed = read_text(self.checker.errors).strip() or read_text(self.checker.output)
+            said = " ".join(printed.splitlines()[-3:])[-300:]
             raise ChildProcessError(
                 joined(": ", f"with your own settings, {self.command[0]} {ending}", said)
             )
