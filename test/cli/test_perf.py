@@ -221,10 +221,7 @@ def test_bad_options_stop_before_measuring(cli, line, status, words):
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_the_finished_rows(stop):
     command = [*PERF, "gemm", *QUICK.split(), "--variant", "naive", "--size", "16", "3072"]
-    default = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731
-    with subprocess.Popen(
-        command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=default
-    ) as job:
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:
         job.stdout.readline()
         time.sleep(3)  # by now it is inside one call that would take minutes
         job.send_signal(stop)

@@ -270,7 +270,6 @@ def test_ctrl_c_leaves_no_process_and_no_file(tmp_path, run):
         [*PROFILE, program],
         env=os.environ | {"TMPDIR": str(tmp_path / "temporary")},
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as job:
         while job.poll() is None and not (Path("pid").exists() and Path("pid").read_text()):
             time.sleep(0.05)
