@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import threadpoolctl  # noqa: F401  (its import sets KMP_DUPLICATE_LIB_OK, as the manual says)
 from pytest import approx
 
 import objblas
