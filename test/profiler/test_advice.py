@@ -98,6 +98,14 @@ def test_flags_that_are_there_are_not_advised():
     assert "with -march=native" in findings_of(recording)[0].remedy
 
 
+def test_wider_vectors_are_advised_with_the_level_that_makes_use_of_them():
+    recording = recording_of("narrow_vectors")
+    assert findings_of(recording)[0].remedy == "Build with -march=native."
+    for function in recording.functions:
+        function.producer = function.producer and function.producer.replace("-O3", "-O2")
+    assert findings_of(recording)[0].remedy == "Build with -O3 -march=native."
+
+
 def test_dram_has_the_roof_of_the_loops_own_mix():
     recording = recording_of("many_sweeps")
     roofs = roofs_of(recording.machine)

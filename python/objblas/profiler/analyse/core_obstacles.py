@@ -208,7 +208,8 @@ def _unused_hardware(diagnosis: Diagnosis, busy: str) -> Finding | None:
         return (
             Finding("scalar", f"{busy}, one number at a time.", remedy, gain) if gain > 1 else None
         )
-    flag, target = "-march=native", speeds.native_bytes
+    # At -O2, GCC's code for a wider target can gain far less than the width promises.
+    flag, target = " ".join(build.missing("-O3", "-march=native")), speeds.native_bytes
     if build.is_for_this_cpu:
         flag, target = "-march=native -mprefer-vector-width=512", widest
     can_widen = size < target and (target == 64 or not build.is_for_this_cpu)
