@@ -119,11 +119,10 @@ print(active_isa().name, all(right), objblas.tcec.matmul(a, a)[0, 0])
 
 
 def listed(folder, name):
-    """A variable of a folder's meson.build, whose literals are Python's too."""
-    lines = ast.parse(
-        (folder / "meson.build").read_text().replace("files(", "(").replace("true", "True")
-    ).body
-    return next((ast.literal_eval(line.value) for line in lines if line.targets[0].id == name), [])
+    """A variable of a folder's meson.build, whose assignments are Python's too."""
+    variables = {"true": True, "files": lambda *names: names}
+    exec((folder / "meson.build").read_text(), variables)
+    return variables.get(name, [])
 
 
 @pytest.mark.parametrize("bits", [64, 32])
