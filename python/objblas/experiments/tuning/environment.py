@@ -38,9 +38,8 @@ def environment_settings(
 
 def _teams(pools: list[str], host: Host) -> Iterator[Setting]:
     names, most = [f"{pool}_NUM_THREADS" for pool in pools], host.allowed_threads
+    # All is a runtime's default, but some programs, such as LAMMPS, take one unless they are told.
     teams = {1, max(1, most // 2), min(most, host.topology.cores), most}
-    if not any(map(os.getenv, (*names, "OMP_NUM_THREADS"))):
-        teams.discard(len(host.topology.cpus))  # which it takes by itself
     for team in sorted(teams) if names else ():
         yield Setting("threads", tuple((name, str(team)) for name in names))
 
