@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import itertools
 import math
 import re
 from collections import defaultdict
@@ -24,7 +25,15 @@ _TIME_BEFORE = re.compile(
 )
 _TIME_AFTER = re.compile(r"\s*\(?([mun]?)(s|secs?|seconds)\b", re.I)
 _SPEED_BEFORE = re.compile(r"(threads|[kmgt]flops?(/s)?|[kmg]i?b/s|speed-?up)\b[\W_]*$", re.I)
-_SPEED_AFTER = re.compile(r"\s*(threads?|[kmgt]flops?|[kmg]i?b/s)\b", re.I)
+_SPEED_AFTER = re.compile(
+    r"\s*((\w+ )?threads?|(proc|processor|core|cpu|[kmgt]flop)s?|[kmg]i?b/s|% cpu)\b", re.I
+)
+# A line that echoes a setting, or says how much memory was taken, changes with the setting.
+_ABOUT_THE_RUN = re.compile(
+    r"\b(G?OMP_[A-Z]|[A-Z]+_NUM_THREADS|MALLOC_[A-Z]|GLIBC_TUNABLES)"
+    r"|(?i:\bmemory\b.*\d ?[kmg]i?b(ytes)?\b)"
+)
+_SHORT_DECIMAL = re.compile(r"\d{1,2}\.\d{1,3}")
 _PER_SECOND = {"": 1, "m": 1e3, "u": 1e6, "n": 1e9}
 _JITTER = (
     1e-3  # a number that varies less among the baseline's runs is rounding, and still compared
@@ -47,6 +56,12 @@ class Number(NamedTuple):
             return 0
         return float(f"1e{Decimal(self.text.lower().replace('d', 'e')).as_tuple().exponent}")
 
+    @property
+    def is_short_cell(self) -> bool:
+        """It has few digits, and no label of its own."""
+        has_label = any(map(str.isalpha, self.before))
+        return not has_label and bool(_SHORT_DECIMAL.fullmatch(self.text))
+
     def measures_the_run(self, seconds: float) -> bool:
         """By its label. One that is called a time must also be no longer than the run."""
         if _SPEED_BEFORE.search(self.before) or _SPEED_AFTER.match(self.after):
@@ -64,6 +79,8 @@ _LINE = Number("0", "", "")
 def numbers_in(data: bytes) -> Numbers:
     found: Numbers = defaultdict(list)
     for line in data.decode(errors="replace").splitlines():
+        if _ABOUT_THE_RUN.search(line):
+            continue
         line = _TIME_OF_DAY.sub("", line)
         texts, words = _NUMBER.findall(line), _NUMBER.split(line)
         if form := "#".join(" ".join(each.split()) for each in words):
@@ -104,9 +121,7 @@ class Expected:
         first = self._runs[0]
         values = sum(sum(x is not _LINE for x in own) or len(own) for own in first.values())
         compared = sum(
-            sum(x is not _LINE for _, x, _ in self._steady(form))
-            if "#" in form
-            else len(first[form])
+            sum(1 for _ in self._steady(form)) if "#" in form else len(first[form])
             for form in self._steady_forms()
         )
         return compared, values - compared
@@ -123,7 +138,7 @@ class Expected:
             for index, number, allowed in self._steady(form):
                 other = own[form][index]
                 if not _is_within(other.value, number.value, allowed + self._slack(number, other)):
-                    return f"{self.name} has {other.text} for {number.text}"
+                    return f"{self.name} has {other.text} for {number.text} in {form[:40]!r}"
         is_all_steady = all(len(run) == len(forms) for run in self._runs)
         added = next((form for form in own if form not in forms), None) if is_all_steady else None
         return added and f"{self.name} has the new line {added[:40]!r}"
@@ -142,16 +157,19 @@ class Expected:
 
     def _steady(self, form: str) -> Iterator[tuple[int, Number, float]]:
         """Each with its place, and with how far it may stray for the baseline's own jitter."""
-        for index, column in enumerate(zip(*(run[form] for run in self._runs))):
-            first = column[0]
-            spread = 0.0
-            if any(each.text != first.text for each in column):
-                spread = max(x.value for x in column) - min(x.value for x in column)
-                is_rounding = "." in first.text and spread <= _JITTER * abs(first.value)
-                if not is_rounding:
-                    continue
-            if not first.measures_the_run(self._seconds):
-                yield index, first, 10 * spread
+        columns = list(zip(*(run[form] for run in self._runs)))
+        starts = [index for index, column in enumerate(columns) if column[0] is _LINE]
+        for start, end in itertools.pairwise([*starts, len(columns)]):
+            jitters = {index: _jitter(columns[index]) for index in range(start + 1, end)}
+            steady = {index: jitter for index, jitter in jitters.items() if jitter is not None}
+            # In a named row of timings, a share with few digits is equal only by chance.
+            is_timings = form[0].isalpha() and 2 * len(steady) <= len(jitters)
+            for index, jitter in steady.items():
+                number = columns[index][0]
+                if not (
+                    number.measures_the_run(self._seconds) or (is_timings and number.is_short_cell)
+                ):
+                    yield index, number, 10 * jitter
 
     def _binary_difference(self, data: bytes) -> str | None:
         expected, own = _array(self._contents[0]), _array(data)
@@ -164,6 +182,15 @@ class Expected:
             if len(self._contents) == 1 or expected is not None
             else None
         )
+
+
+def _jitter(runs: tuple[Number, ...]) -> float | None:
+    """How far one number strays among the baseline's runs. None if that is more than rounding."""
+    first = runs[0]
+    if all(each.text == first.text for each in runs):
+        return 0
+    spread = max(x.value for x in runs) - min(x.value for x in runs)
+    return spread if "." in first.text and spread <= _JITTER * abs(first.value) else None
 
 
 def _is_within(value: float, expected: float, allowed: float) -> bool:
