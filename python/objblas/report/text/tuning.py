@@ -52,7 +52,7 @@ def tuning_text(tuned: Tuned) -> str:
     )
     more = (
         len(timed) > _MOST_SHOWN
-        and f"The saved rows have {len(timed) - _MOST_SHOWN} slower trials too."
+        and f"The saved rows have {counted(len(timed) - _MOST_SHOWN, 'slower trial')} too."
     )
     sections += [
         paragraph(joined(" ", more, _KEY, tuned.checks, cut_short, rounding)),
