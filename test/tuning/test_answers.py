@@ -32,6 +32,8 @@ def expecting(*outputs, tolerance=1e-6):
         (["OMP_NUM_THREADS is not set\nx 5"], "x 5"),
         (["using 1 OpenMP thread(s)\nx 5"], "using 2 OpenMP thread(s)\nx 5"),
         (["on 1 procs x 5"], "on 2 procs x 5"),
+        (["Using 1 MPI thread\nx 5"], "Using 2 MPI threads\nx 5"),
+        (["1 % of the run time went here\nx 5"], "2 % of the run time went here\nx 5"),
         (["99.9% CPU use\nx 5"], "198.2% CPU use\nx 5"),
         (["Peak memory = 3.222 Mbytes\nx 5"], "Peak memory = 3.597 Mbytes\nx 5"),
         (["Output | 0.00027 | 0.05", "Output | 0.00029 | 0.05"], "Output | 0.00025 | 0.04"),

@@ -99,6 +99,12 @@ def test_only_what_can_matter_is_tried(cli):
         assert ("OMP_SCHEDULE" in tried) == (schedule == "runtime")
 
 
+def test_another_output_leads_to_the_check(cli):
+    done = cli("tune --runs 30 --", working(f'{TUNED}; printf("pool %d", tuned)'))
+    text = " ".join(done.out.split())
+    assert "has 1 for 0 in 'pool#'" in text and "give a --check" in text
+
+
 def test_flags_through_make_with_a_failed_build_and_a_wrong_one(cli, project):
     done = cli("tune --json --build", MAKE, "--", "./program")
     assert done.json["best"]["flags"] == "-O3"

@@ -26,12 +26,14 @@ _TIME_BEFORE = re.compile(
 _TIME_AFTER = re.compile(r"\s*\(?([mun]?)(s|secs?|seconds)\b", re.I)
 _SPEED_BEFORE = re.compile(r"(threads|[kmgt]flops?(/s)?|[kmg]i?b/s|speed-?up)\b[\W_]*$", re.I)
 _SPEED_AFTER = re.compile(
-    r"\s*((\w+ )?threads?|(proc|processor|core|cpu|[kmgt]flop)s?|[kmg]i?b/s|% cpu)\b", re.I
+    r"\s*((\w+ )?threads?|(proc|processor|core|cpu|[kmgt]flop)s?|[kmg]i?b/s"
+    r"|% (cpu|of (\w+ ){0,3}time))\b",
+    re.I,
 )
 # A line that echoes a setting, or says how much memory was taken, changes with the setting.
 _ABOUT_THE_RUN = re.compile(
     r"\b(G?OMP_[A-Z]|[A-Z]+_NUM_THREADS|MALLOC_[A-Z]|GLIBC_TUNABLES)"
-    r"|(?i:\bmemory\b.*\d ?[kmg]i?b(ytes)?\b)"
+    r"|(?i:^\W*using\b.*\bthread|\bmemory\b.*\d ?[kmg]i?b(ytes)?\b)"
 )
 _SHORT_DECIMAL = re.compile(r"\d{1,2}\.\d{1,3}")
 _PER_SECOND = {"": 1, "m": 1e3, "u": 1e6, "n": 1e9}

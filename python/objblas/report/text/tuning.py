@@ -45,6 +45,10 @@ def tuning_text(tuned: Tuned) -> str:
         sections.append(
             bullets("Failed", (f"{_name(x)}: {x.outcome}" for x in failed[:_MOST_FAILURES]))
         )
+    differed = (
+        any((x.outcome or "").startswith("wrong: its ") for x in failed)
+        and "If what differed is no part of the answer, give a `check` that reads only the answer."
+    )
     cut_short = tuned.was_cut_short and "Not all was tried; a larger `budget` or more `runs` would."
     rounding = (
         tuned.could_change_rounding
@@ -55,7 +59,7 @@ def tuning_text(tuned: Tuned) -> str:
         and f"The saved rows have {counted(len(timed) - _MOST_SHOWN, 'slower trial')} too."
     )
     sections += [
-        paragraph(joined(" ", more, _KEY, tuned.checks, cut_short, rounding)),
+        paragraph(joined(" ", more, _KEY, tuned.checks, differed, cut_short, rounding)),
         _verdict(tuned),
     ]
     return "\n\n".join(sections)
