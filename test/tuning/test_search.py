@@ -108,3 +108,12 @@ def test_a_knob_has_one_setting_and_takes_along_those_that_need_it():
     wide = BASELINE.plus(*FLAGS.targets, FLAGS.refinements[0], FLAGS.levels[1])
     assert words_of(wide) == {"v3", "512", "-O3"}
     assert words_of(wide.without(FLAGS.targets[1])) == {"-O3"}
+
+
+def test_many_good_values_of_one_knob_do_not_crowd_out_another_knob():
+    def pace(words):
+        has_schedule = any(word.startswith("schedule") for word in words)
+        return (0.7 if has_schedule else 1) * (0.85 if "wait=a" in words else 1)
+
+    found = [answer(seed, pace) for seed in range(100)]
+    assert sum(bool(each) and "wait=a" in each[0] for each in found) > 80

@@ -16,6 +16,7 @@ LEAST_GAIN = 1.02
 _ROUNDS = ((1.08, 6), (1.0, 4), (1 / LEAST_GAIN, 3), (1 / LEAST_GAIN, 3))
 _LEADER_EVERY = 5  # runs
 _OBVIOUS = 1.25  # a ratio of times that two runs settle
+_PROMISING = 1.05  # a gain that earns another try, on top of the winner
 _LONGEST_STALL = 1.4
 _RUNS_TO_PRUNE, _RUNS_A_SETTING = 10, 3
 
@@ -115,7 +116,7 @@ class Search:
                 changes.append(tuple(setting for change in changes for setting in change))
 
     def _race(self, challengers: Iterable[Combination]) -> list[Combination]:
-        """Those that beat the leader, the fastest first."""
+        """Those that beat the leader, the fastest first; then others that seemed to."""
         seen, alive = {self._trials.identity(self.leader)}, list[Combination]()
         times: dict[Combination, list[float]] = {self.leader: []}
         for each in challengers:
@@ -128,6 +129,7 @@ class Search:
                 alive.append(each)
         if alive and self.leader != BASELINE:
             self._trials.seconds(BASELINE)
+        outrun: list[Combination] = []
         for number, (slowest, most) in enumerate(_ROUNDS):
             if not alive or not self._can_run(len(alive) + 1):
                 break
@@ -137,13 +139,17 @@ class Search:
             paces = {x: _typical(times[x]) / _typical(times[self.leader]) for x in alive}
             if not number:  # one slow run may be another job's doing
                 slowest = max(slowest, self._usual_stall())
-            alive = sorted((x for x in alive if paces[x] < slowest), key=paces.__getitem__)[:most]
+            ranked = sorted((x for x in alive if paces[x] < slowest), key=paces.__getitem__)
+            alive = ranked[:most]
+            # Several schedules can fill every place, though a binding would add to the best.
+            outrun[:0] = (x for x in ranked[most:] if paces[x] * _PROMISING <= 1)
             following = paces[alive[1]] if len(alive) > 1 else 1
             if number and alive and _OBVIOUS * paces[alive[0]] < following:
                 break
         gains = {x: _typical(times[self.leader]) / _typical(times[x]) for x in alive if x in times}
         self._gain *= max(1, *gains.values(), 1)
-        return [each for each, gain in gains.items() if gain >= LEAST_GAIN]
+        winners = [each for each, gain in gains.items() if gain >= LEAST_GAIN]
+        return winners and winners + outrun
 
     def _usual_stall(self) -> float:
         """How much slower than its usual self a leader has been seen to run."""
