@@ -49,14 +49,20 @@ class Row(Origin, Findings, Scores, WorkCounts, Timing, Configuration):
         return {name: getattr(self, name) for name in COLUMNS}
 
     def __repr__(self) -> str:
-        rates = {"GFLOPS": self.gflops, "GB/s": self.gbs, "flop/byte": self.oi}
+        is_simulated = self.counts_source == "simulated"  # and so it has every level's own roof
+        moved = {level.cpu_name: n for level, n in by_level(self, "bytes{}").items()}
+        rates = {"GFLOPS": self.gflops}
+        if not is_simulated:
+            rates |= {"GB/s": self.gbs, "flop/byte": self.oi}
+        elif self.level and self.seconds and (served := moved.get(self.level)):
+            # DRAM's figures would mislead, where a few stray lines are all its traffic.
+            rates["GB/s"] = served / self.seconds / 1e9
+            rates[f"flop/byte at {self.level}"] = (self.flops or 0) / served
         figures = [f"{figure(x, 3)} {unit}" for unit, x in rates.items() if x is not None]
         time = self.seconds is not None and format_seconds(self.seconds)
         text = f"{printable(label(self))}: {joined(', ', time, *figures)}"
-        is_simulated = self.counts_source == "simulated"  # and so it has every level's own roof
         if is_simulated:
-            moved = by_level(self, "bytes{}").items()
-            text += f"\n  {', '.join(f'{format_bytes(n)} at {x.cpu_name}' for x, n in moved)}"
+            text += f"\n  {', '.join(f'{format_bytes(n)} at {x}' for x, n in moved.items())}"
         elif self.percent_of_roofline is not None:
             verdict = f"{self.bound} bound, at" if self.bound else "at"
             roof = "the roofline" if self.bound else "the memory bandwidth"
