@@ -133,15 +133,28 @@ def _model(rows: Sequence[Row], title: Title) -> str:
     return f"The least time that the model allows, on these roofs\n{text}" if lines else ""
 
 
+def _cache_note(row: Row, is_above_maximum: bool) -> str:
+    largest = max(row.capacity_l2 or 0, row.capacity_l3 or 0)
+    if 0 < largest < (row.working_set or 0):
+        return (
+            f"These arrays outgrow the {row.level} cache, which may still serve a part. So their"
+            " limit lies between DRAM's, in '% of max', and the cache's, in '% of roof'. Give"
+            " `cold` to time them from DRAM alone."
+        )
+    effect = "so DRAM does not limit them"
+    if is_above_maximum:
+        effect = "which is why '% of max' passes 100"
+    return (
+        f"These arrays stay in the {row.level} cache, wholly or in part, {effect}."
+        " Read '% of roof' instead, or give `cold` to time them from DRAM."
+    )
+
+
 def _explanations(rows: Sequence[Row], lead: Row, title: Title) -> list[str]:
     found = []
     above = any((row.percent_of_roofline or 0) > 100 for row in rows)
     if cached := next((row for row in rows if row.level != "DRAM" and row.bound == "memory"), None):
-        effect = "which is why '% of max' passes 100" if above else "so DRAM does not limit them"
-        found.append(
-            f"These arrays stay in the {cached.level} cache, wholly or in part, {effect}."
-            " Read '% of roof' instead, or give `cold` to time them from DRAM."
-        )
+        found.append(_cache_note(cached, above))
     elif above and lead.roof_source != "measured":
         found.append("A figure is above 100%: the roofs given are lower than this machine's.")
     elif above:
