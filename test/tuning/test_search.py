@@ -117,3 +117,16 @@ def test_many_good_values_of_one_knob_do_not_crowd_out_another_knob():
 
     found = [answer(seed, pace) for seed in range(100)]
     assert sum(bool(each) and "wait=a" in each[0] for each in found) > 80
+
+
+def test_a_width_that_a_slow_schedule_hid_is_found_and_kept():
+    noise = random.Random(0)
+
+    def pace(words):
+        vectors = "-O3" in words and words & {"native", "v3"}
+        arithmetic = 1.5 if not vectors else 0.5 if {"native", "512"} <= words else 0.8
+        dealing = 0 if words & {"schedule=a", "schedule=b", "schedule=c"} else 2
+        return (arithmetic + dealing) * noise.lognormvariate(0, 0.08)
+
+    found = [answer(seed, pace) for seed in range(200)]
+    assert sum(bool(each) and "512" in each[0] for each in found) > 180

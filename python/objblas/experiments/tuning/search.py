@@ -48,6 +48,7 @@ class Search:
         self._stalls: list[float] = []
         self._steps: list[float] = []  # the ratios of leaders' successive times, above 1
         self._brought: dict[Setting, float] = {}  # the gain with which each came in
+        self._history: dict[Combination, list[float]] = {}  # the times from every round
         self.repeats: set[Combination] = set()  # that proved to be another's code, and never ran
         # With few runs, trying something matters more than a narrow range.
         self._pairs = max(LEAST_PAIRS, min(_MOST_PAIRS, trials.runs_left() // 8))
@@ -61,12 +62,15 @@ class Search:
             _RUNS_A_SETTING * len(environment), self._trials.runs_left() // 3
         )
         if flags:
-            self._improve_flags(flags)
+            self._choose_level_and_target(flags)
+            self._refine(flags)
         self._later, before = self._pruning, self._gain
         self._improve([(setting,) for setting in environment])
         was_cut_short = self.was_cut_short
         if flags and self._gain > _OBVIOUS * before:  # which may have hidden what flags can do
-            self._improve_flags(flags)
+            if not self.leader.has(flags.targets[0].knob):
+                self._choose_level_and_target(flags)
+            self._refine(flags, flags.levels[-1])
         self._later, self.was_cut_short = 0, was_cut_short
         self._prune()
 
@@ -91,13 +95,16 @@ class Search:
             return None
         return Confirmation(own, statistics.median(gains), *median_interval(gains))
 
-    def _improve_flags(self, flags: FlagSettings) -> None:
+    def _choose_level_and_target(self, flags: FlagSettings) -> None:
         (*_, highest), native = flags.levels, flags.targets[0]
         # Wider vectors often pay only together with the higher level.
         pairs = [(highest, target) for target in flags.targets]
         self._improve([*((x,) for x in (*flags.levels, native)), *pairs], combine=False)
+
+    def _refine(self, flags: FlagSettings, *others: Setting) -> None:
         # This CPU's own target may have lost only by its gathers, or its width.
-        self._improve([(native, x) if x.needs else (x,) for x in flags.refinements])
+        native = flags.targets[0]
+        self._improve([(native, x) if x.needs else (x,) for x in (*flags.refinements, *others)])
 
     def _improve(self, changes: list[tuple[Setting, ...]], combine: bool = True) -> None:
         """The best change is made. The others that helped are then tried on top of it."""
@@ -167,6 +174,7 @@ class Search:
                 failed.add(each)
             else:
                 times.setdefault(each, []).append(seconds)
+                self._history.setdefault(each, []).append(seconds)
         if own := times.get(self.leader):
             self._stalls.append(max(own) / _typical(own))
             if len(own) > 1:
@@ -176,12 +184,16 @@ class Search:
     def _prune(self) -> None:
         """A setting stays only if the leader is slower without it, by more than the noise."""
         least = max(LEAST_GAIN, statistics.median(self._steps or [1]))
-        for setting in sorted(self.leader.settings, key=self._brought.__getitem__):
-            plainer = self.leader.without(setting)
+        waiting = sorted(self.leader.settings, key=self._brought.__getitem__)
+        while waiting:
+            setting = waiting.pop(0)
+            plainer, self._later = self.leader.without(setting), len(waiting)  # a run for each
             if plainer in (BASELINE, self.leader):
                 continue
-            # Without runs, only a gain that was well above the noise stands.
-            loss = self._loss(plainer) or self._brought[setting] / least**2
+            # With few runs, only a gain that is well above the noise stands.
+            loss = self._loss(plainer) or max(
+                self._brought[setting] / least**2, self._loss_in_one_run(plainer) / least
+            )
             if loss < least:
                 self.leader = plainer
 
@@ -199,6 +211,15 @@ class Search:
             if (number and not 1 < ratio < _OBVIOUS) or not self._can_run(2):
                 break
         return ratio
+
+    def _loss_in_one_run(self, plainer: Combination) -> float:
+        """Enough to show a large gain, which a setting may have only on top of later ones."""
+        if not self._can_run(1) or self.leader not in self._history:
+            return 1
+        if (seconds := self._trials.seconds(plainer)) is None:
+            return math.inf
+        self._history.setdefault(plainer, []).append(seconds)
+        return seconds / statistics.median(self._history[self.leader])
 
     def _can_run(self, runs: int) -> bool:
         confirming = 2 * (LEAST_PAIRS if self._gain > _OBVIOUS**2 else self._pairs)
