@@ -71,7 +71,7 @@ class Search:
             if not self.leader.has(flags.targets[0].knob):
                 self._choose_level_and_target(flags)
             self._refine(flags, flags.levels[-1])
-        self._later, self.was_cut_short = 0, was_cut_short
+        self.was_cut_short = was_cut_short
         self._prune()
 
     def confirm(self) -> Confirmation | None:
