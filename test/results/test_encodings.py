@@ -86,11 +86,16 @@ def test_a_byte_order_mark_stays_with_the_accents_that_need_it():
     assert PATH.read_bytes().startswith(codecs.BOM_UTF8)
 
 
-def test_a_file_that_already_has_two_encodings_still_opens():
-    original = saved_by_excel(",", notes=[])
-    save(Row(kernel="č", gflops=3), "new.csv")  # Windows-1252 lacks one of its bytes
-    PATH.write_bytes(original + Path("new.csv").read_bytes().partition(b"\n")[2])
-    assert [row.gflops for row in load(PATH)] == [1.5, 2.5, 3]
+def test_a_file_that_a_release_left_in_two_encodings_opens_whole(caplog):
+    original = (Path(__file__).parent / "two_encodings/results.csv").read_bytes()
+    PATH.write_bytes(original)
+    rows = [*EARLIER, Row(kernel="crème", gflops=3.5), Row(kernel="Łódź č", gflops=4.5)]
+    assert load(PATH) == rows
+    save(Row(kernel="axpy"))
+    assert save(Row(kernel="nœud")).read_bytes().startswith(original)
+    assert load(PATH) == [*rows, Row(kernel="axpy"), Row(kernel="nœud")]
+    assert "Łódź č" in PATH.read_text("utf-8-sig")
+    assert not caplog.text
 
 
 def test_json_results_in_windows_1252():

@@ -21,6 +21,16 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return decode(read_bytes(path), path).text
 
 
+def decode_by_line(data: bytes, path: object) -> Decoded:
+    """Release 0.3 appended rows in UTF-8 to a file that Excel had saved in Windows-1252."""
+    whole = decode(data, path)
+    if whole.is_utf8:
+        return whole
+    lines = data.splitlines(keepends=True)
+    text = "".join(x.decode() if x.isascii() else decode(x, path).text for x in lines)
+    return whole._replace(text=normalized(text, path))
+
+
 def decode(data: bytes, path: object) -> Decoded:
     from charset_normalizer import from_bytes  # here, as most commands read no table
 

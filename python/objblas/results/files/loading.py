@@ -9,7 +9,7 @@ from ...base.documents import LARGEST_FILE, read_bytes, refuse_long_lines
 from ...base.garbage import without_garbage_collection
 from ..row import Row
 from .csv_rows import read_csv_rows, results_sheet
-from .decoding import Decoded, decode
+from .decoding import Decoded, decode, decode_by_line
 from .json_rows import parse_with_rows, read_json_rows
 from .roof_files import RoofFile, roof_file
 
@@ -50,7 +50,10 @@ def read_results(path: str | os.PathLike[str]) -> Decoded:
             # Another program may have put all of a smaller JSON file on one line.
             if limit > LARGEST_FILE if is_large else b"{" not in start[:8]:
                 refuse_long_lines(path)
-    return decode(_without_torn_letter(read_bytes(path, limit)), path)
+    data = read_bytes(path, limit)
+    if _OUR_COLUMNS.match(data):
+        return decode_by_line(_without_torn_letter(data), path)
+    return decode(data, path)
 
 
 def _without_torn_letter(data: bytes) -> bytes:
