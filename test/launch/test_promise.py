@@ -43,6 +43,15 @@ def test_profile_leaves_what_one_plain_run_does(cli, monkeypatch):
     assert contents(".") == expected
 
 
+@pytest.mark.parametrize(("reader", "is_repeated"), [("cat other", False), ("true", True)])
+def test_a_repeat_never_reads_changed_contents_through_a_hard_link(cli, reader, is_repeated):
+    Path("log").write_text("first\n")
+    os.link("log", "other")
+    done = cli("profile -- sh -c", f"{reader}; echo more >> log")
+    assert ("another hard link" not in done.said) == is_repeated
+    assert Path("other").read_text() == "first\nmore\n"
+
+
 @pytest.mark.parametrize("command", ["tune --runs 24", "schedules --schedule guided --reps 2"])
 def test_racing_leaves_the_files_as_they_were(cli, monkeypatch, command):
     program = stateful()

@@ -105,6 +105,8 @@ class Layer(FileView):
         for path in paths:
             source = self.find(path)
             if source and source.is_file():
+                if source == Path(path) and source.stat().st_nlink > 1:
+                    continue  # the run's own copy is shared by all its names
                 if source.stat().st_size > shutil.disk_usage(self.folder).free / 2:
                     raise unprotected("room", path, self.scratch)
                 shutil.copy2(source, self.new_entry(path))

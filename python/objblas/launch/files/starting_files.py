@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,12 +23,32 @@ def show_starting_files(kept_folder: Path, layer: Layer) -> None:
     layer.has_libraries = any(".so" in Path(path).suffixes for path in history.paths)
     not_folders = set[str]()
     with state_of(kept_folder) as state:
+        _check_hard_links(history, state)
         restorer = _Restorer(history, state, kept_folder, layer)
         for path, entry in sorted(history.originals.items()):
             if not_folders.isdisjoint(ancestors_of(path)):
                 restorer.restore(path, entry)
             if not stat.S_ISDIR(entry.mode):
                 not_folders.add(path)
+
+
+def _check_hard_links(history: History, state: RunState) -> None:
+    """Files are restored by name. Under another name, a repeat would read the changed contents."""
+    changed = {*history.kept, *history.emptied, *history.written}
+    files = {path: x for path, x in history.originals.items() if stat.S_ISREG(x.mode)}
+    first_names = Counter(entry.inode for entry in files.values())
+    known_names = Counter[tuple[int, int]]()
+    all_names = {}
+    for path in history.paths:
+        with suppress(OSError):
+            status = Path(path).lstat()
+            known_names[status.st_dev, status.st_ino] += 1
+            all_names[status.st_dev, status.st_ino] = status.st_nlink
+    for path, entry in files.items():
+        has_unknown_name = all_names.get(entry.inode, 0) > known_names[entry.inode]
+        is_linked = has_unknown_name or first_names[entry.inode] > 1
+        if is_linked and entry.inode in changed and state.was_read(*entry.inode):
+            raise UnprotectedError(f"it reads and changes {path}, which has another hard link")
 
 
 def _bytes_written(history: History) -> int:
