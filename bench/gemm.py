@@ -83,12 +83,14 @@ def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
     calls += [peer_call(peer, threads, a, b, c) for peer in rivals]
     probe = chance.uniform(-1, 1, n)
     expected = a.astype(float) @ (b.astype(float) @ probe)
+    # A short result may cancel to nearly nothing, so the error is held to its usual size.
+    usual = np.linalg.norm(a) * np.linalg.norm(b.astype(float) @ probe) / np.sqrt(k)
     tasks = [python_task(call, peer, threads) for call, peer in zip(calls, [None, *rivals])]
     for task in tasks:
         c.fill(np.nan)
         with task.setting():
             task.run(1)
-        assert np.linalg.norm(c @ probe - expected) < 1e-4 * np.linalg.norm(expected), case
+        assert np.linalg.norm(c @ probe - expected) < 1e-4 * usual, case
 
     peak = Peak(dtype_name(dtype), threads)
     samples = 3 if m * n * k > 2e10 else 7 if m * n * k > 2e9 else 21
