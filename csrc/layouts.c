@@ -1,6 +1,7 @@
 /* Prints, as JSON, the constants and structures that Python shares with the libraries here. The
    build runs it, and launch/layouts.py reads the result. */
 #include "common/clock_reads.h"
+#include "common/python_frames.h"
 #include "counter/layout.h"
 #include "files/journal.h"
 #include "files/paths.h"
@@ -54,6 +55,14 @@ static void print_sampler(void) {
     NUMBER(SAMPLE_CHUNK);
     NUMBER(SNAPSHOT_CHUNK);
     NUMBER(MAPS_CHUNK);
+    NUMBER(FRAME_CHUNK);
+    NUMBER(NO_FRAME);
+    NUMBER(BROKEN_OFF);
+    NUMBER(INTERPRETER_CALL);
+    NUMBER(IN_KERNEL);
+    NUMBER(ASLEEP);
+    NUMBER(AWAITING_THREAD);
+    NUMBER(AWAITING_CHILD);
 
     BEGIN(clock_reads);
     ARRAY(clock_reads, by_gap);
@@ -70,23 +79,30 @@ static void print_sampler(void) {
     FIELD(chunk_header, used);
     FIELD(chunk_header, image);
     FIELD(chunk_header, process);
+    FIELD(chunk_header, parent);
     FIELD(chunk_header, preempted_nanoseconds);
     FIELD(chunk_header, resident_pages);
     FIELD(chunk_header, page_faults);
     END();
 
+    BEGIN(frame);
+    FIELD(frame, key);
+    FIELD(frame, caller);
+    FIELD(frame, value);
+    END();
+
     BEGIN(position);
     FIELD(position, address);
-    ARRAY(position, callers);
-    FIELD(position, python_line);
+    FIELD(position, caller);
+    FIELD(position, python_frame);
     FIELD(position, epoch);
-    FIELD(position, in_kernel);
+    FIELD(position, state);
     END();
 
     BEGIN(sample);
     FIELD(sample, position);
     FIELD(sample, nanoseconds);
-    FIELD(sample, cpu_microseconds);
+    FIELD(sample, microseconds);
     FIELD(sample, thread);
     END();
 
@@ -104,6 +120,7 @@ static void print_counter_constants(void) {
     NUMBER(CLASSES);
     NUMBER(FILTER_LINES);
     NUMBER(TALLY_BITS);
+    NUMBER(PHASE_LINE_BIT);
     NUMBER(MOST_CPUS);
     NUMBER(MOST_L3_CACHES);
     NUMBER(SIMULATED);
@@ -126,6 +143,8 @@ static void print_counter_tallies(void) {
     FIELD(routines, tile);
     FIELD(routines, jump);
     FIELD(routines, context);
+    FIELD(routines, enter_phase);
+    FIELD(routines, leave_phase);
     END();
 
     BEGIN(stream);
@@ -143,6 +162,7 @@ static void print_counter_tallies(void) {
     BEGIN(thread);
     FIELD(thread, announcement);
     FIELD(thread, seen);
+    FIELD(thread, phase_limit);
     FIELD(thread, is_used);
     FIELD(thread, executions);
     FIELD(thread, fresh_blocks);
@@ -156,6 +176,8 @@ static void print_counter_plans(void) {
     FIELD(plan, objects);
     FIELD(plan, tallies);
     FIELD(plan, contexts);
+    FIELD(plan, phase_context);
+    FIELD(plan, has_workers);
     FIELD(plan, follows_generated_code);
     ARRAY(plan, sets);
     ARRAY(plan, ways);
@@ -183,16 +205,12 @@ static void print_counter_plans(void) {
 }
 
 int main(void) {
-    static const char *const libraries[] = {SYSTEM_LIBRARIES};
     printf("{\n");
     print_files();
     print_sampler();
     print_counter_constants();
     print_counter_tallies();
     print_counter_plans();
-    printf("\"SYSTEM_LIBRARIES\": [");
-    for (size_t index = 0; index < sizeof libraries / sizeof *libraries; index++)
-        printf("%s\"%s\"", index ? ", " : "", libraries[index]);
-    printf("]\n}\n");
+    printf("\"\": null}\n");
     return 0;
 }

@@ -42,17 +42,29 @@ common = files(
   'common/chunks.c', 'common/clock_reads.c', 'common/late_loading.c', 'common/signals.c',
   'common/threads.c',
 )
-for_python = files('common/local_symbols.c', 'common/python_frames.c')
+for_python = files('common/local_symbols.c', 'common/memory.c', 'common/python_frames.c')
+stacks = files(
+  'sampler/maps.c', 'sampler/stacks.c', 'sampler/storage.c', 'unwinder/frame_tables.c',
+  'unwinder/unwinder.c',
+)
+if host_machine.cpu_family() == 'x86_64'
+  stacks += files('unwinder/x86_code.c', 'unwinder/x86_decoding.c')
+else
+  stacks += files('unwinder/arm_code.c')
+endif
 shared_module(
-  'sampler', common, for_python, 'sampler/maps.c', 'sampler/positions.c',
-  'sampler/sampler.c', 'sampler/storage.c',
+  'sampler', common, for_python, stacks, 'sampler/registers.c', 'sampler/sampler.c',
+  c_args: flags, kwargs: loaded,
+)
+shared_module(
+  'sleepers', 'common/chunks.c', for_python, stacks, 'sampler/sleepers.c',
   c_args: flags, kwargs: loaded,
 )
 
 if host_machine.cpu_family() == 'x86_64'
   counter = files(
     'counter/caches.c', 'counter/contexts.c', 'counter/counter.c', 'counter/entries.S',
-    'counter/instrumented.c', 'counter/plan.c', 'counter/tallies.c',
+    'counter/instrumented.c', 'counter/phases.c', 'counter/plan.c', 'counter/tallies.c',
   )
   # It runs between two of the program's instructions, so it must use no vector register, and must
   # not call libc, whose functions may be the ones that are being counted.

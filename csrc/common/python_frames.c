@@ -6,10 +6,13 @@
 #include "system_calls.h"
 #include <stdlib.h>
 #include <string.h>
-#include <sys/uio.h>
 
 enum { CODE_BITS = 18, CODE_SLOTS = 1 << CODE_BITS };
-enum { DEEPEST = 200, FRAME_WORDS = 14, POINTER_TAGS = 7 };
+enum { DEEPEST = 4096, POINTER_TAGS = 7, MOST_THREADS = 1024 };
+enum { THREAD_STATE_WORDS = 32 }; /* among which every version has the thread's pthread_t */
+
+/* How a frame shows that native code called it. Any other value is the offset of a flag. */
+enum { EVERY_FRAME = -1, MARKER_ON_NATIVE_STACK = -2 };
 
 /* Offsets in bytes. */
 static const struct layout {
@@ -19,90 +22,139 @@ static const struct layout {
     int previous;
     int position;
     int position_unit; /* in bytes, for a position that is a number; 0 for a pointer */
+    int native_call;
 } layouts[] = {
-    {72, -1, 0, 8, 56, 0},    /* from 3.13 */
-    {56, 0, 0, 8, 56, 0},     /* 3.12 */
-    {56, 8, 32, 48, 56, 0},   /* 3.11 */
-    {24, -1, 32, 24, 96, 2},  /* 3.10 */
-    {24, -1, 32, 24, 104, 1}, /* 3.8 and 3.9 */
+    {72, -1, 0, 8, 56, 0, MARKER_ON_NATIVE_STACK}, /* from 3.13 */
+    {56, 0, 0, 8, 56, 0, MARKER_ON_NATIVE_STACK},  /* 3.12 */
+    {56, 8, 32, 48, 56, 0, 68},                    /* 3.11 */
+    {24, -1, 32, 24, 96, 2, EVERY_FRAME},          /* 3.10 */
+    {24, -1, 32, 24, 104, 1, EVERY_FRAME},         /* 3.8 and 3.9 */
 };
 
 struct code {
     uint64_t address;
-    const uint64_t *lines;
+    uint64_t lines; /* the address of a value for each instruction */
     int64_t instructions;
 };
 
-static const struct layout *layout;
-static int64_t first_instruction; /* its offset in a code object */
-static struct code *codes;        /* a hash table, which only a Python process gets */
+struct interpreter interpreter;
+
 static void *(*own_thread_state)(void);
-static void *volatile leading_thread;
+static volatile uint64_t leading_thread;
 static void *on_event; /* a Python function */
 
-static struct code *slot_for(uint64_t address) {
-    uint64_t slot = address * 0x9E3779B97F4A7C15 >> (64 - CODE_BITS);
-    while (codes[slot].address && codes[slot].address != address)
-        slot = (slot + 1) % CODE_SLOTS;
-    return codes + slot;
+static const struct python_reading direct_reading = {&interpreter};
+
+static const struct layout *layout_of(const struct python_reading *reading) {
+    return layouts + reading->interpreter->layout % (sizeof layouts / sizeof *layouts);
 }
 
-/* A frame may be half made, or be another thread's and gone. So the kernel reads it, unless
-   `process` is 0. Words past the end of a mapping come out as zeros. */
-static void read_words(long process, uint64_t address, uint64_t *words, int count) {
-    const struct iovec ours = {words, 8 * count};
-    const struct iovec theirs = {(void *)address, 8 * count};
-    for (int index = 0; index < count; index++)
-        words[index] = process ? 0 : ((volatile uint64_t *)address)[index];
-    if (process)
-        KERNEL(process_vm_readv, process, &ours, 1, &theirs, 1, 0);
+/* The address of the slot that has this code, or else of the free one where it would be. */
+static uint64_t slot_for(const struct python_reading *reading, uint64_t code) {
+    for (uint64_t slot = code * 0x9E3779B97F4A7C15 >> (64 - CODE_BITS);; slot++) {
+        const uint64_t address =
+            reading->interpreter->codes + slot % CODE_SLOTS * sizeof(struct code);
+        const uint64_t held = read_word(reading->codes, address);
+        if (!held || held == code)
+            return address;
+    }
 }
 
-static uint64_t innermost_frame(long process, void *thread_state) {
-    uint64_t frame;
-    read_words(process, (uint64_t)thread_state + layout->in_thread_state, &frame, 1);
-    if (frame && layout->in_holder >= 0)
-        read_words(process, frame + layout->in_holder, &frame, 1);
-    return frame;
+static uint64_t innermost_frame(const struct python_reading *reading, uint64_t thread_state) {
+    const struct layout *layout = layout_of(reading);
+    const uint64_t held = read_word(reading->frames, thread_state + layout->in_thread_state);
+    if (!held || layout->in_holder < 0)
+        return held;
+    return read_word(reading->frames, held + layout->in_holder);
 }
 
-static uint64_t line_in(const struct code *code, uint64_t position) {
-    const int64_t offset = layout->position_unit
-                               ? (int32_t)position * layout->position_unit
-                               : (int64_t)(position - code->address) - first_instruction;
-    const int is_inside = offset > 0 && offset / 2 < code->instructions;
-    return code->lines[is_inside ? offset / 2 : 0];
+static uint64_t previous_frame(const struct python_reading *reading, uint64_t frame) {
+    return read_word(reading->frames, frame + layout_of(reading)->previous);
 }
 
-static uint64_t line_from(long process, uint64_t frame) {
-    uint64_t words[FRAME_WORDS];
-    for (int depth = 0; frame && depth < DEEPEST; depth++) {
-        read_words(process, frame, words, layout->position / 8 + 1);
-        const struct code *code = slot_for(words[layout->code / 8] & ~POINTER_TAGS);
-        if (code->address)
-            return line_in(code, words[layout->position / 8]);
-        frame = words[layout->previous / 8];
+/* Returns 0 if the watcher does not know the frame's code. */
+static int find_line(const struct python_reading *reading, uint64_t frame, uint64_t *line) {
+    const struct layout *layout = layout_of(reading);
+    const uint64_t code = read_word(reading->frames, frame + layout->code) & ~POINTER_TAGS;
+    const uint64_t slot = slot_for(reading, code);
+    if (!read_word(reading->codes, slot))
+        return 0;
+    const uint64_t lines = read_word(reading->codes, slot + offsetof(struct code, lines));
+    const int64_t count = read_word(reading->codes, slot + offsetof(struct code, instructions));
+    const uint64_t position = read_word(reading->frames, frame + layout->position);
+    int64_t offset = (int32_t)position * layout->position_unit;
+    if (!layout->position_unit)
+        offset = position - code - reading->interpreter->first_instruction;
+    const int is_inside = offset > 0 && offset / 2 < count;
+    *line = read_word(reading->codes, lines + (is_inside ? offset / 2 * sizeof *line : 0));
+    return 1;
+}
+
+/* The innermost that the watcher knows, or 0. */
+static uint64_t line_from(const struct python_reading *reading, uint64_t frame) {
+    uint64_t line = 0;
+    for (int depth = 0; frame && depth < DEEPEST && !find_line(reading, frame, &line); depth++)
+        frame = previous_frame(reading, frame);
+    return line;
+}
+
+static int is_called_by_native_code(const struct python_reading *reading, uint64_t frame) {
+    const int native_call = layout_of(reading)->native_call;
+    if (native_call == MARKER_ON_NATIVE_STACK)
+        return reading->stack_low <= frame && frame < reading->stack_high;
+    return native_call == EVERY_FRAME || read_word(reading->frames, frame + native_call) & 0xFF;
+}
+
+int read_python_stack(const struct python_reading *reading, uint64_t thread_state,
+                      struct python_stack *stack) {
+    uint64_t frame = thread_state ? innermost_frame(reading, thread_state) : 0;
+    uint64_t last_function = 0; /* the upper half of a line's value */
+    int has_line = 0;
+    stack->count = 0;
+    for (int depth = 0; frame && depth < DEEPEST && stack->count < MOST_PYTHON_FRAMES - 1;
+         depth++) {
+        uint64_t line;
+        if (find_line(reading, frame, &line) && line >> 32 != last_function) {
+            stack->lines[stack->count++] = line;
+            last_function = line >> 32;
+            has_line = 1;
+        }
+        if (is_called_by_native_code(reading, frame))
+            stack->lines[stack->count++] = INTERPRETER_CALL;
+        frame = previous_frame(reading, frame);
+    }
+    stack->count = has_line ? stack->count : 0;
+    stack->is_whole = !frame || !has_line;
+    return has_line;
+}
+
+void read_own_python_stack(const struct python_reading *reading, struct python_stack *stack) {
+    const uint64_t leader = leading_thread;
+    const uint64_t own = leader ? (uint64_t)own_thread_state() : 0;
+    if (read_python_stack(reading, own, stack))
+        leading_thread = own;
+    else if (own != leader)
+        read_python_stack(reading, leader, stack);
+}
+
+/* Each state starts with a link to the next newer one. */
+uint64_t find_thread_state(const struct python_reading *reading, uint64_t pthread) {
+    uint64_t state = reading->interpreter->main_thread;
+    for (int count = 0; state && count < MOST_THREADS; count++) {
+        for (int word = 0; word < THREAD_STATE_WORDS; word++)
+            if (read_word(reading->frames, state + 8 * word) == pthread)
+                return state;
+        state = read_word(reading->frames, state);
     }
     return 0;
 }
 
-uint64_t python_line(void) {
-    void *leader = leading_thread;
-    if (!leader)
+int find_traced_line(void *thread_state, int returning, uint64_t *own_line, uint64_t *line) {
+    const uint64_t frame = innermost_frame(&direct_reading, (uint64_t)thread_state);
+    if (!frame || !find_line(&direct_reading, frame, own_line))
         return 0;
-    const long process = KERNEL(getpid, 0);
-    void *own = own_thread_state();
-    const uint64_t line = own ? line_from(process, innermost_frame(process, own)) : 0;
-    if (line)
-        leading_thread = own;
-    return line || own == leader ? line : line_from(process, innermost_frame(process, leader));
-}
-
-int find_traced_line(void *thread_state, int returning, uint64_t *line) {
-    const uint64_t *frame = (const uint64_t *)innermost_frame(0, thread_state);
-    if (!frame || !slot_for(frame[layout->code / 8] & ~POINTER_TAGS)->address)
-        return 0;
-    *line = line_from(0, returning ? frame[layout->previous / 8] : (uint64_t)frame);
+    *line =
+        returning ? line_from(&direct_reading, previous_frame(&direct_reading, frame)) : *own_line;
     return 1;
 }
 
@@ -149,12 +201,12 @@ EXPORT void objblas_report_events(void *function) {
 /* `lines` has a value for each instruction, and must stay alive. Returns 0 if there is no room. */
 EXPORT int objblas_add_code(uint64_t address, const uint64_t *lines, int64_t instructions) {
     static int count;
-    if (!codes)
-        codes = calloc(CODE_SLOTS, sizeof *codes);
-    if (!codes || ++count > CODE_SLOTS / 2)
+    if (!interpreter.codes)
+        interpreter.codes = (uint64_t)calloc(CODE_SLOTS, sizeof(struct code));
+    if (!interpreter.codes || ++count > CODE_SLOTS / 2)
         return 0;
-    struct code *code = slot_for(address);
-    code->lines = lines;
+    struct code *code = (struct code *)slot_for(&direct_reading, address);
+    code->lines = (uint64_t)lines;
     code->instructions = instructions;
     __atomic_store_n(&code->address, address, __ATOMIC_RELEASE);
     return 1;
@@ -163,12 +215,16 @@ EXPORT int objblas_add_code(uint64_t address, const uint64_t *lines, int64_t ins
 /* Takes the first layout by which the caller's own line is `line`. Returns whether there is one. */
 EXPORT int objblas_find_layout(int64_t code_head_size, uint64_t line) {
     own_thread_state = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
-    first_instruction = code_head_size;
-    const long process = KERNEL(getpid, 0);
-    for (size_t index = 0; codes && index < sizeof layouts / sizeof *layouts; index++) {
-        layout = layouts + index;
-        if (line_from(process, innermost_frame(process, own_thread_state())) == line) {
-            leading_thread = own_thread_state();
+    const uint64_t own = (uint64_t)own_thread_state();
+    struct reader frames;
+    const struct python_reading reading = {&interpreter, &frames};
+    start_reading(&frames, KERNEL(getpid, 0));
+    interpreter.first_instruction = code_head_size;
+    for (size_t index = 0; interpreter.codes && index < sizeof layouts / sizeof *layouts; index++) {
+        interpreter.layout = index;
+        if (line_from(&reading, innermost_frame(&reading, own)) == line) {
+            interpreter.main_thread = own;
+            leading_thread = own;
             return 1;
         }
     }

@@ -62,3 +62,11 @@ static inline struct descriptor_path path_of_descriptor(int descriptor) {
     JOIN(path.text, "/proc/self/fd/", decimal(descriptor).digits);
     return path;
 }
+
+/* Reads lower-case digits, and steps over the character that ends them. */
+static inline uint64_t take_hexadecimal(const char **text) {
+    uint64_t value = 0;
+    for (char digit; (digit = *(*text)++) >= '0';)
+        value = 16 * value + (digit > '9' ? digit - 'a' + 10 : digit - '0');
+    return value;
+}

@@ -13,6 +13,8 @@ __attribute__((constructor)) static void ask_about_gs(void) {
 
 static void announce(uint64_t context) {
     static uint64_t serial;
+    if (!plan->has_workers)
+        return;
     announcement = __atomic_add_fetch(&serial, 1, __ATOMIC_RELAXED) << CONTEXT_BITS | context;
 }
 
@@ -42,11 +44,13 @@ void follow_announcement(void) {
     if (own_context && announcement % (1 << CONTEXT_BITS) != own_context)
         announce(own_context);
     const uint64_t seen = announcement;
-    const uint64_t context = own_context ? own_context : seen % (1 << CONTEXT_BITS);
+    const int follows = !own_context && !own->first->has_entered_phase;
+    const uint64_t context = follows ? seen % (1 << CONTEXT_BITS) : own_context;
     struct thread *next = tallies_in(own, context);
     if (!next->self)
         prepare_context(next, own, context);
     next->seen = seen;
+    next->phase_limit = own->phase_limit;
     if (next == own)
         return;
     if (can_write_gs)

@@ -55,6 +55,15 @@ enter context_entry
     call follow_announcement
 leave_dropping 0
 
+enter enter_phase_entry
+    mov LAST(%rsp), %rdi
+    call enter_phase
+leave_dropping 8
+
+enter leave_phase_entry
+    call leave_phase
+leave_dropping 0
+
 /* Replaces a jump's target by its instrumented version. The flags may be alive across the jump. */
 enter jump_entry
     seto %al

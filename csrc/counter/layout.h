@@ -9,6 +9,7 @@ enum {
     FILTER_LINES = 1 << 14,
     TALLY_BITS = 22, /* of an index into a thread's tallies */
     CONTEXT_BITS = 10,
+    PHASE_LINE_BIT = 16, /* is set in the lines of a Python function that is the phase */
     MOST_CPUS = 4096,
     MOST_L3_CACHES = 256,
 };
@@ -28,6 +29,8 @@ struct routines {
     void *tile;
     void *jump;
     void *context;
+    void *enter_phase;
+    void *leave_phase;
 };
 
 /* The tallies of one block's accesses through the same registers. Traffic is in sampled lines. */
@@ -52,7 +55,8 @@ struct stream {
 struct thread {
     struct thread *self;
     const volatile uint64_t *announcement;
-    uint64_t seen; /* the announcement that it last followed */
+    uint64_t seen;        /* the announcement that it last followed */
+    uint64_t phase_limit; /* a stack pointer from here up has left the phase */
     uint64_t is_used;
     uint64_t executions;
     uint64_t fresh_blocks;
@@ -67,6 +71,10 @@ struct thread {
     struct thread *next_idle;
     struct thread *next;
     uint64_t own_context; /* 0 in a thread that only follows others */
+    uint64_t line_context;
+    uint64_t phase_stack;  /* where the outermost call of the phase returns from; 0 outside it */
+    uint64_t python_depth; /* of calls of the phase, if that is a Python function */
+    uint64_t has_entered_phase;
     _Alignas(64) uint8_t filter[FILTER_LINES];
     uint64_t tallies[];
 };
@@ -92,6 +100,9 @@ struct plan {
     uint64_t objects;
     uint64_t tallies; /* in each context */
     uint64_t contexts;
+    uint64_t
+        phase_context; /* for work within the phase, under no line of Python. 0 if there is none */
+    uint64_t has_workers; /* which follow the thread that gives them work */
     uint64_t follows_generated_code;
     uint64_t sets[3]; /* of each level, for one class of lines */
     uint64_t ways[3];

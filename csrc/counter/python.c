@@ -2,7 +2,7 @@
    the large blocks that it allocates. */
 #include "../common/interposing.h"
 #include "../common/python_frames.h"
-#include "contexts.h"
+#include "phases.h"
 #include "tallies.h"
 #include "thread.h"
 #include <stdlib.h>
@@ -13,15 +13,19 @@ static void *(*thread_state)(void);
 
 static int trace(void *unused, void *frame, int event, void *argument) {
     uint64_t context;
+    uint64_t own_line;
     if (event != TRACE_CALL && event != TRACE_LINE && event != TRACE_RETURN)
         return 0;
-    if (!find_traced_line(thread_state(), event == TRACE_RETURN, &context))
+    if (!find_traced_line(thread_state(), event == TRACE_RETURN, &own_line, &context))
         return 0;
+    if (own_line >> PHASE_LINE_BIT && event != TRACE_LINE)
+        change_python_depth(event == TRACE_CALL ? 1 : -1);
+    context %= 1 << PHASE_LINE_BIT;
     if (context >= plan->contexts)
         return 0;
-    enter_context(context);
+    enter_line(context);
     if (event == TRACE_LINE)
-        tallies_in(this_thread(), context)->executions++;
+        tallies_in(this_thread(), this_thread()->first->own_context)->executions++;
     return 0;
 }
 

@@ -6,6 +6,7 @@
 #include "../common/threads.h"
 #include "caches.h"
 #include "contexts.h"
+#include "phases.h"
 #include "thread.h"
 #include <fcntl.h>
 #include <pthread.h>
@@ -59,6 +60,10 @@ static struct thread *take_idle(void) {
     if (own) {
         idle = own->next_idle;
         own->own_context = 0;
+        own->line_context = 0;
+        own->phase_stack = 0;
+        own->python_depth = 0;
+        own->has_entered_phase = 0;
         own->seen = 0;
         own->l3_uses = 0; /* so that it looks at once which L3 the new thread is on */
     }
@@ -100,13 +105,17 @@ static void leave_thread(void *own) {
 
 /* The mappings that a child inherits are still its parent's files. */
 static void enter_child(void) {
-    const uint64_t context = this_thread()->first->own_context;
+    const struct thread *parent = this_thread()->first;
+    const uint64_t line_context = parent->line_context;
+    const uint64_t phase_stack = parent->phase_stack;
+    const uint64_t python_depth = parent->python_depth;
     idle = NULL;
     all = NULL;
     pthread_mutex_init(&idle_lock, NULL);
     enter_thread();
-    if (context)
-        enter_context(context);
+    this_thread()->first->phase_stack = phase_stack;
+    this_thread()->first->python_depth = python_depth;
+    enter_line(line_context);
 }
 
 void start_tallies(void) {

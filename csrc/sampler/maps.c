@@ -1,92 +1,93 @@
 #include "maps.h"
-#include "../common/interposing.h"
 #include "../common/system_calls.h"
-#include "storage.h"
+#include "../common/text.h"
 #include <fcntl.h>
-#include <string.h>
 
-enum { MOST_MAPPINGS = 2048, EPOCH_DIGITS = 8 };
-
-uint32_t epoch;
-
-static struct mapping mappings[MOST_MAPPINGS];
-static int mapping_count;
-static char is_reading;
-static struct chunk_header *chunk; /* the lines of /proc/self/maps, each after its epoch */
-
-const struct mapping *mapping_of(uint64_t address) {
-    for (int index = __atomic_load_n(&mapping_count, __ATOMIC_ACQUIRE); index--;)
-        if (mappings[index].low <= address && address < mappings[index].high)
-            return mappings + index;
+struct mapping *mapping_of(struct maps *maps, uint64_t address) {
+    for (int index = __atomic_load_n(&maps->count, __ATOMIC_ACQUIRE); index--;)
+        if (maps->mappings[index].low <= address && address < maps->mappings[index].high)
+            return maps->mappings + index;
     return NULL;
 }
 
-void forget_maps(void) {
-    mapping_count = 0;
-    is_reading = 0;
-    chunk = NULL;
+void forget_mappings(struct maps *maps, uint32_t *epoch) {
+    while (__atomic_test_and_set(&maps->is_reading, __ATOMIC_ACQUIRE))
+        KERNEL(sched_yield, 0);
+    maps->count = 0;
+    ++*epoch;
+    __atomic_clear(&maps->is_reading, __ATOMIC_RELEASE);
 }
 
-static uint64_t read_hexadecimal(const char **text) {
-    uint64_t value = 0;
-    for (char digit; (digit = *(*text)++) >= '0';)
-        value = 16 * value + (digit > '9' ? digit - 'a' + 10 : digit - '0');
-    return value;
+struct maps_line {
+    uint64_t low;
+    uint64_t high;
+    uint64_t offset;
+    uint64_t inode; /* its decimal digits, read as hexadecimal ones */
+    int is_executable;
+};
+
+static struct maps_line parse_line(const char *text) {
+    struct maps_line line;
+    line.low = take_hexadecimal(&text);
+    line.high = take_hexadecimal(&text);
+    line.is_executable = text[2] == 'x';
+    text += sizeof "rwxp";
+    line.offset = take_hexadecimal(&text);
+    text = strchr(text, ' ') + 1; /* past the device */
+    line.inode = take_hexadecimal(&text);
+    return line;
 }
 
-static int is_system_library(const char *line) {
-    static const char *const names[] = {SYSTEM_LIBRARIES};
-    const char *slash = strrchr(line, '/');
-    for (size_t index = 0; slash && index < sizeof names / sizeof *names; index++)
-        if (!strncmp(slash + 1, names[index], strlen(names[index])))
-            return 1;
-    return 0;
+/* A file's mappings follow each other, and the first holds its ELF header. The vDSO has no inode.
+ */
+static uint64_t elf_header_of(struct maps *maps, struct maps_line line) {
+    if (!line.inode)
+        return line.low;
+    if (line.inode != maps->last_inode) {
+        maps->last_inode = line.inode;
+        maps->last_elf_header = line.offset ? 0 : line.low;
+    }
+    return maps->last_elf_header;
 }
 
-/* `entry` has room for the epoch, and then the line. */
-static void note_mapping(char *entry, size_t length, uint64_t wanted) {
-    const char *text = entry + EPOCH_DIGITS + 1;
-    const uint64_t low = read_hexadecimal(&text);
-    const uint64_t high = read_hexadecimal(&text);
-    const int has_grown = low <= wanted && wanted < high && !mapping_of(wanted);
-    if (text[2] != 'x' || (mapping_of(low) && !has_grown) || mapping_count == MOST_MAPPINGS)
+/* `maps->entry` has room for the epoch, and then the line. */
+static void note_mapping(struct maps *maps, struct storage *storage, uint32_t epoch, size_t length,
+                         uint64_t wanted) {
+    const struct maps_line line = parse_line(maps->entry + EPOCH_DIGITS + 1);
+    const uint64_t elf_header = elf_header_of(maps, line);
+    if (!line.is_executable || maps->count == MOST_MAPPINGS)
+        return;
+    const int has_grown = line.low <= wanted && wanted < line.high && !mapping_of(maps, wanted);
+    if (mapping_of(maps, line.low) && !has_grown)
         return;
     for (int digit = 0; digit < EPOCH_DIGITS; digit++)
-        entry[digit] = "0123456789abcdef"[epoch >> (28 - 4 * digit) & 15];
-    entry[EPOCH_DIGITS] = ' ';
-    store(&chunk, MAPS_CHUNK, entry, length);
-    mappings[mapping_count] = (struct mapping){low, high, is_system_library(text)};
-    __atomic_add_fetch(&mapping_count, 1, __ATOMIC_RELEASE);
+        maps->entry[digit] = "0123456789abcdef"[epoch >> (28 - 4 * digit) & 15];
+    maps->entry[EPOCH_DIGITS] = ' ';
+    store(storage, &maps->chunk, MAPS_CHUNK, maps->entry, length);
+    maps->mappings[maps->count] = (struct mapping){line.low, line.high, elf_header};
+    __atomic_add_fetch(&maps->count, 1, __ATOMIC_RELEASE);
 }
 
-void read_maps(uint64_t wanted) {
-    static char block[4096];
-    static char entry[4400];
-    if (__atomic_test_and_set(&is_reading, __ATOMIC_ACQUIRE))
+void read_maps(struct maps *maps, struct storage *storage, const uint32_t *epoch, uint64_t wanted) {
+    if (__atomic_test_and_set(&maps->is_reading, __ATOMIC_ACQUIRE))
         return;
-    const int file = KERNEL(openat, AT_FDCWD, "/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    /* In a container, /proc may know this process by another number. */
+    const int is_own = storage->process == KERNEL(getpid, 0);
+    JOIN(maps->block, "/proc/", is_own ? "self" : decimal(storage->process).digits, "/maps");
+    const int file = KERNEL(openat, AT_FDCWD, maps->block, O_RDONLY | O_CLOEXEC);
     size_t length = EPOCH_DIGITS + 1;
-    for (long got; (got = KERNEL(read, file, block, sizeof block)) > 0;) {
+    maps->last_inode = 0;
+    for (long got; (got = KERNEL(read, file, maps->block, sizeof maps->block)) > 0;) {
         for (long index = 0; index < got; index++) {
-            if (length < sizeof entry - 1)
-                entry[length++] = block[index];
-            if (block[index] != '\n')
+            if (length < sizeof maps->entry - 1)
+                maps->entry[length++] = maps->block[index];
+            if (maps->block[index] != '\n')
                 continue;
-            entry[length] = 0;
-            note_mapping(entry, length, wanted);
+            maps->entry[length] = 0;
+            note_mapping(maps, storage, *epoch, length, wanted);
             length = EPOCH_DIGITS + 1;
         }
     }
     KERNEL(close, file);
-    __atomic_clear(&is_reading, __ATOMIC_RELEASE);
-}
-
-EXPORT int dlclose(void *library) {
-    const int failure = NEXT(dlclose)(library);
-    while (__atomic_test_and_set(&is_reading, __ATOMIC_ACQUIRE))
-        KERNEL(sched_yield, 0);
-    mapping_count = 0;
-    epoch++;
-    __atomic_clear(&is_reading, __ATOMIC_RELEASE);
-    return failure;
+    __atomic_clear(&maps->is_reading, __ATOMIC_RELEASE);
 }

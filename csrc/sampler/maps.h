@@ -1,21 +1,35 @@
-/* The process's executable mappings, which the reader needs to name an address. */
+/* A process's executable mappings. The unwinder needs them, and the reader names addresses by them.
+ */
 #pragma once
-#include <stdint.h>
+#include "storage.h"
+
+enum { MOST_MAPPINGS = 2048, EPOCH_DIGITS = 8 };
 
 struct mapping {
     uint64_t low;
     uint64_t high;
-    int is_system; /* a library whose time goes to its caller */
+    uint64_t elf_header; /* where its file's start is mapped, or 0 */
+    uint64_t frame_index;
+    int has_looked_for_index;
 };
 
-/* Rises at each dlclose, after which another library may come to the same address. */
-extern uint32_t epoch;
+struct maps {
+    struct mapping mappings[MOST_MAPPINGS];
+    int count;
+    char is_reading;
+    struct chunk_header *chunk; /* the lines of /proc/PID/maps, each after its epoch */
+    /* The rest are for reading those, since a signal handler may have little stack. */
+    uint64_t last_inode;
+    uint64_t last_elf_header;
+    char block[4096];
+    char entry[4400];
+};
 
 /* NULL for an address that is in none of those known so far. */
-const struct mapping *mapping_of(uint64_t address);
+struct mapping *mapping_of(struct maps *maps, uint64_t address);
 
-/* A library may be loaded at any time, so this is called when a sample falls in a new place. */
-void read_maps(uint64_t wanted);
+/* A library may be loaded at any time, so this is called for an address that is in none. */
+void read_maps(struct maps *maps, struct storage *storage, const uint32_t *epoch, uint64_t wanted);
 
-/* In a new process, which needs its own record of them. */
-void forget_maps(void);
+/* Raises the epoch too. It is for when a library is closed, and another may come to its address. */
+void forget_mappings(struct maps *maps, uint32_t *epoch);

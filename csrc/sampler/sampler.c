@@ -2,19 +2,20 @@
 
    A perf event gives the samples in user code, over 1,000 a second. It needs no hardware counter,
    but containers often forbid it. A CPU timer is always allowed and also sees time in the kernel,
-   but comes only at the kernel's tick. Neither runs while a thread sleeps, so they wake none. */
+   but comes only at the kernel's tick. Neither runs while a thread sleeps, so they wake none.
+   sleepers.c looks at sleeping threads. */
 #include "../common/interposing.h"
-#include "../common/python_frames.h"
 #include "../common/signals.h"
 #include "../common/system_calls.h"
+#include "../common/text.h"
 #include "../common/threads.h"
-#include "maps.h"
-#include "positions.h"
-#include "storage.h"
+#include "registers.h"
+#include "stacks.h"
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/perf_event.h>
 #include <pthread.h>
-#include <string.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -28,11 +29,13 @@ enum { TICKED_TIME = (int)(~0u << 3 | 4), TICKED_USER_TIME = (int)(~0u << 3 | 5)
 
 static int is_sampling;
 static pthread_key_t ending_key;
+static struct process process;
 
 static THREAD_LOCAL struct {
     uint32_t id;
     int timer;
     void *event;
+    struct stack_reader *reader;
     struct chunk_header *samples;
     struct chunk_header *snapshots;
     /* The rest are as of its last sample. */
@@ -64,16 +67,35 @@ static void take_snapshot(uint64_t sample_number, uint64_t wall, const mcontext_
     const int is_chosen = (sample_number * 0x9E3779B97F4A7C15 >> 24) % one_in == 0;
     struct snapshot snapshot = {wall, own.id};
     if (is_chosen && read_registers(state, &snapshot))
-        store(&own.snapshots, SNAPSHOT_CHUNK, &snapshot, sizeof snapshot);
+        store(&process.storage, &own.snapshots, SNAPSHOT_CHUNK, &snapshot, sizeof snapshot);
 }
 
 /* Returns its number, or 0 if it was thinned out. */
 static uint64_t add_sample(struct position position, uint64_t wall, uint64_t nanoseconds) {
+    if (!is_kept(process.storage.file.header, wall))
+        return 0;
     const struct sample sample = {position, wall, nanoseconds / 1000, own.id};
-    const uint64_t number = admit_sample(wall);
-    if (number)
-        store(&own.samples, SAMPLE_CHUNK, &sample, sizeof sample);
-    return number;
+    return store_sample(&process.storage, &own.samples, sample);
+}
+
+/* A thread that is never sampled needs none. */
+static int has_reader(void) {
+    if (own.reader)
+        return 1;
+    const long address = KERNEL(mmap, NULL, sizeof *own.reader, PROT_READ | PROT_WRITE,
+                                MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    own.reader = address < 0 ? NULL : (struct stack_reader *)address;
+    return own.reader != NULL;
+}
+
+static struct position position_of(const mcontext_t *state) {
+    const struct registers registers = registers_for_unwinding(state);
+    struct position position = native_position(own.reader, &process, &registers);
+    const struct python_reading reading = {&interpreter, &own.reader->unwinder.stack, NULL,
+                                           registers.values[STACK_POINTER], own.reader->native.top};
+    read_own_python_stack(&reading, &own.reader->python);
+    position.python_frame = store_python_stack(own.reader);
+    return position;
 }
 
 /* A thread that never chose to sleep was off the CPU only because something else was on it. */
@@ -113,8 +135,14 @@ static void sample(const mcontext_t *state, int is_tick) {
     const int is_second_clock = is_tick && own.event;
     if (is_second_clock && !in_kernel && spent < 8 * PERIOD)
         return;
-    struct position position = position_of(state, own.id);
-    position.in_kernel = in_kernel;
+    const uint64_t wall = now(CLOCK_MONOTONIC);
+    if (!is_kept(process.storage.file.header, wall) || !has_reader()) {
+        note_preemption(wall, spent);
+        own.cpu = cpu;
+        return;
+    }
+    struct position position = position_of(state);
+    position.state = in_kernel ? IN_KERNEL : RUNNING;
     if (in_kernel)
         own.last_in_kernel = position;
     if (in_kernel && own.samples)
@@ -122,10 +150,9 @@ static void sample(const mcontext_t *state, int is_tick) {
     if (is_second_clock && spent < 2 * PERIOD)
         return;
 
-    const uint64_t wall = now(CLOCK_MONOTONIC);
     const int was_in_kernel = !is_tick && own.last_in_kernel.address && 2 * spent > 3 * PERIOD;
     const uint64_t kernel_time = was_in_kernel ? spent - PERIOD : 0;
-    own.last_in_kernel.python_line = position.python_line; /* which is the more recent */
+    own.last_in_kernel.python_frame = position.python_frame; /* which is the more recent */
     if (kernel_time)
         add_sample(own.last_in_kernel, wall - PERIOD, kernel_time);
     const uint64_t number = add_sample(position, wall, spent - kernel_time);
@@ -176,6 +203,22 @@ static void start_timer(void) {
         KERNEL(timer_settime, own.timer, 0, &often, NULL);
 }
 
+/* objblas frees the slot when the thread is gone. */
+static void ask_to_be_watched(void) {
+    struct watched_thread *slots = process.storage.file.header->watched;
+    for (struct watched_thread *slot = slots; slot < slots + MOST_WATCHED; slot++) {
+        uint32_t none = 0;
+        if (slot->thread || !__atomic_compare_exchange_n(&slot->thread, &none, own.id, 0,
+                                                         __ATOMIC_ACQUIRE, __ATOMIC_RELAXED))
+            continue;
+        slot->process = process.storage.process;
+        slot->pthread = pthread_self();
+        slot->identity = (uint64_t)&process.identity;
+        __atomic_store_n(&slot->image, process.identity.image, __ATOMIC_RELEASE);
+        return;
+    }
+}
+
 void enter_thread(void) {
     if (!is_sampling)
         return;
@@ -186,6 +229,7 @@ void enter_thread(void) {
     own.id = KERNEL(gettid, 0);
     own.event = start_event();
     start_timer();
+    ask_to_be_watched();
     pthread_setspecific(ending_key, &own);
     unblock_reserved_signals();
 }
@@ -199,15 +243,45 @@ static void leave_thread(void *unused) {
     KERNEL(timer_delete, own.timer);
     if (own.event)
         KERNEL(munmap, own.event, 1);
-    give_back(own.samples);
-    give_back(own.snapshots);
+    give_back(&process.storage, own.samples);
+    give_back(&process.storage, own.snapshots);
+    if (!own.reader)
+        return;
+    give_back(&process.storage, own.reader->frames);
+    KERNEL(munmap, own.reader, sizeof *own.reader);
 }
 
-/* A forked child has no clocks, and its chunks are still its parent's. */
 static void enter_process(void) {
-    forget_maps();
-    is_sampling = open_storage();
+    const uint32_t parent = KERNEL(getppid, 0);
+    start_storage(&process.storage, process.storage.file, KERNEL(getpid, 0), parent);
+    process.identity.image = process.storage.image;
+    process.identity.parent = parent;
+    process.identity.interpreter = (uint64_t)&interpreter;
     enter_thread();
+}
+
+/* A forked child has no clocks, and its chunks are still its parent's. It needs its own entries for
+   mappings and frames, which a new epoch brings about. */
+static void enter_child(void) {
+    process.maps.count = 0;
+    process.maps.is_reading = 0;
+    process.maps.chunk = NULL;
+    process.identity.epoch++;
+    enter_process();
+}
+
+EXPORT int dlclose(void *library) {
+    const int failure = NEXT(dlclose)(library);
+    forget_mappings(&process.maps, &process.identity.epoch);
+    return failure;
+}
+
+static int open_storage(void) {
+    static char path[PATH_MAX];
+    const char *given = getenv("OBJBLAS_SAMPLES");
+    if (given && JOIN(path, given))
+        process.storage.file = open_sample_file(path);
+    return process.storage.file.header != NULL;
 }
 
 static void start_sampling(void) {
@@ -215,9 +289,12 @@ static void start_sampling(void) {
     /* A goroutine's own stack is too small for any handler. */
     reserve_signal(SAMPLING_SIGNAL, on_sampling_signal, SA_ONSTACK);
     pthread_key_create(&ending_key, leave_thread);
-    pthread_atfork(NULL, NULL, enter_process);
     await_python();
-    enter_process();
+    is_sampling = open_storage();
+    if (is_sampling) {
+        pthread_atfork(NULL, NULL, enter_child);
+        enter_process();
+    }
     errno = saved;
 }
 

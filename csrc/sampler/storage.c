@@ -1,62 +1,60 @@
 #include "storage.h"
 #include "../common/chunks.h"
 #include "../common/system_calls.h"
-#include "../common/text.h"
 #include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
-enum { SPARE_CHUNKS = 64 };
-
-static char path[PATH_MAX];
-static struct samples_header *header;
-static uint32_t image;
-static struct chunk_header *spare[MAPS_CHUNK + 1][SPARE_CHUNKS];
-
-int open_storage(void) {
-    const char *given = getenv("OBJBLAS_SAMPLES");
-    if (!header && given && JOIN(path, given) && !KERNEL(faccessat, AT_FDCWD, path, W_OK))
-        header = map_chunk(path, 0, CHUNK_BYTES, NULL);
-    if (!header)
-        return 0;
-    memset(spare, 0, sizeof spare); /* after a fork, they are the parent's */
-    image = __atomic_add_fetch(&header->processes, 1, __ATOMIC_RELAXED);
-    return 1;
+struct sample_file open_sample_file(const char *path) {
+    if (KERNEL(faccessat, AT_FDCWD, path, W_OK))
+        return (struct sample_file){0};
+    return (struct sample_file){path, map_chunk(path, 0, CHUNK_BYTES, NULL)};
 }
 
-void give_back(struct chunk_header *chunk) {
+void start_storage(struct storage *storage, struct sample_file file, uint32_t process,
+                   uint32_t parent) {
+    memset(storage->spare, 0, sizeof storage->spare); /* after a fork, they are the parent's */
+    storage->file = file;
+    storage->image = __atomic_add_fetch(&file.header->processes, 1, __ATOMIC_RELAXED);
+    storage->process = process;
+    storage->parent = parent;
+}
+
+void give_back(struct storage *storage, struct chunk_header *chunk) {
     for (int index = 0; chunk && index < SPARE_CHUNKS; index++)
-        chunk = __atomic_exchange_n(&spare[chunk->kind][index], chunk, __ATOMIC_ACQ_REL);
+        chunk = __atomic_exchange_n(&storage->spare[chunk->kind][index], chunk, __ATOMIC_ACQ_REL);
     if (chunk)
         KERNEL(munmap, chunk, CHUNK_BYTES);
 }
 
-static struct chunk_header *take_spare(enum chunk_kind kind) {
+static struct chunk_header *take_spare(struct storage *storage, enum chunk_kind kind) {
     struct chunk_header *chunk = NULL;
     for (int index = 0; !chunk && index < SPARE_CHUNKS; index++)
-        chunk = __atomic_exchange_n(&spare[kind][index], NULL, __ATOMIC_ACQ_REL);
+        chunk = __atomic_exchange_n(&storage->spare[kind][index], NULL, __ATOMIC_ACQ_REL);
     return chunk;
 }
 
-static struct chunk_header *new_chunk(struct chunk_header *previous, enum chunk_kind kind) {
+static struct chunk_header *new_chunk(const struct storage *storage, struct chunk_header *previous,
+                                      enum chunk_kind kind) {
+    struct samples_header *header = storage->file.header;
     /* Once the disk is full, the program's own files should have whatever becomes free. */
     if (__atomic_load_n(&header->lost, __ATOMIC_RELAXED))
         return NULL;
-    const uint64_t number = __atomic_add_fetch(&header->chunks, 1, __ATOMIC_RELAXED);
-    struct chunk_header *chunk = map_chunk(path, number * CHUNK_BYTES, CHUNK_BYTES, previous);
+    const uint64_t offset = CHUNK_BYTES * __atomic_add_fetch(&header->chunks, 1, __ATOMIC_RELAXED);
+    struct chunk_header *chunk = map_chunk(storage->file.path, offset, CHUNK_BYTES, previous);
     if (chunk)
-        *chunk = (struct chunk_header){kind, 0, image, KERNEL(getpid, 0)};
+        *chunk = (struct chunk_header){kind, 0, storage->image, storage->process, storage->parent};
     return chunk;
 }
 
-void store(struct chunk_header **chunk, enum chunk_kind kind, const void *entry, size_t size) {
+void store(struct storage *storage, struct chunk_header **chunk, enum chunk_kind kind,
+           const void *entry, size_t size) {
     if (!*chunk)
-        *chunk = take_spare(kind);
+        *chunk = take_spare(storage, kind);
     if (!*chunk || sizeof **chunk + (*chunk)->used + size > CHUNK_BYTES) {
-        struct chunk_header *fresh = new_chunk(*chunk, kind);
+        struct chunk_header *fresh = new_chunk(storage, *chunk, kind);
         if (!fresh) {
-            __atomic_add_fetch(&header->lost, 1, __ATOMIC_RELAXED);
+            __atomic_add_fetch(&storage->file.header->lost, 1, __ATOMIC_RELAXED);
             return;
         }
         *chunk = fresh;
@@ -65,11 +63,16 @@ void store(struct chunk_header **chunk, enum chunk_kind kind, const void *entry,
     __atomic_store_n(&(*chunk)->used, (*chunk)->used + size, __ATOMIC_RELEASE);
 }
 
+uint64_t store_sample(struct storage *storage, struct chunk_header **chunk, struct sample sample) {
+    store(storage, chunk, SAMPLE_CHUNK, &sample, sizeof sample);
+    return __atomic_add_fetch(&storage->file.header->samples, 1, __ATOMIC_RELAXED);
+}
+
 /* A long run is thinned by whole windows of time, the same for every thread, so what ran side by
    side still shows. Each level of thinning keeps one window of each two that the last one kept. The
    choice is pseudo-random, so that it does not fall in step with the program. record/thinning.py
    makes the same choices, and applies the last level to the whole run. */
-uint64_t admit_sample(uint64_t nanoseconds) {
+int is_kept(const struct samples_header *header, uint64_t nanoseconds) {
     const uint64_t stored = __atomic_load_n(&header->samples, __ATOMIC_RELAXED);
     const uint64_t halves = stored / (header->most_samples / 2);
     uint64_t window = nanoseconds >> WINDOW_BITS;
@@ -80,5 +83,5 @@ uint64_t admit_sample(uint64_t nanoseconds) {
             return 0;
         window = pair;
     }
-    return __atomic_add_fetch(&header->samples, 1, __ATOMIC_RELAXED);
+    return 1;
 }

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from objblas.profiler.binary.calls import import_called_before
 from objblas.profiler.binary.elf import binary_at
-from objblas.profiler.binary.instruction_sets import import_called_before, instruction_set
+from objblas.profiler.binary.instruction_sets import instruction_set
 from objblas.profiler.binary.loops import find_loops
 from objblas.profiler.binary.source import source_of
 from programs import needs, needs_x86

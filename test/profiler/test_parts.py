@@ -10,7 +10,7 @@ from objblas.profiler.binary.functions import WAITING, Function, source_name
 from objblas.profiler.binary.instruction_sets import instruction_set
 from objblas.profiler.record.valgrind import simulated_caches
 from objblas.profiler.recording.contents import Samples
-from objblas.profiler.recording.timeline import times_by_part
+from objblas.profiler.recording.timeline import Timeline
 
 X86 = """
 c4e2f5b800      8 64 32  vfmadd231pd ymm0, ymm1, [rax]
@@ -117,7 +117,9 @@ def timed(*threads):
         end_microseconds=[4000 * n + t for t, n, _ in ticks],
         cpu_microseconds=[4000] * len(ticks),
     )
-    found = times_by_part(samples, functions, 0.004 * len(threads[0]))
+    found = Timeline(samples, [x == WAITING for x in functions], 0.004 * len(threads[0])).times_by(
+        functions
+    )
     return {
         f.name: (round(t.seconds / 0.004), t.threads, round(t.imbalance, 1))
         for f, t in found.items()

@@ -32,7 +32,7 @@ def test_a_recording_gives_the_same_rows_with_the_program_gone(cli, monkeypatch)
     ("damage", "words"),
     [
         (lambda text: text[: len(text) // 2], "not valid JSON"),
-        (lambda text: text.replace('"format_version":3', '"format_version":9'), "newer"),
+        (lambda text: text.replace('"format_version":4', '"format_version":9'), "newer"),
         (lambda text: text.replace('"file":0', '"file":"x"'), "damaged recording"),
         (lambda text: text.replace('"file":0', '"file":99'), "a file that it does not have"),
         (lambda text: text.replace('"thread":[', '"thread":[1,'), "differ in length"),

@@ -44,7 +44,7 @@ def test_ranking_by_one_function_leaves_out_the_rest(cli):
     assert whole["seconds"] > 0.4 > part["seconds"] > 0
     done = cli(f"{line} --function wrok --", program)
     assert done.status == 2, done.err
-    assert "The most fell in work" in done.err
+    assert "The most fell in usleep, work" in done.err
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,7 @@ from objblas.profiler.record.native import counting
 from objblas.profiler.record.native.caches import simulated_caches
 from objblas.profiler.recording.contents import Samples
 from objblas.profiler.recording.index import RecordingIndex
-from objblas.profiler.recording.timeline import times_by_part
+from objblas.profiler.recording.timeline import Timeline
 from programs import LONG, SUBJECTS, build, by_name, frozen_recording, needs_x86, working
 
 CPUS = sorted(os.sched_getaffinity(0))
@@ -71,7 +71,7 @@ def test_waiting_for_a_thread_that_lost_its_cpu_is_no_imbalance(preempted_second
         end_microseconds=ends[0] + ends[1],
         cpu_microseconds=[4000] * 40,
     )
-    [times] = times_by_part(samples, [Function("", "f")], 0.1).values()
+    [times] = Timeline(samples, [False], 0.1).times_by([Function("", "f")]).values()
     assert (times.threads, times.imbalance) == (2, approx(imbalance))
 
 

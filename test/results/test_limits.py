@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import objblas
-from objblas.report.kernel_names import short_names
+from objblas.results.kernel_names import short_names
 from objblas.results.row import Row
 
 HERE = Path(__file__).parent

@@ -25,7 +25,7 @@ VERSIONS = {
     "preset": 1,
     "model": 1,
     "comparison": 1,
-    "recording": 3,
+    "recording": 4,
     "trend": 1,
 }
 LARGEST_FILE, LONGEST_LINE = 250 * 10**6, 10**7

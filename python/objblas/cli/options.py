@@ -77,6 +77,11 @@ def add_outputs(
     return group
 
 
+def add_stacks(group: Group) -> None:
+    meaning = "write a profile's call stacks, folded, for speedscope and flame graphs"
+    group.add_argument("--stacks", metavar="FILE", type=Path, help=meaning)
+
+
 def add_gate(parser: argparse.ArgumentParser, slower: str, missing: str) -> None:
     """Each argument says when its flag makes the command fail."""
     parser.add_argument(

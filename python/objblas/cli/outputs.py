@@ -36,7 +36,7 @@ def check_outputs(
         check_plot_path(options.plot)
     paths = [
         Path(vars(options)[name])
-        for name in ("output", "page", "plot", "record")
+        for name in ("output", "page", "plot", "record", "stacks")
         if vars(options).get(name)
     ]
     taken = [Path(name).resolve() for name in inputs]

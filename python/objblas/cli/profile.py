@@ -9,15 +9,15 @@ from ..base.notices import warn
 from ..host.launchers import rank
 from ..profiler.diagnose.profile import TOP, profile_of
 from ..profiler.record.command import COUNTERS, record_command
-from ..profiler.record.counted_run import CountingError
 from ..profiler.recording.files import load_recording, recording_text
 from ..report.charts.plotting import plot
 from ..report.pages.profile import profile_page
-from ..report.text.profile import profile_text
+from ..report.text.call_tree import folded_stacks
+from ..report.text.profile import profile_text, shows_rate
 from ..results.profile import ProgramProfile
 from .console import DONE, FAILED, Parser, report_failure, show, tell, with_flags
 from .measuring import ProgressBar, add_in_place, add_program, add_refresh, program_of
-from .options import APPEND_ROWS, add_outputs, arguments, count
+from .options import APPEND_ROWS, add_outputs, add_stacks, arguments, count
 from .outputs import RowWriter, check_outputs, print_rows, write_document, write_page
 
 
@@ -32,12 +32,14 @@ def configure(parser: Parser) -> None:
     add_program(parser)
     add("--threads", type=count, metavar="N", help="sets OMP_NUM_THREADS and the BLAS's threads")
     add("--top", type=count, default=TOP, metavar="N", help=f"rows to keep (default {TOP})")
+    add("--within", metavar="FUNCTION", help="keep only what happens under calls of this function")
     meaning = "auto picks native where that can work; none gives the times alone, from one run"
     add("--counter", choices=COUNTERS, default="auto", help=meaning)
     add_in_place(parser)
     add_refresh(parser)
     outputs = add_outputs(parser, "the roofline", APPEND_ROWS, "results.csv")
     outputs.add_argument("--page", metavar="FILE", type=Path, help="write it all as one HTML page")
+    add_stacks(outputs)
     meaning = "save all that was measured, for `objblas report` and `objblas compare`"
     outputs.add_argument("--record", metavar="FILE", type=Path, help=meaning)
 
@@ -48,14 +50,14 @@ def run(options: argparse.Namespace) -> int:
         raise ValueError("give a program: objblas profile -- ./a.out")
     if options.overwrite and rank() is not None:
         raise ValueError("each rank appends its own rows, so --overwrite would lose the others'")
-    for name in ("record", "page"):
+    for name in ("record", "page", "stacks"):
         path = vars(options)[name]
         if path and rank() is not None:
             vars(options)[name] = path.with_stem(f"{path.stem}-rank{rank()}")
     check_outputs(options, command[:1])
     recorded = record_command(
         command,
-        **arguments(options, "threads", "top", "counter", "in_place", "refresh"),
+        **arguments(options, "threads", "top", "within", "counter", "in_place", "refresh"),
         output_to_errors=options.json,
         progress=None if rank() else ProgressBar(),
     )
@@ -69,10 +71,7 @@ def run(options: argparse.Namespace) -> int:
     if not options.json:
         show("\n" + profile_text(found, options.top, command[1:]))
     status = writer.close(**_other_rows(found, options.top))
-    if isinstance(recorded.failure, CountingError):  # whose text may quote the program's secrets
-        found.warnings.append("the counted run failed; the cause was printed at the end of the run")
-    if options.page:
-        _write_page(found, options)
+    _write_files(found, options)
     if recorded.failure:
         return max(FAILED, report_failure(recorded.failure))
     if not rank():
@@ -95,24 +94,34 @@ def report_recording(options: argparse.Namespace) -> None:
         print_rows(found.rows, **_other_rows(found, top))
     else:
         show(profile_text(found, top))
-    if options.page:
-        _write_page(found, options)
+    _write_files(found, options)
     _plot(found, top, options)
 
 
-def _write_page(found: ProgramProfile, options: argparse.Namespace) -> None:
-    warnings = list(map(with_flags, found.warnings))
-    write_page(options, profile_page(replace(found, warnings=warnings)))
+def _write_files(found: ProgramProfile, options: argparse.Namespace) -> None:
+    if options.page:
+        warnings = list(map(with_flags, found.warnings))
+        write_page(options, profile_page(replace(found, warnings=warnings)))
+    if options.stacks and found.call_tree:
+        write_document(options.stacks, folded_stacks(found.call_tree), options.overwrite)
+    elif options.stacks:
+        warn(f"there are no stacks, so {options.stacks} is not written")
 
 
 def _other_rows(found: ProgramProfile, top: int) -> dict[str, Any]:
     kinds = {"loops": found.loops, "python": found.python_rows, "python_lines": found.line_rows}
-    return {name: [row.as_dict() for row in rows(top)] for name, rows in kinds.items()}
+    others = {name: [row.as_dict() for row in rows(top)] for name, rows in kinds.items()}
+    stacks = found.call_tree.stacks() if found.call_tree else {}
+    others["stacks"] = [{"frames": frames, "seconds": x} for frames, x in stacks.items()]
+    others["libraries"] = [{"name": x.name, "seconds": x.seconds} for x in found.libraries]
+    return others
 
 
 def _plot(found: ProgramProfile, top: int, options: argparse.Namespace) -> None:
     if options.plot:
         shown = [*found.python, *(region for region in found.regions if region.is_users)]
-        rows = [replace(region.row, kernel=region.name) for region in shown[:top]]
+        rows = [
+            replace(region.row, kernel=region.name) for region in shown[:top] if shows_rate(region)
+        ]
         plot(rows, options.plot, chart="roofline")
         tell(f"Saved to {options.plot}")

@@ -14,7 +14,7 @@ from ..report.text.sweeps import sweep_text
 from ..results.files.loading import load_rows_or_roofs
 from ..results.files.roof_files import RoofFile
 from .console import Parser, show, tell
-from .options import add_outputs, count
+from .options import add_outputs, add_stacks, count
 from .outputs import add_chart_kind, check_outputs, print_rows, write_page
 
 _MOST_TABLES = 6
@@ -26,7 +26,9 @@ def configure(parser: Parser) -> None:
     meaning = "results, as CSV or JSON; roofs from `objblas machine`; or a profile's recording"
     parser.add_argument("files", nargs="+", metavar="FILE", help=meaning)
     parser.add_argument("--top", type=count, metavar="N", help="rows to show of a recording")
-    add_chart_kind(add_outputs(parser, "a sweep or the roofline", page="the charts and tables"))
+    outputs = add_outputs(parser, "a sweep or the roofline", page="the charts and tables")
+    add_chart_kind(outputs)
+    add_stacks(outputs)
 
 
 @without_garbage_collection()
@@ -37,8 +39,9 @@ def run(options: argparse.Namespace) -> None:
         check_outputs(options, options.files, rows=False)
         report_recording(options)
         return
-    if options.top:
-        raise ValueError("--top is for a recording, which `objblas profile --record` makes")
+    if options.top or options.stacks:
+        flag = "--top" if options.top else "--stacks"
+        raise ValueError(f"{flag} is for a recording, which `objblas profile --record` makes")
     if not (options.page or options.plot or options.json):
         options.page = Path("report.html")
     check_outputs(options, options.files, rows=False)

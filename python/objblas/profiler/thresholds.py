@@ -44,6 +44,8 @@ LEAST_INSTRUCTIONS_A_SECOND = 1e7
 # Percent of a roof. Any row above 100 is marked, but up to here, sampling and the roof's own noise
 # can explain the excess, and there is no warning.
 WELL_ABOVE_A_ROOF = 120
+# Of a call's counts. With less divided among callers by time, they are within the promised 1%.
+SHARED_COUNTS_SHARE = 0.01
 
 # --- What is looked into
 
@@ -53,6 +55,8 @@ UNSAMPLED_FUNCTION_SHARE = 0.001
 SHARE_FOR_LOOPS = 0.002
 # Finding loops in more code would take seconds.
 LARGEST_FUNCTION_BYTES = 200_000
+# Of a machine loop's work, which its source loop must hold. Stray lines come from moved code.
+LOOPS_WORK = 0.8
 # Instructions in one iteration. Following more would take seconds.
 LONGEST_PATH = 3000
 # Bytes from one iteration's address to the next. A larger step comes from a made-up value.
@@ -68,6 +72,8 @@ SHARE_THAT_MATTERS = 0.01
 SHARE_WORTH_ADVICE = 0.03
 # Of the run. For a loop with more, the user is told how to get its file and line.
 SHARE_WORTH_A_REBUILD = 0.1
+# Of the run, in a BLAS's plain loops. An optimised one is several times faster at those.
+PLAIN_BLAS_SHARE = 0.1
 # Of the time in which a program worked. With less diagnosed, finding nothing shows nothing.
 DIAGNOSED_SHARE = 0.5
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..base.text import joined, shortened
+from .call_tree import CallNode, LibraryTotal, PlainBlas
 from .findings import Finding
 from .row import Row
 
@@ -32,7 +33,7 @@ class InstructionText(NamedTuple):
 
 @dataclass(eq=False)
 class RegionReport:
-    """A source loop, or what a function does outside its loops."""
+    """A source loop, a line's call of a library, or what a function does outside its loops."""
 
     row: Row
     findings: list[Finding] = field(default_factory=list)  # the one to act on first comes first
@@ -40,8 +41,14 @@ class RegionReport:
     calls: dict[str, float] = field(default_factory=dict)  # the share of its time in each
     source: list[SourceText] = field(default_factory=list)
     instructions: list[InstructionText] = field(default_factory=list)
-    is_diagnosed: bool = False
+    call_locations: dict[str, str] = field(default_factory=dict)  # of `calls`, where known
+    asleep_share: float = 0  # of its own time
     is_users: bool = True  # or else it is a library's, under Python
+    label: str = ""  # its function's name, as short as still tells it from the others'
+
+    @property
+    def is_diagnosed(self) -> bool:
+        return bool(self.limits)
 
     @property
     def is_loop(self) -> bool:
@@ -61,7 +68,7 @@ class RegionReport:
     def name(self) -> str:
         return joined(
             "" if self.short_location.startswith("+") else " ",
-            shortened(self.row.kernel, _LONGEST_NAME),
+            shortened(self.label or self.row.kernel, _LONGEST_NAME),
             self.short_location,
         )
 
@@ -102,7 +109,7 @@ class TuneCommand(NamedTuple):
 class ProgramProfile:
     title: str
     seconds: float
-    sampled_share: float  # of the run, in which some thread was on a CPU
+    sampled_share: float  # of the run, in which some thread was seen, on a CPU or asleep
     preempted_share: float
     counted_share: float | None
     status: int = 0  # of the timed run; negative for a signal
@@ -114,9 +121,10 @@ class ProgramProfile:
     findings: list[Finding] = field(default_factory=list)  # of the whole program
     python: list[PythonReport] = field(default_factory=list)  # the functions, the hottest first
     overheads: dict[str, float] = field(default_factory=dict)  # shares of imports and compiling
-    tune_command: TuneCommand | None = (
-        None  # that would test the remedies that are settings or flags
-    )
+    call_tree: CallNode | None = None  # a recording from before version 4 has no stacks
+    libraries: list[LibraryTotal] = field(default_factory=list)
+    plain_blas: PlainBlas | None = None
+    tune_command: TuneCommand | None = None  # that would test the settings and flags of remedies
 
     def python_rows(self, top: int) -> list[Row]:
         return [function.row for function in self.python[:top]]

@@ -28,7 +28,7 @@ from ...profiler.analyse.function_parts import function_parts
 from ...profiler.binary.elf import binary_at
 from ...profiler.record.catalog import Catalog
 from ...profiler.record.sampling import add_samples, sample
-from ...profiler.record.sources import add_sources
+from ...profiler.record.sources import SourceReader
 from ...profiler.recording.contents import Recording
 from ...profiler.recording.index import RecordingIndex
 from ...results.answers import AnswerChecks, FailedTrial
@@ -191,7 +191,7 @@ class _FunctionTimer(NamedTuple):
         catalog = Catalog(recording)
         add_samples(self.runner.folder, catalog)
         if any(each.symbol == "MAIN__" for each in recording.functions):
-            add_sources(catalog)  # which have a Fortran program's own name
+            SourceReader(catalog).add_lines()  # which have a Fortran program's own name
         parts = function_parts(RecordingIndex(recording))
         times = {part.name: part.times for part in parts if part.times}
         found = times.get(self.function) or times.get(self.function.lower())

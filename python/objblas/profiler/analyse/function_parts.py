@@ -1,12 +1,13 @@
 """Joins the timed run's functions with the counted run's."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .. import thresholds
 from ..binary.functions import INTERPRETER, WAITING, Function
 from ..recording.contents import PYTHON_OVERHEADS, RecordedFunction, Recording
 from ..recording.index import RecordingIndex
+from .frame_names import FrameNames
 from .parts import ProgramPart, line_at
 from .work import CountedWork
 
@@ -15,27 +16,47 @@ def function_parts(index: RecordingIndex) -> list[ProgramPart]:
     """The hottest first."""
     recording = index.recording
     whole_libraries = _with_other_kernels(index)
-    owners = [Function(x.file_name) if x.file_name in whole_libraries else x for x in index.owners]
-    sites = recording.samples.sites
-    times = index.times_by([owners[site.function] for site in sites])
-    numbers = defaultdict(list)
+    owners, site_owners = (
+        [Function(x.file_name) if x.file_name in whole_libraries else x for x in own]
+        for own in (index.owners, index.site_owners)
+    )
+    times = index.times_by(site_owners)
+    shares = _shares_of_functions(index, owners, site_owners)
+    sites = defaultdict(list)
+    for number, owner in enumerate(site_owners):
+        sites[owner].append(number)
     ran = Counter[Function]()
-    for number, owner in enumerate(owners):
-        numbers[owner].append(number)
-        if owner != WAITING:
-            ran[owner] += index.instructions_run[number]
+    for owner in shares.keys() - {WAITING}:
+        ran[owner] = round(sum(x * index.instructions_run[n] for n, x in shares[owner].items()))
     least_run = max(1, thresholds.UNSAMPLED_FUNCTION_SHARE * ran.total())
-    callers = {owners[x.calling_function] for x in sites if x.calling_function is not None}
-    shown = [x for x in numbers if x in times or x in callers or ran[x] >= least_run]
+    calls = filter(None, map(index.call_of, recording.samples.sites))
+    callers = {owners[call.function] for call in calls}
+    shown = [x for x in shares if x in sites or x in callers or ran[x] >= least_run]
     shown.sort(key=lambda x: (times[x].share if x in times else 0, ran[x]), reverse=True)
+    names = FrameNames(index)
     parts = []
-    for owner, name in zip(shown, _shown_names(shown, recording)):
-        location = _location(index, numbers[owner])
-        part = ProgramPart(name, location, times.get(owner), owner, numbers[owner])
+    for owner, name in zip(shown, _shown_names(shown, index)):
+        numbers = list(shares[owner])
+        location = _location(index, numbers) or _calling_line(index, names, sites[owner])
+        part = ProgramPart(name, location, times.get(owner), owner, numbers, sites=sites[owner])
         if recording.counted and not part.is_waiting and owner.file_name not in PYTHON_OVERHEADS:
-            _add_work(part, index, has_other_kernels=owner.file_name in whole_libraries)
+            _add_work(part, shares[owner], index, owner.file_name in whole_libraries)
         parts.append(part)
     return parts
+
+
+def _shares_of_functions(
+    index: RecordingIndex, owners: Sequence[Function], site_owners: Sequence[Function]
+) -> dict[Function, dict[int, float]]:
+    """Each owner's share of each recorded function. A library's may serve several calls, and is
+    divided among them by its time."""
+    shares = defaultdict[Function, dict[int, float]](lambda: defaultdict(float))
+    for (site, seconds), owner in zip(index.site_seconds, site_owners):
+        shares[owner][site.function] += seconds / (index.own_seconds[site.function] or 1)
+    for number, owner in enumerate(owners):
+        if not index.own_seconds[number]:
+            shares[owner][number] = 1
+    return {owner: {n: round(x, 9) for n, x in own.items()} for owner, own in shares.items()}
 
 
 def why_not_counted(recording: Recording, function: RecordedFunction) -> str:
@@ -45,11 +66,9 @@ def why_not_counted(recording: Recording, function: RecordedFunction) -> str:
     return "its file cannot be read" if recording.files[function.file].path else "it is in no file"
 
 
-def _shown_names(shown: Sequence[Function], recording: Recording) -> list[str]:
+def _shown_names(shown: Sequence[Function], index: RecordingIndex) -> list[str]:
     """As the source spells them, with more where two would be alike."""
-    main = next((x.source_name for x in recording.functions if x.symbol == "MAIN__"), None)
-    main = main or "main program"
-    names = [main if x.name == "MAIN__" else x.name or x.file_name for x in shown]
+    names = [index.name_of(x) for x in shown]
     qualified = [x.qualified or x.file_name for x in shown]
     with_files = [f"{x.qualified} in {x.file_name}" for x in shown]
     for longer_names in (qualified, with_files):
@@ -58,7 +77,9 @@ def _shown_names(shown: Sequence[Function], recording: Recording) -> list[str]:
     return names
 
 
-def _add_work(part: ProgramPart, index: RecordingIndex, has_other_kernels: bool) -> None:
+def _add_work(
+    part: ProgramPart, shares: Mapping[int, float], index: RecordingIndex, has_other_kernels: bool
+) -> None:
     functions = {number: index.recording.functions[number] for number in part.functions}
     has_stand_in = any(index.file_of(x).stands_for and x.executed for x in functions.values())
     work = CountedWork(as_timed=not (has_other_kernels or has_stand_in))
@@ -67,15 +88,16 @@ def _add_work(part: ProgramPart, index: RecordingIndex, has_other_kernels: bool)
         # With its lines traced, it does the same in other functions. The linker's stubs only jump.
         refused = (n for n in missing if functions[n].why_not_counted)
         missing = [n for n in refused if index.has_arithmetic(functions[n])]
-    seconds = index.own_seconds
+    seconds = {number: share * index.own_seconds[number] for number, share in shares.items()}
     missed = sum(seconds[n] for n in missing) if work.as_timed else 0
     allowed = thresholds.UNCOUNTED_SHARE * sum(seconds[n] for n in functions)
     if len(missing) == len(functions) or missed > allowed:
         hottest = max(missing, key=seconds.__getitem__)
         part.why_not_counted = why_not_counted(index.recording, functions[hottest])
         return
-    for function in functions.values():
-        work.add(index.file_of(function).machine, function, function.executed)
+    for number, function in functions.items():
+        executed = (each.scaled(shares[number]) for each in function.executed)
+        work.add(index.file_of(function).machine, function, executed)
     part.work = work
 
 
@@ -100,6 +122,17 @@ def _with_other_kernels(index: RecordingIndex) -> set[str]:
         if unseen > thresholds.OTHER_KERNELS_SHARE * seconds[library]
         if ran[library] > thresholds.LEAST_INSTRUCTIONS_A_SECOND * seconds[library]
     }
+
+
+def _calling_line(index: RecordingIndex, names: FrameNames, sites: Sequence[int]) -> str | None:
+    """For a library's function, the line whose calls had the most time."""
+    lines = defaultdict[str, float](float)
+    for site, seconds in (index.site_seconds[number] for number in sites):
+        call = index.call_of(site)
+        location = call and names.call_location(call.function, call.return_address)
+        if location:
+            lines[location] += seconds
+    return max(lines, key=lines.__getitem__, default=None)
 
 
 def _location(index: RecordingIndex, numbers: Sequence[int]) -> str | None:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from ...base.notices import note, warn
 from .. import thresholds
-from ..binary.functions import INTERPRETER, WAITING, is_system_library
+from ..binary.functions import INTERPRETER, WAITING
+from ..binary.libraries import is_system_library
 from ..recording.contents import PYTHON_OVERHEADS, RecordedFile, Recording
 from ..recording.index import RecordingIndex
 from .function_parts import why_not_counted
@@ -66,7 +67,7 @@ def warn_about_gaps(recording: Recording, parts: Sequence[ProgramPart]) -> None:
             " other threads had their CPUs. Its rates leave that time out, but may still be low"
         )
     for part in parts:
-        is_large = part.share >= thresholds.UNCOUNTED_SHARE
+        is_large = part.share * part.awake_share >= thresholds.UNCOUNTED_SHARE
         if part.why_not_counted and is_large and not _is_pythons_own(part, recording):
             warn(
                 f"{part.name} has {part.share:.0%} of the time and is not counted, since"
@@ -82,8 +83,10 @@ def warn_about_gaps(recording: Recording, parts: Sequence[ProgramPart]) -> None:
 
 def _warn_of_missing_samples(recording: Recording, program: RecordedFile | None) -> None:
     cpu_seconds = recording.timed.cpu_seconds
-    has_samples = bool(recording.samples.site)
+    has_samples = bool(recording.samples.sites)
     missed = cpu_seconds - sum(recording.samples.cpu_microseconds) / 1e6
+    if recording.phase:
+        missed -= recording.phase.other_cpu_seconds
     usual = max(thresholds.UNSAMPLED_CPU_SECONDS, thresholds.UNSAMPLED_CPU_SHARE * cpu_seconds)
     if program and program.is_static and not has_samples:
         warn(

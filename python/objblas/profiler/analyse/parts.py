@@ -1,7 +1,7 @@
 """A part of a program, a function or a loop, with its time and its work."""
 
 from bisect import bisect_right
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from ...base.formatting import counted
 from ...results.measurement import Measurement
@@ -14,7 +14,7 @@ from ..recording.timeline import Times
 from .work import CountedWork
 
 
-@dataclass
+@dataclass(eq=False)
 class ProgramPart:
     name: str
     location: str | None
@@ -23,6 +23,7 @@ class ProgramPart:
     functions: list[int]  # the recorded ones that it was compiled to
     work: CountedWork | None = None
     why_not_counted: str | None = None
+    sites: list[int] = field(default_factory=list)  # of a function
 
     @property
     def is_waiting(self) -> bool:
@@ -32,6 +33,13 @@ class ProgramPart:
     def share(self) -> float:
         """Of the run's elapsed time."""
         return self.times.share if self.times else 0
+
+    @property
+    def awake_share(self) -> float:
+        """Of its own time."""
+        if not (self.times and self.times.asleep_seconds):
+            return 1
+        return max(0, 1 - self.times.asleep_seconds / self.times.seconds)
 
     def measurement(self, recording: Recording) -> Measurement:
         """Not yet scored."""
@@ -49,11 +57,13 @@ class ProgramPart:
             found.timing = Timing(
                 seconds=times.seconds,
                 time_share=times.share,
-                reps=times.samples,
+                reps=times.samples + times.looks,
                 imbalance=times.imbalance,
             )
             if times.ticks < thresholds.ROUGH_TICKS:
-                found.doubt = f"its time is rough, from {counted(times.samples, 'sample')}"
+                found.doubt = (
+                    f"its time is rough, from {counted(times.samples + times.looks, 'sample')}"
+                )
         if work:
             topology = recording.machine.topology if recording.machine else None
             found.counts = work.columns(recording.counter, topology)
@@ -64,7 +74,7 @@ class ProgramPart:
                 found.doubt = (
                     "under Valgrind, this library ran other kernels than when it was timed"
                 )
-        elif self.why_not_counted:
+        elif self.why_not_counted and self.awake_share:
             found.findings = Findings(outcome=f"not counted: {self.why_not_counted}")
         return found
 

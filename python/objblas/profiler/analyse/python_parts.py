@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ..binary.functions import INTERPRETER, WAITING, Function, is_system_library
+from ..binary.functions import INTERPRETER, WAITING, Function
+from ..binary.libraries import is_system_library
 from ..recording.contents import PythonFunction, PythonLine, Recording, Site
 from ..recording.index import RecordingIndex
 from .gaps import may_hide_flops
@@ -55,11 +56,11 @@ def python_parts(index: RecordingIndex) -> list[PythonPart]:
         return []
 
     uses = _TimeUses(index, with_flops)
-    for site, seconds in index.site_seconds:
-        if site.python_line is not None and index.owners[site.function] != WAITING:
+    for (site, seconds), owner in zip(index.site_seconds, index.site_owners):
+        if site.python_line is not None and owner != WAITING:
             own = lines[site.python_line]
-            uses.add(own, site, seconds)
-            uses.add(functions[own.function], site, seconds)
+            uses.add(own, site, owner, seconds)
+            uses.add(functions[own.function], site, owner, seconds)
     for parts in (lines, [functions[own.function] for own in lines]):
         for each, times in index.python_times(parts).items():
             each.part.times = times
@@ -101,9 +102,10 @@ class _TimeUses:
             sampled = {site.function for site in index.recording.samples.sites}
             self._hiding_flops = {number for number in sampled if may_hide_flops(index, number)}
 
-    def add(self, part: PythonPart, site: Site, seconds: float) -> None:
+    def add(self, part: PythonPart, site: Site, owner: Function, seconds: float) -> None:
         owners = self._index.owners
-        caller = None if site.calling_function is None else owners[site.calling_function]
+        call = self._index.call_of(site)
+        caller = owners[call.function] if call else None
         part.cpu += seconds
         if self._index.is_for_fresh_pages(site):
             part.uses[FAULTING] += seconds
@@ -112,10 +114,9 @@ class _TimeUses:
         elif INTERPRETER in (owners[site.function], caller):
             part.uses[IN_INTERPRETER] += seconds
         else:
-            self._add_native(part, site.function, seconds)
+            self._add_native(part, site.function, owner, seconds)
 
-    def _add_native(self, part: PythonPart, number: int, seconds: float) -> None:
-        owner = self._index.owners[number]
+    def _add_native(self, part: PythonPart, number: int, owner: Function, seconds: float) -> None:
         part.native[owner] += seconds
         moves_memory = is_system_library(owner.file_name) and "mem" in owner.name
         if moves_memory or number in self._with_flops:

@@ -1,33 +1,28 @@
-"""Divides a program into regions: its source loops, and what is left of each function."""
+"""Divides a program into regions: its source loops, its calls of libraries, and the rest of each
+function."""
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
-from .. import thresholds
-from ..binary.functions import (
-    INTERPRETER,
-    MADE_AT_RUN_TIME,
-    WAITING,
-    Function,
-    is_system_library,
-    source_name,
-)
+from ..binary.functions import WAITING, Function
+from ..binary.libraries import is_system_library
 from ..binary.loops import MachineLoop
 from ..binary.operation import Operation
 from ..recording.contents import Executed, RecordedFunction, Site, Snapshot
 from ..recording.index import RecordingIndex
+from .frame_names import FrameNames
+from .looped_functions import LoopedFunctions
 from .parts import ProgramPart
 from .source_loops import FunctionLoops, SourceLoop
 from .work import CountedWork
 
-_WITHOUT_LOOPS = (WAITING, INTERPRETER, MADE_AT_RUN_TIME)
-
 
 @dataclass
 class Piece:
-    """A region's share of one recorded function."""
+    """A region's share of one recorded function, with its cold part."""
 
     function: RecordedFunction
     loops: FunctionLoops
@@ -40,8 +35,11 @@ class Region:
     part: ProgramPart
     owner: Function  # that it was compiled into
     loop: SourceLoop | None = None
+    is_call: bool = False  # of a library, from one line; or a line's sleep
     pieces: dict[int, Piece] = field(default_factory=dict)  # by the recorded function's number
+    sites: list[int] = field(default_factory=list)
     snapshots: list[tuple[Site, Snapshot]] = field(default_factory=list)
+    call_locations: dict[str, str] = field(default_factory=dict)  # of `calls`, where known
     # The rest are CPU seconds, summed over the threads.
     cpu: float = 0
     faulting: float = 0  # in the kernel, for fresh pages
@@ -50,9 +48,17 @@ class Region:
     by_address: dict[tuple[int, int], float] = field(default_factory=lambda: defaultdict(float))
 
 
-def find_regions(index: RecordingIndex, functions: Sequence[ProgramPart]) -> list[Region]:
+class _Call(NamedTuple):
+    called: Function
+    location: str | None
+    is_asleep: bool
+
+
+def find_regions(
+    index: RecordingIndex, functions: Sequence[ProgramPart], names: FrameNames
+) -> list[Region]:
     """The hottest first."""
-    division = _Division(index, functions)
+    division = _Division(index, functions, names)
     division.share_out_time()
     division.share_out_work()
     return sorted(division.regions.values(), key=_weight, reverse=True)
@@ -64,25 +70,31 @@ def _weight(region: Region) -> tuple[float, int]:
 
 
 class _Division:
-    def __init__(self, index: RecordingIndex, functions: Sequence[ProgramPart]) -> None:
+    def __init__(
+        self, index: RecordingIndex, functions: Sequence[ProgramPart], names: FrameNames
+    ) -> None:
         self._index = index
+        self._names = names
         self._functions = index.recording.functions
         self._parts = {number: part for part in functions for number in part.functions}
-        self._loops = _loops_by_function(index, self._parts)
+        self._site_parts = {site: part for part in functions for site in part.sites}
+        self._looped = LoopedFunctions(index, self._parts)
         # By a function's number, the regions that got its time, and how much each got.
-        self._users = defaultdict[int, dict[Region, float]](lambda: defaultdict(float))
-        self.regions: dict[SourceLoop | Function, Region] = {}
+        self._users = defaultdict[int, dict[tuple[Region, ProgramPart], float]](
+            lambda: defaultdict(float)
+        )
+        self.regions: dict[SourceLoop | Function | _Call, Region] = {}
 
     def share_out_time(self) -> None:
         by_site = []
-        for site, seconds in self._index.site_seconds:
-            number, address = self._calling_loop(site) or (site.function, site.address)
-            region = self._region_at(number, address)
+        for number, (site, seconds) in enumerate(self._index.site_seconds):
+            part = self._site_parts[number]
+            region = self._place(site, part, seconds)
+            region.sites.append(number)
             by_site.append(region)
-            self._add_time(region, site, seconds)
-            region.by_address[number, address] += seconds
-            if not site.in_kernel:
-                self._users[site.function][region] += seconds
+            self._add_time(region, site, part, seconds)
+            if seconds and not site.in_kernel:
+                self._users[site.function][region, part] += seconds
         samples = self._index.recording.samples
         for snapshot in samples.snapshots:
             site_index = samples.site[snapshot.sample]
@@ -92,39 +104,65 @@ class _Division:
             region.part.times = times.get(WAITING if region.part.is_waiting else region)
 
     def share_out_work(self) -> None:
-        for number, part in self._parts.items():
-            if not part.work:
-                continue
+        for number in self._parts:
             function = self._functions[number]
-            has_loops = number in self._loops
+            has_loops = number in self._looped.loops
             shares = self._work_by_loop(number) if has_loops else self._work_by_caller(number)
-            for region, executed in shares.items():
-                region.part.work = region.part.work or CountedWork(as_timed=part.work.as_timed)
-                region.part.work.add(self._index.file_of(function).machine, function, executed)
+            for (region, part), executed in shares.items():
+                if part.work:
+                    region.part.work = region.part.work or CountedWork(as_timed=part.work.as_timed)
+                    region.part.work.add(self._index.file_of(function).machine, function, executed)
 
-    def _work_by_loop(self, number: int) -> dict[Region, list[Executed]]:
-        operations = {each.address: each for each in self._loops[number].operations}
+    def _work_by_loop(self, number: int) -> dict[tuple[Region, ProgramPart], list[Executed]]:
+        part = self._parts[number]
+        operations = {each.address: each for each in self._looped.loops[number].operations}
         shares = defaultdict(list)
-        for each in self._functions[number].executed:
+        for each in self._functions[number].executed if part.work else ():
             region = self._region_at(number, each.address)
-            shares[region].append(each)
+            shares[region, part].append(each)
             if each.address in operations:
-                region.pieces[number].executed.append((operations[each.address], each))
+                piece = region.pieces[self._looped.main_part(number)]
+                piece.executed.append((operations[each.address], each))
         return shares
 
-    def _work_by_caller(self, number: int) -> dict[Region, list[Executed]]:
-        """A library's counts go to the loops that called it, as its time does."""
-        users = self._users[number] or {self._region_at(number, 0): 1}
-        total = sum(users.values())
+    def _work_by_caller(self, number: int) -> dict[tuple[Region, ProgramPart], list[Executed]]:
+        """A library's counts go to the code that called it, as its time does."""
         executed = self._functions[number].executed
+        if not executed:
+            return {}
+        users = self._users[number] or {(self._region_at(number, 0), self._parts[number]): 1}
+        total = sum(users.values())
         return {
-            region: [each.scaled(seconds / total) for each in executed]
-            for region, seconds in users.items()
+            user: [each.scaled(seconds / total) for each in executed]
+            for user, seconds in users.items()
         }
 
-    def _region_at(self, number: int, address: int) -> Region:
-        part = self._parts[number]
-        loops = self._loops.get(number)
+    def _place(self, site: Site, part: ProgramPart, seconds: float) -> Region:
+        """A loop's calls of a system library are part of the loop, unless they sleep."""
+        call = self._index.call_of(site)
+        if part.is_waiting or not (call or site.is_asleep):
+            region = self._region_at(site.function, site.address, part)
+            region.by_address[self._looped.main_part(site.function), site.address] += seconds
+            return region
+        number, after = (call.function, call.return_address) if call else site[:2]
+        location = self._names.call_location(number, after)
+        address = self._call_in_loop(number, after)
+        if address and is_system_library(part.function.file_name) and not site.is_asleep:
+            region = self._region_at(number, address)
+            region.by_address[self._looped.main_part(number), address] += seconds
+            if location:
+                region.call_locations.setdefault(part.function.name, location)
+            return region
+        key = _Call(part.function, location, site.is_asleep)
+        if key not in self.regions:
+            own = replace(part, location=location, times=None, work=None)
+            self.regions[key] = Region(own, part.function, is_call=True)
+        return self.regions[key]
+
+    def _region_at(self, number: int, address: int, part: ProgramPart | None = None) -> Region:
+        loops = self._looped.loops.get(number)
+        number = self._looped.main_part(number)
+        part = self._parts[number] if loops or not part else part
         loop = loops.owners.get(address) if loops else None
         key = loop or part.function
         if key not in self.regions:
@@ -135,26 +173,23 @@ class _Division:
             region.pieces[number] = Piece(self._functions[number], loops, versions)
         return region
 
-    def _calling_loop(self, site: Site) -> tuple[int, int] | None:
-        """The call that led to a site in a system library, if that call is in a loop."""
-        if site.calling_function is None or site.calling_function not in self._loops:
+    def _call_in_loop(self, number: int, return_address: int) -> int | None:
+        """The address of that call, if it is in a loop."""
+        loops = self._looped.loops.get(number)
+        if not loops:
             return None
-        caller = self._loops[site.calling_function]
-        following = bisect_left(
-            caller.operations, site.return_address or 0, key=lambda x: x.address
-        )
-        call = caller.operations[following - 1].address
-        return (site.calling_function, call) if call in caller.owners else None
+        following = bisect_left(loops.operations, return_address, key=lambda x: x.address)
+        call = loops.operations[following - 1].address
+        return call if call in loops.owners else None
 
-    def _add_time(self, region: Region, site: Site, seconds: float) -> None:
+    def _add_time(self, region: Region, site: Site, part: ProgramPart, seconds: float) -> None:
         region.cpu += seconds
         if self._index.is_for_fresh_pages(site):
             region.faulting += seconds
         elif site.in_kernel:
             region.in_system_calls += seconds
-        elif symbol := self._index.called_name(site):
-            name, _ = source_name(symbol, False)
-            region.calls[name] += seconds
+        elif self._index.call_of(site) and is_system_library(part.function.file_name):
+            region.calls[part.function.name or part.name] += seconds
 
 
 def _new_region(function: ProgramPart, loop: SourceLoop | None) -> Region:
@@ -163,23 +198,3 @@ def _new_region(function: ProgramPart, loop: SourceLoop | None) -> Region:
         part.name = loop.function
         part.location = f"{loop.file}:{loop.line}" if loop.file else f"+{loop.offset:#x}"
     return Region(part, function.function, loop)
-
-
-def _loops_by_function(
-    index: RecordingIndex, parts: Mapping[int, ProgramPart]
-) -> dict[int, FunctionLoops]:
-    least_run = max(1, thresholds.UNSAMPLED_FUNCTION_SHARE * sum(index.instructions_run))
-    found = {}
-    for number, part in parts.items():
-        function = index.recording.functions[number]
-        least_seconds = 0 if function.lines else thresholds.SHARE_FOR_LOOPS * index.total_seconds
-        has_time = index.seconds_with_libraries[number] > least_seconds
-        is_hot = has_time or index.instructions_run[number] >= least_run
-        # Where other code was counted than was timed, only whole functions can be matched.
-        is_matched = not part.work or part.work.as_timed
-        is_system = is_system_library(index.file_of(function).name)
-        is_users = part.function not in _WITHOUT_LOOPS and not is_system
-        has_code = 0 < len(function.code) < thresholds.LARGEST_FUNCTION_BYTES
-        if is_hot and is_matched and is_users and has_code:
-            found[number] = FunctionLoops(index.recording, function, part.name)
-    return found

@@ -1,15 +1,16 @@
-"""Which loop of the source each machine loop came from, and which instructions belong to it."""
+"""A function's loops as the source has them, and which instructions belong to each."""
 
-from bisect import bisect_left
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..binary.functions import source_name
+from ..binary.functions import is_outlined, is_shared_by_entries, source_name
 from ..binary.instruction_sets import instruction_set
+from ..binary.libraries import is_standard_header
 from ..binary.loops import MachineLoop, find_loops
+from ..binary.source import UNNAMED_REGION
 from ..recording.contents import RecordedFunction, Recording
-from .parts import line_at
-from .statements import enclosing_loops, loop_after_directive, loops_on
+from .loop_matching import LoopMatcher, does_work, operations_in
+from .source_paths import Level, Path, Scope, SourcePaths
 
 
 class SourceLoop(NamedTuple):
@@ -18,146 +19,134 @@ class SourceLoop(NamedTuple):
     function: str  # the one that it was written in
     file: str = ""
     line: int = 0
-    height: int = 0  # tells apart loops that nest on one line
+    depth: int = 0  # tells apart loops that nest on one line
     offset: int = 0  # in the function, where there are no lines
 
 
-def _depth(loop: MachineLoop) -> int:
-    return 1 + max(map(_depth, loop.children), default=0)
-
-
 class FunctionLoops:
-    def __init__(self, recording: Recording, function: RecordedFunction, name: str) -> None:
-        self._function = function
-        self._sources = recording.sources
+    def __init__(self, recording: Recording, parts: Sequence[RecordedFunction], name: str) -> None:
+        """`parts` are the function itself, and then its cold part."""
+        function = parts[0]
         self._name = name
-        self._is_outlined = "omp" in (function.symbol or "").partition(".")[2]
-        machine = recording.files[function.file].machine
-        self.operations = instruction_set(machine).decode_operations(function.code, function.start)
-        times = {each.address: each.times for each in function.executed}
+        self._start = function.start
+        machine = instruction_set(recording.files[function.file].machine)
+        self.operations = [
+            operation
+            for part in sorted(parts, key=lambda part: part.start)
+            for operation in machine.decode_operations(part.code, part.start)
+        ]
+        self.paths = SourcePaths(parts, recording.loop_statements)
+        times = {each.address: each.times for part in parts for each in part.executed}
         loops = find_loops(self.operations, times)
-        self._scopes = self._inlining_by_address()
+        self.is_outlined = is_outlined(function.symbol or "")
+        matcher = LoopMatcher(self.paths, self._loops_outside(), self.is_outlined)
+        self.matches: dict[MachineLoop, Path] = {}
         self.origins: dict[MachineLoop, SourceLoop] = {}
-        scopes = {}
-        for loop in loops:
-            self.origins[loop], scopes[loop] = self._origin(loop)
-        for loop in reversed(loops):
-            self._set_height(loop)
         self.owners: dict[int, SourceLoop] = {}  # by an instruction's address
         for loop in loops:
+            around = self.matches[loop.parent] if loop.parent else None
+            self.matches[loop] = matcher.match(loop, around)
+            self.origins[loop] = self._origin(loop)
             for block in loop.own_blocks():
                 self.owners |= {each.address: self.origins[loop] for each in block.operations}
-        if function.lines:
-            for loop in loops:
-                self._claim_unrolled_code(loop, scopes[loop])
+        for loop in loops:
+            self._claim_unrolled_code(loop)
 
     def line_within(self, address: int, function: str) -> tuple[str, int] | None:
         """An instruction's line in that function: of its call, if it was inlined from another."""
-        own = (scope for scope in self._enclosing(address) if self._name_of(scope) == function)
-        return self._line_in(address, next(own, None))
+        locations = self.paths.locations(address)
+        own = [each for each in locations if self._name_of(each.scope) == function]
+        _, file, line = own[-1] if own else locations[0]
+        return (file, line) if line else None
 
-    def _inlining_by_address(self) -> dict[int, int]:
-        addresses = [each.address for each in self.operations]
-        found: dict[int, int] = {}
-        for number, inlining in enumerate(self._function.inlinings):  # the inner ones come later
-            for low, high in inlining.ranges:
-                inside = addresses[bisect_left(addresses, low) : bisect_left(addresses, high)]
-                found |= dict.fromkeys(inside, number)
-        return found
+    def _loops_outside(self) -> Path:
+        """A region's function starts on the line of its directive."""
+        if not self.is_outlined:
+            return ()
+        line = self.paths.locations(self._start)[0].line
+        around = (x for x in self.paths.path(self._start) if x.scope is None)
+        return tuple(
+            x for x in around if x.statement.header_end < line and not x.statement.directive
+        )
 
-    def _enclosing(self, address: int) -> list[int | None]:
-        """The inlinings that an instruction is in, from the innermost to the function itself."""
-        scopes = [self._scopes.get(address)]
-        while (scope := scopes[-1]) is not None:
-            parent = self._function.inlinings[scope].parent
-            scopes.append(parent if parent is not None and 0 <= parent < scope else None)
-        return scopes
+    def _name_of(self, scope: Scope) -> str:
+        inlining = None if scope is None else self.paths.inlinings[scope]
+        symbol = inlining and (inlining.written_in or inlining.name)
+        if not symbol or UNNAMED_REGION in symbol or is_shared_by_entries(symbol):
+            return self._name
+        return source_name(symbol, False)[0]
 
-    def _line_in(self, address: int, scope: int | None) -> tuple[str, int] | None:
-        scopes = self._enclosing(address)
-        if scope not in scopes:
-            return None
-        if depth := scopes.index(scope):
-            call = self._function.inlinings[scopes[depth - 1] or 0]
-            return call.call_file, call.call_line
-        line = line_at(self._function, address)
-        return (line.file, line.line) if line else None
-
-    def _name_of(self, scope: int | None) -> str:
-        symbol = "" if scope is None else self._function.inlinings[scope].name
-        is_own = not symbol or "omp_outlined" in symbol
-        return self._name if is_own else source_name(symbol, False)[0]
-
-    def _origin(self, loop: MachineLoop) -> tuple[SourceLoop, int | None]:
-        """The branches that repeat a loop or leave it have the line of its statement."""
-        blocks = loop.own_blocks()
-        latches = [x for x in blocks if loop.header in x.successors]
-        exits = [x for x in blocks if not loop.blocks.issuperset(x.successors)]
-        tests = [x for x in latches if x in exits] or exits or latches or blocks
-        branches = [block.operations[-1].address for block in tests]
-        chains = [self._enclosing(address) for address in branches]
-        scope = next(x for x in chains[0] if all(x in chain for chain in chains))
-        nearby = [each.address for block in tests for each in block.operations[-3:-1]]
-        lines = list(filter(None, (self._line_in(x, scope) for x in (*branches, *nearby))))
-        if not lines:
-            return SourceLoop(self._name, offset=loop.header.start - self._function.start), None
-        taken = set()
+    def _origin(self, loop: MachineLoop) -> SourceLoop:
+        path = self.matches[loop]
+        if not path:
+            return SourceLoop(self._name, offset=loop.header.start - self._start)
+        if loop.parent and path == self.matches[loop.parent]:
+            return self.origins[loop.parent]
+        level = path[-1]
+        found = self._as_users_call(loop, level) or SourceLoop(
+            self._name_of(level.scope), level.file, level.statement.first
+        )
         outer = loop.parent
-        while outer:
-            if not self._hands_out_chunks(outer):
-                taken.add(self.origins[outer][1:3])
+        while outer and self.origins[outer][:3] != found[:3]:
             outer = outer.parent
-        statement = self._statement(loop, [min(lines[: len(branches)]), *lines], taken)
-        return SourceLoop(self._name_of(scope), *statement), scope
+        return found._replace(depth=self.origins[outer].depth + 1) if outer else found
 
-    def _statement(
-        self, loop: MachineLoop, lines: list[tuple[str, int]], taken: Collection[object]
-    ) -> tuple[str, int]:
-        """`taken` are the statements of the loops around it."""
-        file, line = lines[0]
-        text = self._sources.get(file, {})
-        for other in (lines[0], *(x for x in lines if x[0] == file and x not in taken)):
-            if loops_on(text.get(other[1], "")):
-                return other
-        if following := loop_after_directive(text, line):
-            return file, following
-        around = [
-            n for n in enclosing_loops(text, line, self._is_outlined) if (file, n) not in taken
-        ]
-        return file, around[min(_depth(loop), len(around)) - 1] if around else line
+    def _as_users_call(self, loop: MachineLoop, level: Level) -> SourceLoop | None:
+        """A loop that only runs what it is given, as `forall` does, goes by that lambda. Any other
+        of the standard library's goes by the line that called it."""
+        paths = self.paths
+        own_depth = len(paths.enclosing(level.scope))
+        work = [each for each in operations_in(loop) if does_work(each)]
+        bodies = [self._body_around(each.address, own_depth, level) for each in work]
+        for body in (each for each in dict.fromkeys(bodies) if each is not None):
+            inlining = paths.inlinings[body]
+            is_all = all(x == body for x, op in zip(bodies, work) if op.work.flops)
+            has_flops = any(each.work.flops for each in work)
+            if inlining.written_in or (is_all and has_flops):
+                return SourceLoop(self._name_of(body), *inlining.declared_at)
+        if not is_standard_header(level.file):
+            return None
+        for scope in reversed(paths.enclosing(level.scope)):
+            call = paths.inlinings[scope]
+            if call.call_line and not is_standard_header(call.call_file):
+                return SourceLoop(self._name_of(call.parent), call.call_file, call.call_line)
+        return None
 
-    def _hands_out_chunks(self, loop: MachineLoop) -> bool:
-        calls = (x.flow == "call" for block in loop.own_blocks() for x in block.operations)
-        return self._is_outlined and not loop.parent and any(calls)
+    def _body_around(self, address: int, depth: int, level: Level) -> Scope:
+        """The outermost lambda or functor that an instruction is in, of those which were passed to
+        the loop's function, a template."""
+        paths = self.paths
+        name = self._name_of(level.scope)
+        scopes = paths.enclosing(paths.scope_at(address))
+        if level.scope is not None and level.scope not in scopes:
+            return None
+        is_template = "<" in name or "lambda" in name
+        for scope in scopes[depth:]:
+            inlining = paths.inlinings[scope]
+            file, line = inlining.declared_at
+            is_foreign = self._name_of(scope) != name and not is_standard_header(file)
+            if line and is_template and is_foreign:
+                return scope
+        return None
 
-    def _set_height(self, loop: MachineLoop) -> None:
-        """One statement may become a nest, as an array's assignment does, or a parallel loop."""
-        own = self.origins[loop]
-        inner = [self.origins[x].height for x in loop.children if self.origins[x][:3] == own[:3]]
-        text = self._sources.get(own.file, {}).get(own.line)
-        if not (inner and own.file):
-            return
-        if text:
-            most = max(0, loops_on(text) - 1)
-        else:
-            most = max(inner) if self._hands_out_chunks(loop) else max(inner) + 1
-        self.origins[loop] = own._replace(height=min(max(inner) + 1, most))
-
-    def _claim_unrolled_code(self, loop: MachineLoop, scope: int | None) -> None:
+    def _claim_unrolled_code(self, loop: MachineLoop) -> None:
         """A remainder or a prologue may be straight code beside the loop, with the loop's lines."""
-        own = self.origins[loop]
-        outer = self.origins[loop.parent] if loop.parent else None
-        lines = {
-            self._line_in(x.address, scope) for block in loop.own_blocks() for x in block.operations
-        }
-        body = {x for x in lines if x and x[0] == own.file and x[1] >= own.line}
-        body -= {(outer.file, outer.line)} if outer else set()
-        if not body:
+        if not self.matches[loop]:
             return
+        own = self.origins[loop]
+        level = self.matches[loop][-1]
+        outer = self.origins[loop.parent] if loop.parent else None
+        if outer and outer[:3] == own[:3]:
+            return
+        lines = {self.paths.locations(each.address) for each in operations_in(loop)}
         beside = self.operations
         if loop.parent:
             beside = [each for block in loop.parent.own_blocks() for each in block.operations]
-        for each in beside:
-            is_unclaimed = self.owners.get(each.address) == outer
-            if is_unclaimed and self._line_in(each.address, scope) in body:
+        for each in (x for x in beside if self.owners.get(x.address) == outer):
+            locations = self.paths.locations(each.address)
+            if level.number >= 0:
+                is_inside = level in self.paths.path(each.address)
+            else:
+                is_inside = locations in lines and locations[-1].line >= level.statement.first
+            if is_inside:
                 self.owners[each.address] = own

@@ -13,6 +13,8 @@ from elftools.common.exceptions import ELFError
 from elftools.elf.elffile import ELFFile
 
 from ...base.arrays import Array
+from .debug_files import separate_debug_file
+from .libraries import is_system_library
 
 # pyelftools would take seconds over the tables of Python and NumPy, so they are read whole.
 _SYMBOL = np.dtype(
@@ -49,8 +51,7 @@ class Binary:
     def __init__(self, path: str) -> None:
         self.path = path
         self.name = Path(path).name
-        with Path(path).open("rb") as file:
-            self._bytes = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        self._bytes = _mapped(Path(path))
         elf: Any = ELFFile(self._bytes)  # type: ignore[arg-type]
         if elf.elfclass != 64 or not elf.little_endian:
             raise ELFError("not a 64-bit, little-endian file")
@@ -79,13 +80,26 @@ class Binary:
         is_executable = elf["e_type"] == "ET_EXEC" or bool(flags & 1 << 27)  # DF_1_PIE
         self.is_static = is_executable and not (is_interpreted or needed)
         self.is_program = (is_interpreted and not is_library) or self.is_static
+        self.debug_path = self._find_debug_information(elf)
+        self.has_debug_info = self.debug_path is not None
         self.is_stripped = ".symtab" not in self._sections
-        self.has_debug_info = ".debug_line" in self._sections
         symbols, self._names = self._symbol_table(".dynsym" if self.is_stripped else ".symtab")
         symbols = symbols[(symbols["info"] & 15 == _FUNCTION) & (symbols["section"] > 0)]
         self._symbols = symbols[np.lexsort((symbols["size"], symbols["at"]))]
         self.symbol_starts: Array = np.ascontiguousarray(self._symbols["at"])
         self.is_fortran = any("fortran" in name for name in needed) or self.names(b"MAIN__\0")
+
+    def _find_debug_information(self, elf: Any) -> Path | None:
+        """A separate file also gives the symbols. A system library's insides are of no use."""
+        if ".debug_line" in self._sections or ".zdebug_line" in self._sections:
+            return Path(self.path)
+        path = None if is_system_library(self.name) else separate_debug_file(self.path, elf)
+        if not path:
+            return None
+        separate = ELFFile(_mapped(path))  # type: ignore[arg-type]
+        if symbols := separate.get_section_by_name(".symtab"):
+            self._sections[".symtab"] = symbols
+        return path if separate.has_section(".debug_line") else None
 
     def names(self, text: bytes) -> bool:
         """Whether any symbol's name holds this."""
@@ -119,7 +133,7 @@ class Binary:
             return None
         name, *_, start, size = self._symbols[index].tolist()
         is_unsized = not size and not self.is_stripped  # as hand-written assembly may be
-        if address < start + size or (is_unsized and not self._is_stub(address)):
+        if address < start + size or (is_unsized and not self.is_stub(address)):
             return _text(self._names, name)
         return None
 
@@ -135,7 +149,7 @@ class Binary:
             return start, start + size
         starts, entries = self._frames
         index = int(np.searchsorted(starts, address, "right")) - 1
-        if index >= 0 and not self._is_stub(address):
+        if index >= 0 and not self.is_stub(address):
             entry = int(entries[index])
             start = int(starts[index])
             offset, size = struct.unpack("<iI", self.read(entry + 8, 8).ljust(8, b"\0"))
@@ -194,7 +208,7 @@ class Binary:
         table = np.frombuffer(data, "<i4", 2 * count, 12).astype(np.int64) + index.p_vaddr
         return table[0::2].copy(), table[1::2]
 
-    def _is_stub(self, address: int) -> bool:
+    def is_stub(self, address: int) -> bool:
         """Whether it is in a table of jumps to other files, which is entered at every entry."""
         tables = filter(None, map(self._sections.get, (".plt", ".plt.got", ".plt.sec", ".iplt")))
         return any(0 <= address - table["sh_addr"] < table["sh_size"] for table in tables)
@@ -222,6 +236,11 @@ def _opened(path: str, *version: int) -> Binary | None:
         return Binary(path)
     except (ELFError, ValueError):
         return None
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
 
 
 def _text(names: bytes, first: int) -> str:

@@ -6,23 +6,22 @@ from contextlib import suppress
 from functools import cache
 from typing import NamedTuple
 
-from ...launch.layouts import constant
+from .libraries import is_openmp_runtime
 
 # What OpenMP bodies, clones, cold halves, nested procedures and symbol versions add to a name.
 _SUFFIX = re.compile(r"(?<=.)[.@].*")
 _INTEL_REGION = re.compile(r"L_(.+)_\d+__par_(?:region|loop)\w*")
+_SHARED_BY_ENTRIES = re.compile(r"^(__\w+_MOD_)?master\.\d+\.")
+_VECTOR_VERSION = re.compile(r"_ZGV[a-z][NM]\w+?_(\w+)")
 _MODULE_PROCEDURES = (
     r"__(\w+?)_MOD_(\w+)",
     r"_QM([a-z0-9_]+)(?:F[a-z0-9_]+)?P(\w+)",
     r"(\w+)_mp_(\w+)_",
 )
-_RUNTIME = re.compile(r"lib[gi]?omp")
 _WAITS = re.compile(
-    r"(__)?sched_yield|blas_thread_server|exec_blas_async_wait|gomp_.*wait.*|__kmp_.*"
+    r"(__)?sched_yield|blas_thread_server|exec_blas_async_wait|__kmp_.*"
+    r"|gomp_(.*wait.*|thread_start|team_(start|end))|GOMP_(parallel.*|barrier)"
 )
-
-
-_SYSTEM_LIBRARIES = tuple(constant("SYSTEM_LIBRARIES"))
 
 
 class Function(NamedTuple):
@@ -68,17 +67,30 @@ def _numba_name(symbol: str) -> tuple[str, str]:
 
 def only_waits(file_name: str, symbol: str | None) -> bool:
     spins = "openblas" in file_name and symbol == "inner_thread"
-    return bool(spins or _RUNTIME.match(file_name) or _WAITS.fullmatch(symbol or ""))
+    return bool(spins or is_openmp_runtime(file_name) or _WAITS.fullmatch(symbol or ""))
 
 
-def is_system_library(file_name: str) -> bool:
-    """Its time goes to the user's code that called it."""
-    return file_name.startswith(_SYSTEM_LIBRARIES)
+def is_outlined(symbol: str) -> bool:
+    """Whether it is the body of an OpenMP region or task."""
+    return "omp" in symbol.partition(".")[2] or bool(_INTEL_REGION.fullmatch(symbol))
+
+
+def is_shared_by_entries(symbol: str) -> bool:
+    """Whether it is the one body that gfortran gives to a routine and to all its ENTRY points."""
+    return bool(_SHARED_BY_ENTRIES.match(symbol))
+
+
+def library_name(symbol: str) -> tuple[str, str]:
+    """As source_name(), for a function of a library, whose language is not known."""
+    if vector := _VECTOR_VERSION.match(symbol):
+        return f"{vector[1]} (vector)", symbol
+    return source_name(symbol, True)
 
 
 @cache
 def source_name(symbol: str, is_fortran: bool) -> tuple[str, str]:
     """Its plain name, and its qualified one."""
+    symbol = _SHARED_BY_ENTRIES.sub("", symbol)
     region = _INTEL_REGION.fullmatch(symbol)
     symbol = region[1] if region else _SUFFIX.sub("", symbol)
     if symbol.startswith("_Z"):

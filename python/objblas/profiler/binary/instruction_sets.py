@@ -24,8 +24,17 @@ class InstructionSet(Protocol):
 
     def ends_with_system_call(self, code: bytes) -> bool: ...
 
-    def import_slot(self, binary: Binary, return_address: int) -> int:
-        """The slot through which the call before that address reaches another file, or 0."""
+    def import_slot(self, binary: Binary, address: int) -> int:
+        """The slot through which the call or jump before that address leaves its file, or 0."""
+
+    def call_target(self, binary: Binary, return_address: int) -> int:
+        """0 if the call is not a direct one."""
+
+    def jumps_out(self, code: bytes, start: int) -> list[tuple[int, int]]:
+        """The end and the target of each jump that leaves a function."""
+
+    def constant_argument(self, code: bytes, start: int, number: int) -> int | None:
+        """An integer argument of the call that `code` ends with, if the code shows its value."""
 
 
 def instruction_set(machine: str) -> InstructionSet:
@@ -37,9 +46,3 @@ def instruction_set(machine: str) -> InstructionSet:
     from . import x86
 
     return x86
-
-
-def import_called_before(binary: Binary, address: int) -> str | None:
-    """The function of another file whose call returns to `address`, by the caller's name for it."""
-    slot = instruction_set(binary.machine).import_slot(binary, address)
-    return binary.imports.get(slot)

@@ -2,6 +2,8 @@
 
 A loop is a strongly connected set of blocks. Without the edges back to its header, what is still
 strongly connected is the loops inside it. That gives the natural loops, and irreducible ones too.
+
+A compiler may enter a nest straight at its inner loop. The outer one's test is then its header.
 """
 
 from collections import Counter, defaultdict
@@ -36,6 +38,14 @@ class MachineLoop:
     parent: "MachineLoop | None"
     entries: int  # how often it was started
     children: list["MachineLoop"] = field(default_factory=list)
+    has_exact_counts: bool = True  # of its entries, and of its iterations by its header
+
+    def tests(self) -> list[Block]:
+        """The blocks that end with the branch which repeats it or leaves it."""
+        blocks = self.own_blocks()
+        latches = [x for x in blocks if self.header in x.successors]
+        exits = [x for x in blocks if not self.blocks.issuperset(x.successors)]
+        return [x for x in latches if x in exits] or exits or latches or blocks
 
     def own_blocks(self) -> list[Block]:
         inner = {block for child in self.children for block in child.blocks}
@@ -57,24 +67,37 @@ def find_loops(operations: Sequence[Operation], times: Mapping[int, int]) -> lis
     flows = _edge_counts(blocks)
     loops: list[MachineLoop] = []
 
-    def search(among: list[Block], parent: MachineLoop | None, depth: int) -> None:
+    def search(among: list[Block], cut: set[Block], parent: MachineLoop | None, depth: int) -> None:
         if depth >= _DEEPEST:
             return
-        for members in _cycles(among, parent.header if parent else None):
-            inside = set(members)
-            ways_in = Counter[Block]()
-            for block in members:
-                for before in set(block.predecessors) - inside:
-                    ways_in[block] += flows.get((before, block), min(before.times, block.times))
-            header = max(ways_in, key=ways_in.__getitem__, default=members[0])
-            loop = MachineLoop(header, inside, parent, max(1, ways_in.total()))
+        for members in _cycles(among, cut):
+            loop, headers = _new_loop(members, flows, parent)
             loops.append(loop)
             if parent:
                 parent.children.append(loop)
-            search(members, loop, depth + 1)
+            search(members, headers, loop, depth + 1)
 
-    search(blocks, None, 0)
+    search(blocks, set(), None, 0)
     return loops
+
+
+def _new_loop(
+    members: list[Block], flows: Mapping[tuple[Block, Block], int], parent: MachineLoop | None
+) -> tuple[MachineLoop, set[Block]]:
+    """With the blocks that each of its iterations passes, and no inner loop's does."""
+    inside = set(members)
+    edges_in = [(a, b) for b in members for a in b.predecessors if a not in inside]
+    ways_in = Counter[Block]()
+    for before, block in edges_in:
+        ways_in[block] += flows.get((before, block), min(before.times, block.times))
+    header = max(ways_in, key=ways_in.__getitem__, default=members[0])
+    headers = {header}
+    exits = [block for block in members if not inside.issuperset(block.successors)]
+    if exits and header not in exits and any(header in x for x in _cycles(members, set(exits))):
+        headers = set(exits)
+        header = max(exits, key=lambda block: block.times)
+    is_exact = len(headers) == 1 and all(edge in flows for edge in edges_in)
+    return MachineLoop(header, inside, parent, max(1, ways_in.total()), [], is_exact), headers
 
 
 def _blocks(operations: Sequence[Operation], times: Mapping[int, int]) -> list[Block]:
@@ -108,15 +131,13 @@ def _blocks(operations: Sequence[Operation], times: Mapping[int, int]) -> list[B
     return blocks
 
 
-def _cycles(blocks: list[Block], header: Block | None) -> list[list[Block]]:
+def _cycles(blocks: list[Block], cut: set[Block]) -> list[list[Block]]:
+    """Without the edges into the blocks of `cut`."""
     from scipy.sparse import coo_array, csgraph
 
     number = {block: index for index, block in enumerate(blocks)}
     edges = [
-        (number[a], number[b])
-        for a in blocks
-        for b in a.successors
-        if b in number and b is not header
+        (number[a], number[b]) for a in blocks for b in a.successors if b in number and b not in cut
     ]
     if not any(target <= source for source, target in edges):
         return []
@@ -127,7 +148,7 @@ def _cycles(blocks: list[Block], header: Block | None) -> list[list[Block]]:
     return [
         group
         for group in groups.values()
-        if len(group) > 1 or (group[0] in group[0].successors and group[0] is not header)
+        if len(group) > 1 or (group[0] in group[0].successors and group[0] not in cut)
     ]
 
 

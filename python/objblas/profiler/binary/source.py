@@ -9,12 +9,14 @@ from typing import Any, NamedTuple
 
 from elftools.common.exceptions import DWARFError, ELFError
 from elftools.dwarf.ranges import BaseAddressEntry
-from elftools.elf.elffile import ELFFile
 
+from .debug_files import read_dwarf, read_split_unit
 from .elf import Binary
 
 UNNAMED_REGION = ".omp_outlined"  # before version 17, Clang names a parallel region for no function
 _SCOPES = ("DW_TAG_namespace", "DW_TAG_module", "DW_TAG_subprogram", "DW_TAG_lexical_block")
+_LINKS = ("DW_AT_abstract_origin", "DW_AT_specification")
+_LAMBDA = "(lambda)"
 _Ranges = list[tuple[int, int]]
 
 
@@ -32,6 +34,8 @@ class Inlining(NamedTuple):
     call_file: str
     call_line: int
     parent: int | None  # the inlining that it is within, which comes earlier in the list
+    declared_at: tuple[str, int] = ("", 0)  # for a lambda or a functor
+    written_in: str | None = None  # for a lambda, the function around it
 
 
 class FunctionSource(NamedTuple):
@@ -39,6 +43,7 @@ class FunctionSource(NamedTuple):
     inlinings: list[Inlining]
     name: str | None
     producer: str | None
+    missing_file: str | None  # that -gsplit-dwarf moved the names of inlined functions to
 
 
 def source_of(binary: Binary, start: int, end: int) -> FunctionSource | None:
@@ -48,18 +53,11 @@ def source_of(binary: Binary, start: int, end: int) -> FunctionSource | None:
     return None
 
 
-class _WithoutUnwinding(ELFFile):
-    """pyelftools would read that table too, and cannot relocate numba's."""
-
-    def get_section_by_name(self, name: str) -> Any:
-        return None if name == ".eh_frame" else super().get_section_by_name(name)
-
-
 class _DebugInformation:
     def __init__(self, binary: Binary) -> None:
-        with Path(binary.path).open("rb") as file:
-            elf: Any = _WithoutUnwinding(file)
-            self._dwarf = elf.get_dwarf_info(relocate_dwarf_sections=binary.is_generated)
+        assert binary.debug_path
+        self._folder = binary.debug_path.parent
+        self._dwarf = read_dwarf(binary.debug_path, relocate=binary.is_generated)
         self._index = self._dwarf.get_aranges()
         self._units = dict[int, _Unit]()
 
@@ -68,7 +66,7 @@ class _DebugInformation:
         offset = self._index.cu_offset_at_addr(address) if self._index else None
         for each in self._dwarf.iter_CUs() if offset is None else [self._dwarf.get_CU_at(offset)]:
             if each.cu_offset not in self._units:
-                self._units[each.cu_offset] = _Unit(each)
+                self._units[each.cu_offset] = _Unit(each, self._folder)
             if any(low <= address < high for low, high in self._units[each.cu_offset].ranges):
                 return self._units[each.cu_offset]
         return None
@@ -80,10 +78,30 @@ _debug_information = lru_cache(maxsize=8)(_DebugInformation)
 class _Unit:
     """One compiled file. Its parts are parsed only when they are asked for, which is slow."""
 
-    def __init__(self, unit: Any) -> None:
+    def __init__(self, unit: Any, folder: Path) -> None:
         self._unit = unit
-        self.top = unit.get_top_DIE()
-        self.ranges = self.ranges_of(self.top)
+        self._folder = folder
+        self._skeleton = unit.get_top_DIE()
+        self._missing_file: str | None = None
+        self.ranges = self.ranges_of(self._skeleton)
+
+    @cached_property
+    def top(self) -> Any:
+        """The entry that has its functions, which may be in a file of its own."""
+        names = (_text_of(self._skeleton, f"DW_AT_{x}dwo_name") for x in ("", "GNU_"))
+        name = next(filter(None, names), None)
+        if not name:
+            return self._skeleton
+        as_built = Path(self._build_folder, name)
+        for path in (as_built, self._folder / name, self._folder / as_built.name):
+            with suppress(OSError, ELFError):
+                return read_split_unit(path, self._unit).get_top_DIE()
+        self._missing_file = str(as_built)
+        return self._skeleton
+
+    @property
+    def _build_folder(self) -> str:
+        return _text_of(self._skeleton, "DW_AT_comp_dir") or ""
 
     def describe(self, start: int, end: int) -> FunctionSource:
         first, last = (
@@ -99,7 +117,8 @@ class _Unit:
         name = entry and _name_of(entry)
         if name and name.startswith(UNNAMED_REGION):
             name = self._function_around(entry) or name
-        return FunctionSource(lines, inlinings, name, _text_of(self.top, "DW_AT_producer"))
+        producer = _text_of(self.top, "DW_AT_producer")
+        return FunctionSource(lines, inlinings, name, producer, self._missing_file)
 
     def _function_around(self, region: Any) -> str | None:
         """The last one that is declared above a parallel region."""
@@ -126,16 +145,21 @@ class _Unit:
             return [(low.value, high.value + (0 if is_address else low.value))]
         if not listed:
             return []
-        base = self.top.attributes.get("DW_AT_low_pc")
+        base = self._skeleton.attributes.get("DW_AT_low_pc")
         base = base.value if base else 0
         found = []
-        lists = self._unit.dwarfinfo.range_lists()
-        for each in lists.get_range_list_at_offset(listed.value, cu=self._unit):
+        unit = entry.cu
+        offset = listed.value
+        if unit is not self._unit and unit["version"] < 5:  # those stayed with the skeleton
+            unit = self._unit
+            ranges_base = self._skeleton.attributes.get("DW_AT_GNU_ranges_base")
+            offset += ranges_base.value if ranges_base else 0
+        for each in unit.dwarfinfo.range_lists().get_range_list_at_offset(offset, cu=unit):
             if isinstance(each, BaseAddressEntry):
                 base = each.base_address
             else:
-                offset = 0 if each.is_absolute else base
-                found.append((offset + each.begin_offset, offset + each.end_offset))
+                start = 0 if each.is_absolute else base
+                found.append((start + each.begin_offset, start + each.end_offset))
         return found
 
     @cached_property
@@ -147,10 +171,10 @@ class _Unit:
         """By the numbers that the unit uses, which start at 1 before DWARF 5."""
         unused = [""] if self._program["version"] < 5 else []
         folders = [*unused, *map(os.fsdecode, self._program["include_directory"])]
-        build_folder = _text_of(self.top, "DW_AT_comp_dir") or ""
         entries = self._program["file_entry"]
         return unused + [
-            str(Path(build_folder, folders[x.dir_index], os.fsdecode(x.name))) for x in entries
+            str(Path(self._build_folder, folders[x.dir_index], os.fsdecode(x.name)))
+            for x in entries
         ]
 
     @cached_property
@@ -194,8 +218,46 @@ class _Unit:
                 call: tuple[str, int] = (
                     (self._files[file.value], line.value) if file and line else ("", 0)
                 )
-                found.append(Inlining(self.ranges_of(entry), _name_of(entry) or "", *call, parent))
+                inlining = Inlining(self.ranges_of(entry), _name_of(entry) or "", *call, parent)
+                found.append(self._with_declaration(inlining, _declaration_of(entry)))
                 self._add_inlinings(entry, len(found) - 1, found)
+
+    def _with_declaration(self, inlining: Inlining, declaration: Any) -> Inlining:
+        is_callable = (_text_of(declaration, "DW_AT_name") or "").startswith("operator()")
+        if not is_callable or declaration.cu is not self.top.cu:
+            return inlining
+        owner = declaration.get_parent()
+        file, line = _declared_at(declaration)
+        if not line:
+            file, line = _declared_at(owner)
+        if not line and inlining.ranges:
+            first = bisect_right(self._lines, inlining.ranges[0][0], key=lambda x: x.address) - 1
+            location = self._lines[first][1:]
+        else:
+            location = self._files[file], line
+        is_lambda = (_text_of(owner, "DW_AT_name") or "<").startswith(("<", "."))
+        written_in = _function_with(owner) if is_lambda else None
+        return inlining._replace(declared_at=location, written_in=written_in)
+
+
+def _declaration_of(entry: Any) -> Any:
+    for link in _LINKS:
+        if link in entry.attributes:
+            return _declaration_of(entry.get_DIE_from_attribute(link))
+    return entry
+
+
+def _function_with(closure: Any) -> str:
+    """The name of the function that a lambda was written in. An outer lambda does not count."""
+    scope = closure.get_parent()
+    while scope:
+        is_function = scope.tag == "DW_TAG_subprogram"
+        if is_function and "operator()" not in (
+            _text_of(_declaration_of(scope), "DW_AT_name") or ""
+        ):
+            return _name_of(scope) or _LAMBDA
+        scope = scope.get_parent()
+    return _LAMBDA
 
 
 def _name_of(entry: Any) -> str | None:
@@ -203,7 +265,7 @@ def _name_of(entry: Any) -> str | None:
     mangled, name = (_text_of(entry, f"DW_AT_{x}") for x in ("linkage_name", "name"))
     if mangled and mangled.startswith("_Z"):
         return mangled
-    for link in ("DW_AT_abstract_origin", "DW_AT_specification"):
+    for link in _LINKS:
         if link in entry.attributes:
             return _name_of(entry.get_DIE_from_attribute(link))
     return name

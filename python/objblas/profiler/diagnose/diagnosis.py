@@ -15,8 +15,8 @@ from .speeds import Speeds
 from .traits import LoopTraits
 
 _MATH = re.compile(
-    r"(_ZGV\w+?_|__)?(c?(exp|log|pow|sqrt|a?(sin|cos|tan)h?)|cbrt|sincos|erfc?|[lt]gamma|hypot|fmod)"
-    r"(2|10|m1|1p)?[fl]?(_finite)?"
+    r"(__)?(c?(exp|log|pow|sqrt|a?(sin|cos|tan)h?)|cbrt|sincos|erfc?|[lt]gamma|hypot|fmod)"
+    r"(2|10|m1|1p)?[fl]?(_finite| \(vector\))?"
 )
 _IN_THE_CORE = (Resource.ARITHMETIC, Resource.ISSUE, Resource.LOADS_AND_STORES, Resource.L1)
 _ROOFS = (Resource.L1, Resource.L2, Resource.L3, Resource.DRAM)

@@ -18,6 +18,8 @@ def source_listing(region: Region, recording: Recording) -> list[SourceText]:
     file = (region.part.location or "").rpartition(":")[0]
     text = recording.sources.get(file, {})
     shares = defaultdict[int, float](float)
+    if region.is_call and region.part.location:
+        shares[int(region.part.location.rpartition(":")[2])] = 1
     for number, piece in region.pieces.items():
         sampled = {x: seconds for (n, x), seconds in region.by_address.items() if n == number}
         for address in {*sampled, *(operation.address for operation, _ in piece.executed)}:
@@ -41,7 +43,8 @@ def python_listing(own: PythonPart, recording: Recording) -> list[SourceText]:
     text = recording.sources.get(own.function.file, {})
     if own.number:
         return [SourceText(own.number, text[own.number], 1, True)] if own.number in text else []
-    shares = {line.number or 0: line.cpu / own.cpu for line in own.lines if line.cpu}
+    shares = {line.number or 0: line.part.share / own.part.share for line in own.lines}
+    shares = {number: share for number, share in shares.items() if share}
     first = own.function.first_line
     numbers = {first, *(n for line in shares for n in range(max(first, line - 3), line + 1))}
     return [

@@ -7,12 +7,16 @@ from ...base.garbage import without_garbage_collection
 from ...base.notices import collecting_warnings, note
 from ...base.text import joined
 from ...results.findings import Finding
+from ...results.kernel_names import short_names
 from ...results.profile import ProgramProfile, PythonReport, RegionReport, overall_gain
 from ...results.row import Row
 from .. import thresholds
+from ..analyse.call_tree import CallTreeBuilder
+from ..analyse.frame_names import FrameNames
 from ..analyse.function_parts import function_parts
 from ..analyse.gaps import counted_share, preempted_share, warn_about_gaps
 from ..analyse.parts import ProgramPart
+from ..analyse.plain_blas import find_plain_blas
 from ..analyse.python_parts import python_parts
 from ..analyse.regions import Region, find_regions
 from ..binary.functions import NUMBA, Function
@@ -44,31 +48,48 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
     warn_about_gaps(recording, parts)
     rank = recording.configuration.rank
     profile = ProgramProfile(
-        title=joined(", rank ", recording.configuration.input, rank is not None and str(rank)),
-        seconds=recording.timed.seconds / recording.samples.calls,
+        title=joined(
+            ", ",
+            recording.configuration.input,
+            rank is not None and f"rank {rank}",
+            recording.phase and f"within {recording.phase.name}",
+        ),
+        seconds=recording.seconds / recording.samples.calls,
         sampled_share=sum(part.share for part in parts),
         preempted_share=preempted_share(recording),
         counted_share=counted_share(index),
         status=recording.timed.status,
         ending=str(recording.timed),
+        plain_blas=find_plain_blas(index),
     )
     reporter = Reporter(index)
-    regions = find_regions(index, parts)
+    working_share = sum(x.share * x.awake_share for x in parts if not x.is_waiting)
+    names = FrameNames(index)
+    regions = find_regions(index, parts, names)
     profile.python = [reporter.python_report(x) for x in python_parts(index)[:_MOST_LISTED]]
     if profile.python:
         profile.overheads = _overheads(parts, profile.python)
     else:  # Python's functions have their own advice on page faults
-        profile.findings = _program_findings(regions, profile.sampled_share, recording)
+        profile.findings = _program_findings(regions, working_share, recording)
     hottest: dict[Function, RegionReport] = {}
+    region_of_site: list[int | None] = [None] * len(recording.samples.sites)
     for region in regions[:_MOST_REGIONS]:
         has_counts_to_show = region.part.work and (region.loop or not profile.sampled_share)
         if region.part.share or has_counts_to_show:
             report = reporter.region_report(region, len(profile.regions) < _MOST_LISTED)
+            for site in region.sites:
+                region_of_site[site] = len(profile.regions)
             profile.regions.append(report)
             hottest.setdefault(region.owner, report)
-    working_share = sum(part.share for part in parts if not part.is_waiting)
+    labels = short_names(report.row.kernel for report in profile.regions)
+    for report in profile.regions:
+        report.label = labels[report.row.kernel]
     diagnosed_share = sum(report.share for report in profile.regions if report.is_diagnosed)
     profile.diagnosed_share = diagnosed_share / (working_share or 1)
+    builder = CallTreeBuilder(index, names)
+    tree = builder.build(region_of_site)
+    profile.call_tree = tree if tree.broken_seconds < tree.seconds else None
+    profile.libraries = builder.library_totals()
     _say_how_to_get_lines(regions, recording)
     profile.tune_command = tune_command(_advised_findings(profile), recording)
     shown = [part for part in parts if part.work or part.share][:top]
@@ -77,12 +98,12 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
 
 
 def _program_findings(
-    regions: Sequence[Region], sampled_share: float, recording: Recording
+    regions: Sequence[Region], working_share: float, recording: Recording
 ) -> list[Finding]:
     share = sum(region.faulting for region in regions) / (sum(x.cpu for x in regions) or 1)
     if share < thresholds.PROGRAM_FAULTING_SHARE:
         return []
-    return [page_faults(share * min(1, sampled_share), recording)]
+    return [page_faults(share * min(1, working_share), recording)]
 
 
 def _advised_findings(profile: ProgramProfile) -> list[Finding]:

@@ -1,6 +1,5 @@
 """Scores each part of a program against the recording's roofs, and gets its findings."""
 
-import re
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import replace
@@ -11,7 +10,7 @@ from ...measure.scorer import ABOVE_ITS_ROOF, Scorer
 from ...results.findings import Finding
 from ...results.measurement import Measurement
 from ...results.parts import Findings
-from ...results.profile import PythonReport, RegionReport
+from ...results.profile import PythonReport, RegionReport, overall_gain
 from ...results.row import Row
 from .. import thresholds
 from ..analyse.parts import ProgramPart
@@ -19,6 +18,7 @@ from ..analyse.python_parts import IN_INTERPRETER, PythonPart
 from ..analyse.regions import Region
 from ..analyse.second_run import doubt_of_counts
 from ..binary.functions import NUMBA, is_interpreter
+from ..binary.libraries import is_installed, is_system_library
 from ..recording.contents import Recording
 from ..recording.index import RecordingIndex
 from .diagnosis import Diagnosis
@@ -28,16 +28,14 @@ from .rules import findings_of
 from .speeds import Speeds
 from .traits import LoopTraits, traits_of
 
-_INSTALLED = re.compile(r"-packages/|/lib(64)?/")
-
 
 def is_users(region: Region, recording: Recording) -> bool:
     """Under Python, advice on an installed library's loops could not be followed."""
     if not recording.python_lines or region.owner.file_name == NUMBA:
         return True
     file = recording.files[recording.functions[region.part.functions[0]].file]
-    is_installed = _INSTALLED.search(file.path) or is_interpreter(file.name)
-    return file.path.startswith("/") and not is_installed
+    is_pythons = is_installed(file.path) or is_interpreter(file.name)
+    return file.path.startswith("/") and not is_pythons
 
 
 class Reporter:
@@ -74,16 +72,19 @@ class Reporter:
         is_own = is_users(region, recording)
         measurement = self.scored(region.part, warns=is_own)
         traits = traits_of(region, self._speeds) if self._speeds else LoopTraits()
+        if region.is_call and region.part.location:
+            measurement.configuration = replace(measurement.configuration, scope="call")
         if region.loop:
             measurement.configuration = replace(measurement.configuration, scope="loop")
             measurement.counts = replace(measurement.counts, trips=traits.trips)
         findings = []
         limits = {}
         work = region.part.work
-        if self._speeds and work and work.as_timed and self._can_diagnose(measurement):
+        if self._speeds and work and work.as_timed and self._can_diagnose(region.part, measurement):
             diagnosis = Diagnosis(region, measurement, traits, self._speeds, recording)
             limits = diagnosis.time_shares()
-            if is_own and region.part.share >= thresholds.SHARE_THAT_MATTERS:
+            is_closed = region.is_call and not is_system_library(region.owner.file_name)
+            if is_own and not is_closed and region.part.share >= thresholds.SHARE_THAT_MATTERS:
                 findings = findings_of(diagnosis, max(self._cpus, diagnosis.threads))
         return RegionReport(
             _row_with(measurement, findings),
@@ -92,7 +93,8 @@ class Reporter:
             calls=_shares(region.calls, region.cpu) if region.loop else {},
             source=source_listing(region, recording),
             instructions=instruction_listing(region, traits.chain) if with_instructions else [],
-            is_diagnosed=bool(limits),
+            call_locations=region.call_locations,
+            asleep_share=1 - region.part.awake_share,
             is_users=is_own,
         )
 
@@ -105,23 +107,28 @@ class Reporter:
         if own.part.work and not is_counted:
             measurement.doubt = f"{own.uncounted / own.cpu:.0%} of its time is in uncounted code"
         findings = []
-        matters = not own.number and own.part.share >= thresholds.SHARE_THAT_MATTERS
-        if self._speeds and matters and is_counted and self._can_diagnose(measurement):
+        awake = own.part.awake_share
+        matters = not own.number and awake * own.part.share >= thresholds.SHARE_THAT_MATTERS
+        if self._speeds and matters and is_counted and self._can_diagnose(own.part, measurement):
             is_program = self._recording.samples.calls == 1
             diagnosis = PythonDiagnosis(own, measurement, self._speeds, self._cpus, is_program)
-            findings = diagnosis.findings()
+            findings = [
+                each._replace(gain=each.gain and overall_gain(each.gain, awake))
+                for each in diagnosis.findings()
+            ]
         return PythonReport(
             _row_with(measurement, findings),
             findings,
             limits=_shares(own.uses, own.cpu),
             calls=_shares(_native_seconds(own), own.cpu),
             source=python_listing(own, self._recording),
-            interpreter_share=own.uses[IN_INTERPRETER] / own.cpu,
+            interpreter_share=awake * own.uses[IN_INTERPRETER] / (own.cpu or 1),
+            asleep_share=1 - awake,
             lines=[self.python_report(line) for line in own.lines if line.part.share],
         )
 
-    def _can_diagnose(self, measurement: Measurement) -> bool:
-        has_samples = (measurement.timing.reps or 0) >= thresholds.SAMPLES_FOR_ADVICE
+    def _can_diagnose(self, part: ProgramPart, measurement: Measurement) -> bool:
+        has_samples = (part.times.samples if part.times else 0) >= thresholds.SAMPLES_FOR_ADVICE
         is_scored = bool(measurement.scores.peak_gflops)
         return has_samples and is_scored and not self._doubt_of_counts(measurement)
 

@@ -10,15 +10,13 @@ from typing import NamedTuple
 
 from ...model.levels import Level
 from .. import thresholds
-from ..analyse.parts import line_at
 from ..analyse.regions import Piece, Region
+from ..binary.counter_layout import LINE_BYTES
 from ..binary.dataflow import Chain, Dataflow, follow
 from ..binary.loops import MachineLoop
 from ..binary.operation import Operation
-from ..recording.contents import RecordedFunction, Snapshot
+from ..recording.contents import Snapshot
 from .speeds import Speeds
-
-_LINE = 64
 
 
 class Waste(NamedTuple):
@@ -73,7 +71,7 @@ def traits_of(region: Region, speeds: Speeds) -> LoopTraits:
     path = [] if main.children else main.usual_path()
     traits = LoopTraits(
         iterations=main.header.times,
-        unrolled=_iterations_in(path, piece.function),
+        unrolled=_iterations_in(path, piece),
         is_innermost=not main.children,
         has_calls=any(x.flow == "call" for block in main.own_blocks() for x in block.operations),
         has_branches=len(main.blocks) > 1 and sum(x.flow == "branch" for x in path) > 1,
@@ -123,23 +121,25 @@ def _add_dataflow(
     tables = {x.memory.base for x in path if x.memory and patterns[x.address].is_indirect}
     in_nest = (x.memory for block in outermost.blocks for x in block.operations)
     traits.updates_in_place = any(use and use.writes and use.base in tables for use in in_nest)
-    dense_step = max(_LINE, thresholds.LARGEST_ELEMENT_BYTES * traits.unrolled)
+    dense_step = max(LINE_BYTES, thresholds.LARGEST_ELEMENT_BYTES * traits.unrolled)
     traits.is_strided = any(abs(pattern.step or 0) > dense_step for pattern in patterns.values())
     traits.subnormal_share = _subnormal_share(path, [snapshot for _, snapshot in snapshots])
     traits.shared_line = _shared_line(path, flows)
 
 
-def _iterations_in(path: Sequence[Operation], function: RecordedFunction) -> int:
+def _iterations_in(path: Sequence[Operation], piece: Piece) -> int:
     """An unrolled loop has each of its statements' instructions equally often."""
     arithmetic = [each for each in path if each.work.flops]
     moves = [each for each in path if each.memory and each.memory.writes]
     if not arithmetic:
         return max(1, max((each.work.bytes for each in moves), default=0) // 8)
-    if not function.lines:  # only its loads tell a register tile's statements from copies of one
+    if (
+        not piece.function.lines
+    ):  # only its loads tell a register tile's statements from copies of one
         moves += [x for x in path if x.memory and not (x.memory.writes or x.work.flops)]
     moves = [x for x in moves if x.memory and not x.memory.is_on_stack]  # not spills
     lanes = max(each.work.lanes for each in arithmetic)
-    lines = (line_at(function, each.address) for each in (*arithmetic, *moves))
+    lines = (piece.loops.paths.line_at(each.address) for each in (*arithmetic, *moves))
     repeats = Counter((line and line.line, x.kind) for line, x in zip(lines, (*arithmetic, *moves)))
     return lanes * math.gcd(*repeats.values())
 
@@ -195,7 +195,7 @@ def _waste(
             most_fetched = fetched
             stride = _source_stride(sorted(sizes), step)
             is_known = knows_steps and stride < thresholds.LARGEST_STEP
-            used = max(1, round(_LINE * needed / fetched))
+            used = max(1, round(LINE_BYTES * needed / fetched))
             worst = Waste(
                 used, is_steady, stride if is_known else None, pattern.is_indirect, traffic
             )
@@ -214,7 +214,7 @@ def _sizes_by_offset(accesses: Sequence[Operation], flow: Dataflow, step: int) -
 
 def _source_stride(offsets: Sequence[int], step: int) -> int:
     """An unrolled loop touches several lines in one step, one for each iteration of the source."""
-    lines = sum(b - a >= _LINE for a, b in pairwise([*offsets, offsets[0] + step]))
+    lines = sum(b - a >= LINE_BYTES for a, b in pairwise([*offsets, offsets[0] + step]))
     return step // max(1, lines)
 
 
@@ -233,6 +233,6 @@ def _shared_line(path: Sequence[Operation], flows: Sequence[tuple[int, Dataflow]
         patterns = [(process, flow.patterns[store.address]) for process, flow in flows]
         fixed = sorted({(process, x.first) for process, x in patterns if x.step == 0})
         for (process, first), (other, second) in pairwise(fixed):
-            if process == other and first // _LINE == second // _LINE:
+            if process == other and first // LINE_BYTES == second // LINE_BYTES:
                 return second - first
     return 0

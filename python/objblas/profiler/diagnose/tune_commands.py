@@ -43,6 +43,8 @@ def _guessed_build(recording: Recording, typed: PurePath) -> GuessedBuild | None
     if not compilers or program.name != typed.name:  # a wrapper may have started it
         return None
     source = PurePath(sources.pop())
+    if str(source) not in recording.sources:  # it is not where the debug information says
+        return None
     if source.parent == PurePath(program.path).parent:
         source = typed.parent / source.name
     flags = [word for word in producer.split() if _KEPT_FLAGS.fullmatch(word)]

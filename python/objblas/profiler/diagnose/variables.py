@@ -2,7 +2,6 @@
 
 import re
 
-from ..analyse.parts import line_at
 from ..analyse.regions import Region
 from ..binary.dataflow import Chain
 from ..recording.contents import Recording
@@ -16,7 +15,7 @@ def carried_variable(chain: Chain, region: Region, recording: Recording) -> str 
     on_chain = {each.address for each in chain.operations}
     for piece in region.pieces.values():
         addresses = (x.address for x, _ in piece.executed if x.address in on_chain)
-        for line in filter(None, (line_at(piece.function, address) for address in addresses)):
+        for line in filter(None, map(piece.loops.paths.line_at, addresses)):
             text = recording.sources.get(line.file, {}).get(line.line, "")
             for name, operator, value in _ASSIGNMENT.findall(_FOR_HEADER.sub(";", text)):
                 if operator or re.search(rf"\b{name}\b", value):

@@ -6,6 +6,7 @@ from pathlib import Path
 from ..binary.elf import Binary, binary_at
 from ..binary.functions import NUMBA, PARALLEL_LOOP
 from ..recording.contents import (
+    Frame,
     PythonFunction,
     PythonLine,
     RecordedFile,
@@ -20,6 +21,14 @@ class Catalog:
         self._files = {file.path: number for number, file in enumerate(recording.files)}
         self._functions = {(x.file, x.start): n for n, x in enumerate(recording.functions)}
         self._lines = {(x.function, x.number): n for n, x in enumerate(recording.python_lines)}
+        self._frames = {frame: number for number, frame in enumerate(recording.samples.frames)}
+
+    def frame_number(self, frame: Frame) -> int:
+        frames = self.recording.samples.frames
+        number = self._frames.setdefault(frame, len(frames))
+        if number == len(frames):
+            frames.append(frame)
+        return number
 
     def line_number(self, function: PythonFunction, line: int) -> int:
         for key in ((function, 0), (function, line)):
@@ -68,6 +77,7 @@ def _recorded_file(path: str) -> RecordedFile:
         is_static=binary.is_static,
         is_stripped=binary.is_stripped,
         is_fortran=binary.is_fortran,
+        has_debug_info=binary.has_debug_info,
         compilers=binary.compilers,
     )
 

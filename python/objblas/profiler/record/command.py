@@ -26,8 +26,15 @@ from . import two_launches
 from .announcing import announce_counting, note_once_for_the_job
 from .catalog import Catalog
 from .choosing import choose_counter
-from .counted_run import CountedRun, CountingError, OtherEndingError, WorkCounter
+from .counted_run import (
+    CountedRun,
+    CountingError,
+    OtherEndingError,
+    SecondLaunchNeededError,
+    WorkCounter,
+)
 from .machine import record_machine
+from .phases import PhaseCode
 from .pipeline import SCORED_ROWS, Recorded, record
 from .python.notes import PythonNotes
 from .sampling import sample
@@ -36,15 +43,12 @@ from .valgrind import find_valgrind
 COUNTERS = ("auto", "native", "valgrind", "none")
 
 
-class _NeedsSecondLaunchError(CountingError):
-    pass
-
-
 def record_command(
     command: Sequence[str],
     *,
     threads: int | None = None,
     top: int = SCORED_ROWS,
+    within: str | None = None,
     counter: str = "auto",
     in_place: bool = False,
     refresh: bool = False,
@@ -64,7 +68,7 @@ def record_command(
         run = Run(command, team_settings(threads), output_to_errors=output_to_errors)
         reruns = Reruns(runner.folder, job, in_place or not is_counted)
         subject = _Command(run, program, cpus, counter, session, runner, reruns, progress)
-        recorded = subject.record_in_one_launch_or_two(top)
+        recorded = subject.record_in_one_launch_or_two(top, within)
     if recorded:
         recorded.recording.warnings += warnings
     return recorded
@@ -89,7 +93,7 @@ class _Command:
         self._counter: WorkCounter | None = None
         self._is_second_launch = False
 
-    def record_in_one_launch_or_two(self, top: int) -> Recorded | None:
+    def record_in_one_launch_or_two(self, top: int, within: str | None) -> Recorded | None:
         kept = two_launches.path_for(self.run.command, self.program, self.cpus)
         kept_files = two_launches.files_beside(kept)
         timed_earlier = None if self.counter_name == "none" else two_launches.take(kept)
@@ -98,11 +102,11 @@ class _Command:
             self.reruns.resume(kept_files)
             try:
                 self._counter = choose_counter(self.counter_name, self._binary)
-                return record(self, self.session, top, timed_earlier)
+                return record(self, self.session, top, timed_earlier, within=within)
             finally:
                 remove_folder(kept_files)
-        recorded = record(self, self.session, top)
-        if not isinstance(recorded.failure, _NeedsSecondLaunchError):
+        recorded = record(self, self.session, top, within=within)
+        if not isinstance(recorded.failure, SecondLaunchNeededError):
             return recorded
         two_launches.keep(kept, recorded.recording)
         self.reruns.save(kept_files)
@@ -130,7 +134,9 @@ class _Command:
         catalog.recording.has_arguments = len(self.run.command) > 1
         catalog.file_number(str(self.program.resolve()))
 
-    def count(self, catalog: Catalog, team: int, has_all_samples: bool) -> None:
+    def count(
+        self, catalog: Catalog, team: int, has_all_samples: bool, phase: PhaseCode | None
+    ) -> None:
         status = catalog.recording.timed.status
         # A rank that failed must end, or the others wait for it.
         has_failed = status < 0 or (status and launchers.rank() is not None)
@@ -145,8 +151,8 @@ class _Command:
             if not self._is_second_launch and two_launches.are_needed(
                 catalog.recording, self._binary
             ):
-                raise _NeedsSecondLaunchError
-            self._count_with_either_counter(catalog, team)
+                raise SecondLaunchNeededError
+            self._count_with_either_counter(catalog, team, phase)
         except UnprotectedError as error:
             warn(
                 f"{self._typed_name} has no counts. A second run could not be kept off your files,"
@@ -159,12 +165,14 @@ class _Command:
             return self.session.host.allowed_threads
         return self.cpus
 
-    def _count_with_either_counter(self, catalog: Catalog, team: int) -> None:
+    def _count_with_either_counter(
+        self, catalog: Catalog, team: int, phase: PhaseCode | None
+    ) -> None:
         assert self._counter
         hidden = replace(self.run, streams=self.runner.hidden_streams(), output_to_errors=False)
         topology = self.session.roofs.capacities.topology
         status = catalog.recording.timed.status
-        run = CountedRun(self.runner, self.reruns, hidden, status, topology, team)
+        run = CountedRun(self.runner, self.reruns, hidden, status, topology, team, phase)
         try:
             self._count_with(self._counter, run, catalog)
         except OtherEndingError as error:

@@ -10,6 +10,7 @@ from ...launch.exit_status import ExitStatus
 from ...launch.reruns import Reruns
 from ...launch.runner import Run, Runner
 from .catalog import Catalog
+from .phases import PhaseCode
 
 
 class CountingError(Exception):
@@ -20,6 +21,10 @@ class OtherEndingError(CountingError):
     """A later run did not end as the timed one did."""
 
 
+class SecondLaunchNeededError(Exception):
+    """The launcher lets a rank start MPI only once."""
+
+
 class CountedRun(NamedTuple):
     runner: Runner
     reruns: Reruns
@@ -27,6 +32,7 @@ class CountedRun(NamedTuple):
     status: int  # of the timed run
     topology: Topology
     threads: int  # the most that worked at once in the timed run
+    phase: PhaseCode | None  # that alone is to be counted
 
     def start(self, launch: Callable[[Run], ExitStatus], circumstance: str) -> ExitStatus:
         """From the files that the timed run found."""

@@ -20,7 +20,7 @@ from ...launch.libraries import library_path
 from ..binary.elf import Binary, binary_at
 from .python.watcher import Watcher, is_users_file
 from .sample_files import AddressSpace, mappings_in
-from .sampling import sampler_settings
+from .sampling import sampling
 
 Result = TypeVar("Result")
 _LONG_CALL = 2.0  # seconds, beside which warming up is nothing
@@ -42,10 +42,9 @@ class ForkedCalls:
 
     def sample(self, seconds: float, settings: Mapping[str, str]) -> tuple[ExitStatus, int]:
         """For about so long. Returns the number of calls too."""
-        everything = {**settings, **sampler_settings(self.folder)}
 
         def work() -> tuple[ExitStatus, int]:
-            self._load("sampler", everything)
+            self._load("sampler", {**settings, **sampler_settings})
             self._warm_up()
             stopwatch = _Stopwatch()
             calls = 0
@@ -54,7 +53,8 @@ class ForkedCalls:
                 calls += self.counted_calls
             return stopwatch.read(), calls
 
-        return self._in_fork(work)
+        with sampling(self.folder) as sampler_settings:
+            return self._in_fork(work)
 
     def addresses_that_run(self) -> Iterator[tuple[Binary, int]]:
         """One at least in every function, however brief. libc's are left out."""

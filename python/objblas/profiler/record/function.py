@@ -78,7 +78,7 @@ class _Function:
     def describe(self, catalog: Catalog) -> None:
         catalog.recording.samples.calls = self._sampled_calls
 
-    def count(self, catalog: Catalog, team: int, has_all_samples: bool) -> None:
+    def count(self, catalog: Catalog, team: int, has_all_samples: bool, phase: object) -> None:
         if not self.is_counted:
             return
         require_countable()

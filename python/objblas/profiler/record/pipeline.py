@@ -15,10 +15,11 @@ from ..recording.contents import Recording
 from ..recording.index import RecordingIndex
 from ..recording.snapshots import derive_snapshots
 from .catalog import Catalog
-from .counted_run import CountingError
+from .counted_run import CountingError, SecondLaunchNeededError
 from .machine import record_machine
+from .phases import NoSuchPhaseError, PhaseCode, find_phase
 from .sampling import Sampled, add_samples
-from .sources import add_sources
+from .sources import SourceReader
 
 SCORED_ROWS = 20  # at least so many get their teams' roofs, since a later report may show so many
 
@@ -36,7 +37,9 @@ class Subject(Protocol):
     def describe(self, catalog: Catalog) -> None:
         """Adds what only it knows to the timed run's recording."""
 
-    def count(self, catalog: Catalog, team: int, has_all_samples: bool) -> None:
+    def count(
+        self, catalog: Catalog, team: int, has_all_samples: bool, phase: PhaseCode | None
+    ) -> None:
         """The counted run, if there is to be one. `team` is the most threads that worked at once.
 
         Raises CountingError."""
@@ -57,6 +60,7 @@ def record(
     top: int = SCORED_ROWS,
     timed_earlier: Recording | None = None,
     counts_only: bool = False,
+    within: str | None = None,
 ) -> Recorded:
     """`counts_only` leaves out what only a diagnosis needs: roofs, snapshots and source."""
     warnings: list[str] = []
@@ -72,20 +76,45 @@ def record(
         failure: BaseException | None = None
         if recording.timed.status:
             failure = ChildProcessError(f"{recording.program} {recording.timed}")
+        sources = SourceReader(catalog)
+        phase = None
         try:
+            if not counts_only:
+                sources.add_lines()
+            if within:
+                phase = find_phase(within, catalog)
             teams = RecordingIndex(recording).teams(max(top, SCORED_ROWS))
-            subject.count(catalog, max(teams, default=1), sampled.is_whole)
-            if recording.counted and not counts_only:
-                recording.machine = record_machine(
-                    session, teams, subject.available_cpus(recording)
-                )
-        except (CountingError, KeyboardInterrupt) as error:
+            code = phase.code() if phase else None
+            subject.count(catalog, max(teams, default=1), sampled.is_whole, code)
+        except SecondLaunchNeededError as need:  # which goes on with the recording
+            recording.samples.snapshots += derive_snapshots(recording, sampled.registers)
+            recording.warnings += warnings
+            return Recorded(recording, need)
+        except (CountingError, NoSuchPhaseError, KeyboardInterrupt) as error:
             failure = error
+        if isinstance(failure, CountingError):  # whose text may quote the program's secrets
+            warnings.append("the counted run failed; the cause was printed at the end of the run")
         if not counts_only:
             recording.samples.snapshots += derive_snapshots(recording, sampled.registers)
-            add_sources(catalog)
+            if phase:
+                phase.keep_only_the_phase()
+            failure = _add_roofs(recording, subject, session, top) or failure
+            sources.add_lines()
+            sources.add_text()
     recording.warnings += warnings
     return Recorded(recording, failure)
+
+
+def _add_roofs(
+    recording: Recording, subject: Subject, session: Session, top: int
+) -> KeyboardInterrupt | None:
+    try:
+        if recording.counted:
+            teams = RecordingIndex(recording).teams(max(top, SCORED_ROWS))
+            recording.machine = record_machine(session, teams, subject.available_cpus(recording))
+    except KeyboardInterrupt as interruption:
+        return interruption
+    return None
 
 
 def _new_recording(subject: Subject, session: Session, ending: ExitStatus) -> Recording:

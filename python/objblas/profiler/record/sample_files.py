@@ -13,7 +13,6 @@ import numpy as np
 from ...base.arrays import Array
 from ...launch.layouts import constant, packed, structure
 from ..binary.elf import binary_at
-from ..binary.functions import is_system_library
 from .python.notes import Mapping
 from .thinning import Thinning
 
@@ -39,17 +38,14 @@ class AddressSpace:
                 return (path if is_file else ""), 0
         return "", 0
 
-    def is_in_a_system_library(self, symbol: str, epoch: int) -> bool:
-        paths = (path for *_, path in self.mappings.get(epoch, ()))
-        libraries = (binary_at(x) for x in paths if is_system_library(x.rpartition("/")[2]))
-        return any(x and x.names(f"{symbol}{end}".encode()) for x in libraries for end in "\0@")
-
 
 @dataclass
 class SampledProcess:
     process: int = 0
+    parent: int = 0
     samples: list[Array] = field(default_factory=list)  # an array for each chunk, as is the next
     snapshots: list[Array] = field(default_factory=list)
+    frames: dict[int, tuple[int, int]] = field(default_factory=dict)  # caller and value, by key
     code: AddressSpace = field(default_factory=AddressSpace)
     preempted_seconds: float = 0
     resident_pages: int = 0
@@ -96,6 +92,7 @@ def _chunks(path: Path) -> Iterator[tuple[np.void, bytes]]:
 
 def _add_chunk(process: SampledProcess, head: np.void, body: bytes, thinning: Thinning) -> None:
     process.process = int(head["process"])
+    process.parent = int(head["parent"]) or process.parent
     process.preempted_seconds += int(head["preempted_nanoseconds"]) / 1e9
     process.resident_pages = max(process.resident_pages, int(head["resident_pages"]))
     process.page_faults = max(process.page_faults, int(head["page_faults"]))
@@ -103,6 +100,10 @@ def _add_chunk(process: SampledProcess, head: np.void, body: bytes, thinning: Th
         for entry in os.fsdecode(body).split("\n")[:-1]:
             epoch, _, line = entry.partition(" ")
             process.code.mappings.setdefault(int(epoch, 16), []).extend(mappings_in(line))
+        return
+    if head["kind"] == constant("FRAME_CHUNK"):
+        frames = np.frombuffer(body, structure("frame")).tolist()
+        process.frames |= {key: (caller, value) for key, caller, value in frames}
         return
     is_samples = head["kind"] == constant("SAMPLE_CHUNK")
     entries = np.frombuffer(body, structure("sample" if is_samples else "snapshot"))

@@ -14,15 +14,18 @@ import numpy as np
 from ...base.arrays import Array
 from ...base.notices import warn
 from ...launch.exit_status import ExitStatus
+from ...launch.layouts import constant
 from ...launch.runner import Run, Runner
-from ..binary.elf import binary_at
-from ..binary.functions import only_waits
-from ..binary.instruction_sets import import_called_before
-from ..recording.contents import PYTHON_OVERHEADS, RegisterSnapshot, Site
+from ..recording.contents import RegisterSnapshot, Site
+from ..recording.index import RecordingIndex
 from .catalog import Catalog
+from .joining import join_children, join_workers
 from .preloading import run_preloaded
 from .python.notes import PythonNotes
-from .sample_files import AddressSpace, SampledProcess, create_sample_file, read_sample_file
+from .sample_files import SampledProcess, SampledRun, create_sample_file, read_sample_file
+from .sampled_stacks import SampleTable, StackTable
+from .sites import SiteMaker
+from .sleepers import waits_of, watching_sleepers
 from .thinning import Thinning
 
 _MOST_SNAPSHOTS = 4096  # of one process
@@ -38,14 +41,16 @@ class Sampled(NamedTuple):
 
 
 def sample(runner: Runner, run: Run) -> ExitStatus:
-    with _perf_events_awake():
-        return run_preloaded(runner, "sampler", run.plus(sampler_settings(runner.folder)))
+    with _perf_events_awake(), sampling(runner.folder) as settings:
+        return run_preloaded(runner, "sampler", run.plus(settings))
 
 
-def sampler_settings(folder: Path) -> dict[str, str]:
-    """With an empty file for the samples."""
+@contextmanager
+def sampling(folder: Path) -> Iterator[dict[str, str]]:
+    """Gives the settings for the sampler, which has an empty file for its samples."""
     create_sample_file(folder / "samples")
-    return {"OBJBLAS_SAMPLES": str(folder / "samples")}
+    with watching_sleepers(folder / "samples"):
+        yield {"OBJBLAS_SAMPLES": str(folder / "samples")}
 
 
 @contextmanager
@@ -68,27 +73,62 @@ def add_samples(folder: Path, catalog: Catalog) -> Sampled:
     for version in notes.unreadable_versions():
         warn(f"the frames of Python {version} cannot be read here, so its functions have no rows")
     run = read_sample_file(folder / "samples")
-    numbers: dict[Site, int] = {}
-    registers: list[RegisterSnapshot] = []
-    for index, process in enumerate(run.processes):
+    for process in run.processes:
         for mappings in process.code.mappings.values():
             mappings[:0] = notes.made_objects(process.process)
-        table, ends = _within_the_run(process, run.thinning, catalog.recording.timed)
-        registers += _snapshots_of(process, index, table, len(samples.site))
-        positions, which = np.unique(table["position"], return_inverse=True)
-        sites = (_site(position, process.code, notes, catalog) for position in positions)
-        numbered = [numbers.setdefault(site, len(numbers)) for site in sites]
-        samples.site += np.array(numbered, int)[which].tolist()
-        samples.thread += table["thread"].tolist()
-        samples.end_microseconds += ends.tolist()
-        samples.cpu_microseconds += run.thinning.stretched(table["cpu_microseconds"]).tolist()
         samples.preempted_seconds += process.preempted_seconds
         samples.resident_pages += process.resident_pages
         samples.page_faults += process.page_faults
-    samples.sites = list(numbers)
+    stacks = StackTable()
+    table, registers = _read_samples(run, stacks, catalog.recording.timed)
+    join_workers(table, stacks)
+    join_children(table, stacks, {each.process: each.parent for each in run.processes})
+    _enter_samples(table, stacks, SiteMaker(catalog, stacks, notes), catalog)
     if not run.is_whole:
         warn(f"there was no room in {folder.parent} for all the samples, so times are missing")
     return Sampled(registers, run.is_whole)
+
+
+def _read_samples(
+    run: SampledRun, stacks: StackTable, ending: ExitStatus
+) -> tuple[SampleTable, list[RegisterSnapshot]]:
+    """A snapshot has the number of its sample among those of running threads."""
+    parts = [np.zeros((len(SampleTable._fields), 0), int)]
+    registers: list[RegisterSnapshot] = []
+    running = 0
+    for index, process in enumerate(run.processes):
+        own, ends = _within_the_run(process, run.thinning, ending)
+        registers += _snapshots_of(process, index, own, running)
+        running += int((own["position"]["state"] <= constant("IN_KERNEL")).sum())
+        columns = SampleTable(
+            stacks.add_positions(own["position"], process),
+            np.full(len(own), process.process),
+            own["thread"],
+            ends,
+            run.thinning.stretched(own["microseconds"]),
+        )
+        parts.append(np.array(columns, int))
+    return SampleTable(*np.concatenate(parts, axis=1)), registers
+
+
+def _enter_samples(
+    table: SampleTable, stacks: StackTable, maker: SiteMaker, catalog: Catalog
+) -> None:
+    samples = catalog.recording.samples
+    numbers: dict[Site, int] = {}
+    distinct, which = np.unique(table.stack, return_inverse=True)
+    made = (maker.site_of(stacks.stacks[number]) for number in distinct.tolist())
+    sites = np.array([numbers.setdefault(site, len(numbers)) for site in made], int)[which]
+    samples.sites = list(numbers)
+    is_asleep = np.array([site.is_asleep for site in samples.sites], bool)[sites]
+    running = table.where(~is_asleep)
+    samples.site = sites[~is_asleep].tolist()
+    samples.thread = running.thread.tolist()
+    samples.end_microseconds = running.end.tolist()
+    samples.cpu_microseconds = running.microseconds.tolist()
+    index = RecordingIndex(catalog.recording)
+    samples.waits = waits_of(table.where(is_asleep), sites[is_asleep], stacks.stacks, index)
+    samples.drop_unused_sites()
 
 
 def _within_the_run(
@@ -99,7 +139,7 @@ def _within_the_run(
     table = table[np.argsort(table["nanoseconds"], kind="stable")]
     ends = thinning.stretched_moments(table["nanoseconds"]) // 1000 - round(1e6 * ending.started)
     # A process that was left running may have gone on since.
-    is_within = (table["cpu_microseconds"] > 0) & (ends > 0) & (ends <= 1e6 * ending.seconds)
+    is_within = (table["microseconds"] > 0) & (ends > 0) & (ends <= 1e6 * ending.seconds)
     return table[is_within], ends[is_within]
 
 
@@ -118,36 +158,3 @@ def _snapshots_of(
         if index < len(table) and (table[index]["nanoseconds"], table[index]["thread"]) == moment:
             masks = int(each["subnormal_doubles"]), int(each["subnormal_floats"])
             yield RegisterSnapshot(first_sample + index, number, each["registers"].tolist(), *masks)
-
-
-def _site(position: np.void, code: AddressSpace, notes: PythonNotes, catalog: Catalog) -> Site:
-    in_kernel = bool(position["in_kernel"])
-    path, address = code.locate(int(position["address"]), int(position["epoch"]))
-    line = notes.line_of(int(position["python_line"]))
-    if line and line[0].name in PYTHON_OVERHEADS:
-        # Their hundreds of functions are of no use to know, and would be slow to count.
-        binary = binary_at(path)
-        if not (binary and only_waits(binary.name, binary.symbol_at(address))):
-            return Site(catalog.function_number(line[0].name, 0), 0, in_kernel)
-        line = None
-    function = catalog.function_number(path, address)
-    python_line = catalog.line_number(*line) if line else None
-    caller, return_address = _call_into_library(position, code, catalog) or (None, None)
-    return Site(function, address, in_kernel, caller, return_address, python_line)
-
-
-def _call_into_library(
-    position: np.void, code: AddressSpace, catalog: Catalog
-) -> tuple[int, int] | None:
-    """The function that called a system library, and the address that the call returns to."""
-    epoch = int(position["epoch"])
-    for candidate in filter(None, position["callers"].tolist()):
-        path, address = code.locate(candidate, epoch)
-        binary = binary_at(path)
-        name = binary and import_called_before(binary, address)
-        # The stack may still hold the return address of an earlier call, to some other library.
-        if name and code.is_in_a_system_library(name, epoch):
-            number = catalog.function_number(path, address - 1)
-            catalog.recording.functions[number].imports[address] = name
-            return number, address
-    return None

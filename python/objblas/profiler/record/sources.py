@@ -1,54 +1,140 @@
-"""Adds to a recording the lines of its hottest functions, and their text."""
+"""Adds to a recording the lines of its functions, and their text."""
 
 import linecache
+import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 
+from ...base.formatting import counted
+from ...base.notices import warn
 from .. import thresholds
-from ..binary.elf import Binary
+from ..binary.functions import is_interpreter
+from ..binary.libraries import is_installed
 from ..binary.source import source_of
 from ..recording.contents import RecordedFunction
 from ..recording.index import RecordingIndex
+from ..recording.library_calls import is_known_library
+from ..recording.statements import loop_statements
 from .catalog import Catalog
 
-_MOST_FUNCTIONS = 60  # since debug information is slow to read
+_PATIENCE_SECONDS = 20  # for debug information, which is slow to read
 _CONTEXT_LINES = 10
 _LARGEST_SOURCE = 10**7
 
 
-def add_sources(catalog: Catalog) -> None:
-    recording = catalog.recording
-    wanted = defaultdict[str, set[int]](set)
-    for function, binary in islice(_with_debug_information(catalog), _MOST_FUNCTIONS):
-        if source := source_of(binary, function.start, function.start + len(function.code)):
-            function.lines, function.inlinings, function.source_name, function.producer = source
-            for line in source.lines:
-                wanted[line.file].update(_around(line.line))
-    for each in recording.python_lines:
-        wanted[each.function.file].update(_around(each.number or each.function.first_line))
-    for file, numbers in wanted.items():
-        if lines := _lines_of(file):
-            recording.sources[file] = {n: text for n, text in enumerate(lines, 1) if n in numbers}
+class SourceReader:
+    """Lines are read before counting, which needs them, and again for what only counting found."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._recording = catalog.recording
+        self._tried: set[int] = set()
+        self._unread: list[int] = []
+        self._seconds_left: float = _PATIENCE_SECONDS
+        self._missing_split_files: dict[str, None] = {}
+
+    def add_lines(self) -> None:
+        for number in self._wanted_functions():
+            self._tried.add(number)
+            if self._seconds_left < 0:
+                self._unread.append(number)
+                continue
+            start = time.monotonic()
+            self._add_lines_of(self._recording.functions[number])
+            self._seconds_left -= time.monotonic() - start
+
+    def add_text(self) -> None:
+        """It also says what could not be found."""
+        recording = self._recording
+        wanted = defaultdict[str, set[int]](set)
+        for function in recording.functions:
+            calls = {(each.call_file, each.call_line) for each in function.inlinings}
+            for file, line in {line[1:] for line in function.lines} | calls:
+                wanted[file].update(_around(line))
+        for each in recording.python_lines:
+            wanted[each.function.file].update(_around(each.number or each.function.first_line))
+        for file, numbers in wanted.items():
+            if lines := dict(enumerate(_lines_of(file), 1)):
+                recording.sources[file] = {n: text for n, text in lines.items() if n in numbers}
+                statements = loop_statements(file, lines)
+                recording.loop_statements[file] = [x for x in statements if _meets(x, numbers)]
+        self._warn_of_gaps()
+
+    def _add_lines_of(self, function: RecordedFunction) -> None:
+        binary = self._catalog.binary_of(function)
+        source = binary and source_of(binary, function.start, function.start + len(function.code))
+        if not source:
+            return
+        function.lines = source.lines
+        function.inlinings = source.inlinings
+        function.source_name = source.name
+        function.producer = source.producer
+        if source.missing_file:
+            self._missing_split_files[source.missing_file] = None
+
+    def _wanted_functions(self) -> Iterator[int]:
+        """The hottest first."""
+        index = RecordingIndex(self._recording)
+        seconds = index.inclusive_seconds
+        least_run = thresholds.UNSAMPLED_FUNCTION_SHARE * sum(index.instructions_run)
+        numbers = set(range(len(seconds))) - self._tried
+        for number in sorted(numbers, key=lambda n: (-seconds[n], -index.instructions_run[n])):
+            function = self._recording.functions[number]
+            file = index.file_of(function)
+            if function.lines or not file.has_debug_info:
+                continue
+            if is_known_library(file) or is_interpreter(file.name):
+                continue
+            if self._recording.python_lines and is_installed(file.path):
+                matters = seconds[number] >= thresholds.SHARE_THAT_MATTERS * index.total_seconds
+            else:
+                matters = seconds[number] > 0 or index.instructions_run[number] > least_run
+            if matters:
+                yield number
+
+    def _warn_of_gaps(self) -> None:
+        index = RecordingIndex(self._recording)
+        if self._unread:
+            share = sum(index.own_seconds[n] for n in self._unread) / (index.total_seconds or 1)
+            warn(
+                f"{counted(len(self._unread), 'function')} with {share:.0%} of the time got no"
+                f" lines, since debug information is read for only {_PATIENCE_SECONDS} s"
+            )
+        if self._missing_split_files:
+            warn(
+                "inlined functions have no names, since the build's split debug information was"
+                f" not found. It was looked for beside the program, and at"
+                f" {_listed(self._missing_split_files)}"
+            )
+        if missing := self._files_without_text(index):
+            warn(
+                f"some source was not found, so its loops may be misnamed, and have no listing. It"
+                f" was looked for where the debug information says: {_listed(missing)}"
+            )
+
+    def _files_without_text(self, index: RecordingIndex) -> dict[str, None]:
+        """Those of the user's hot functions."""
+        least = thresholds.SHARE_THAT_MATTERS * index.total_seconds
+        found: dict[str, None] = {}
+        for function, seconds in zip(self._recording.functions, index.seconds_with_libraries):
+            is_users = not is_installed(index.file_of(function).path)
+            if function.lines and seconds > least and is_users:
+                file = function.lines[0].file
+                if file not in self._recording.sources and not file.endswith(">"):
+                    found[file] = None
+        return found
 
 
-def _with_debug_information(catalog: Catalog) -> Iterator[tuple[RecordedFunction, Binary]]:
-    """The program's functions, and those of libraries that matter; the hottest first."""
-    index = RecordingIndex(catalog.recording)
-    seconds = index.seconds_with_libraries
-    functions = catalog.recording.functions
-    numbers = range(len(functions))
-    for number in sorted(
-        numbers, key=lambda n: (seconds[n], index.instructions_run[n]), reverse=True
-    ):
-        function = functions[number]
-        matters = seconds[number] >= thresholds.SHARE_THAT_MATTERS * index.total_seconds
-        if matters or index.file_of(function).is_program:
-            binary = catalog.binary_of(function)
-            if binary and binary.has_debug_info:
-                yield function, binary
+def _meets(statement: tuple[int, ...], numbers: set[int]) -> bool:
+    first, _, last, *_ = statement
+    return not numbers.isdisjoint(range(first, last + 1))
+
+
+def _listed(files: Iterable[str]) -> str:
+    first, *others = files
+    return f"{first}, and {counted(len(others), 'other file')}" if others else first
 
 
 def _around(line: int) -> range:

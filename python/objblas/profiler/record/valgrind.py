@@ -18,6 +18,7 @@ from ...launch.runner import Run
 from .callgrind import add_callgrind_counts
 from .catalog import Catalog
 from .counted_run import CountedRun, CountingError, OtherEndingError
+from .phases import PhaseCode
 
 _RECENT = (3, 23)  # from which fused multiply-adds are not emulated
 _SLOWDOWN = {True: 100, False: 200}  # on a recent one, and on an older
@@ -101,12 +102,14 @@ def _run_callgrind(valgrind: str, run: CountedRun, caches: Caches) -> tuple[Exit
     first, last = (",".join(map(str, cache)) for cache in caches)
     prefix = str(folder).replace("%", "%%")
     (stack, _) = resource.getrlimit(resource.RLIMIT_STACK)
-    options = (
+    options: tuple[str, ...] = (
         *(f"--D1={first}", f"--I1={first}", f"--LL={last}"),
         # Left alone, it would allow 16 MB at most.
         f"--main-stacksize={stack if 0 < stack < _LARGEST_STACK else _LARGEST_STACK}",
         *(f"--log-file={prefix}/log.%p", f"--callgrind-out-file={prefix}/counts.%p"),
     )
+    if run.phase:
+        options += _phase_options(run.phase)
     # A BLAS that is held to AVX-512 would not see that Valgrind lacks it.
     held = re.search("skylakex|cooperlake|sapphire", os.getenv("OPENBLAS_CORETYPE", "").lower())
     settings = dict(_NO_SPINNING)
@@ -132,6 +135,15 @@ def _run_callgrind(valgrind: str, run: CountedRun, caches: Caches) -> tuple[Exit
     if not files:
         raise CountingError("Valgrind left no counts")
     return ending, files
+
+
+def _phase_options(phase: PhaseCode) -> tuple[str, ...]:
+    if phase.has_workers or phase.python_functions or any(phase.ranges.values()):
+        raise CountingError(
+            "Valgrind can count a phase only if it is a native function that is not inlined, and"
+            " that runs on one thread"
+        )
+    return tuple(f"--toggle-collect={symbol}" for symbol in sorted(phase.symbols))
 
 
 def _logs_in(folder: Path) -> str:

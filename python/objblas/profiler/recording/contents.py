@@ -3,6 +3,7 @@
 Addresses are those that the linker gave, so they are the same in every run.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from ...launch.exit_status import ExitStatus
 from ...results.parts import Configuration, Origin
 from ..binary.functions import NUMBA
 from ..binary.source import Inlining, SourceLine
+from .statements import LoopStatement
 
 
 class Executed(NamedTuple):
@@ -67,6 +69,7 @@ class RecordedFile:
     is_static: bool = False
     is_stripped: bool = False
     is_fortran: bool = False
+    has_debug_info: bool = False
     compilers: str = ""  # what those that built it say of themselves
     stands_for: str | None = None  # in a stored file: the timed build, if this one was counted
 
@@ -102,16 +105,38 @@ class PythonLine:
     executed: dict[int, list[Executed]] = field(default_factory=dict)  # by recorded function
 
 
+# In place of a caller: the stack has no more frames, or they could not be found.
+ROOT = -1
+BROKEN_OFF = -2
+
+
+class Frame(NamedTuple):
+    """A call that a sample was under. It is native, or a line of Python. With neither, the frames
+    further in are those of a child process."""
+
+    caller: int  # an earlier frame
+    function: int | None = None
+    return_address: int = 0
+    python_line: int | None = None
+
+
 class Site(NamedTuple):
     """Where a thread was when it was sampled."""
 
     function: int
     address: int
     in_kernel: bool = False
-    # In a system library, where the user's code will go on when it returns.
-    calling_function: int | None = None
-    return_address: int | None = None
-    python_line: int | None = None  # which of the recording's
+    caller: int = BROKEN_OFF  # which of the frames
+    python_line: int | None = None  # which of the recording's; the innermost
+    is_asleep: bool = False
+
+
+class Wait(NamedTuple):
+    """The time for which a thread slept at a site, while no other worked."""
+
+    site: int
+    microseconds: int
+    samples: int
 
 
 class RegisterSnapshot(NamedTuple):
@@ -141,6 +166,8 @@ class Samples:
     """Four lists have an entry for each sample. A sample stands for the CPU time before its end."""
 
     sites: list[Site] = field(default_factory=list)
+    frames: list[Frame] = field(default_factory=list)
+    waits: list[Wait] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
     preempted_seconds: float = 0  # summed over the threads
     # Summed over the processes: the most that each was seen to hold, and the faults that it had.
@@ -151,6 +178,28 @@ class Samples:
     end_microseconds: list[int] = field(default_factory=list)
     cpu_microseconds: list[int] = field(default_factory=list)
     calls: int = 1  # of a Python function, which the samples cover. The counts are those of one
+
+    def callers_of(self, callee: Site | Frame) -> Iterator[Frame]:
+        """From the innermost."""
+        while callee.caller >= 0:
+            callee = self.frames[callee.caller]
+            yield callee
+
+    def drop_unused_sites(self) -> None:
+        """Those at which no time was spent."""
+        used = sorted({*self.site, *(wait.site for wait in self.waits)})
+        numbers = {old: new for new, old in enumerate(used)}
+        self.sites = [self.sites[old] for old in used]
+        self.site = [numbers[old] for old in self.site]
+        self.waits = [wait._replace(site=numbers[wait.site]) for wait in self.waits]
+
+
+class Phase(NamedTuple):
+    """The function whose calls alone the samples and the counts are of."""
+
+    name: str
+    seconds: float  # elapsed in it
+    other_cpu_seconds: float  # of the samples that were left out
 
 
 @dataclass
@@ -175,7 +224,14 @@ class Recording:
     functions: list[RecordedFunction] = field(default_factory=list)
     samples: Samples = field(default_factory=Samples)
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # lines, by file and number
+    loop_statements: dict[str, list[LoopStatement]] = field(default_factory=dict)  # by file
     python_lines: list[PythonLine] = field(default_factory=list)
+    phase: Phase | None = None
     program: str | None = None  # as it was typed; none for a Python function
     has_arguments: bool = False  # they may hold a password, and are not kept
     warnings: list[str] = field(default_factory=list)  # that were given while it was made
+
+    @property
+    def seconds(self) -> float:
+        """What shares of the time are shares of."""
+        return self.phase.seconds if self.phase else self.timed.seconds

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -11,8 +11,18 @@ from ...base.documents import VERSIONS, check_version, parse_object, read_docume
 from ...base.quantities import positive, whole
 from ...measure.roofs.roof import PEAK_DTYPES, Roof, roof_from
 from ..binary.instruction_sets import X86_64
-from .contents import Recording, RegisterSnapshot
+from .contents import BROKEN_OFF, Frame, Recording, RegisterSnapshot, Site
 from .snapshots import derive_snapshots
+from .statements import loop_statements
+
+
+class _SiteBefore4(NamedTuple):
+    function: int
+    address: int
+    in_kernel: bool = False
+    calling_function: int | None = None
+    return_address: int | None = None
+    python_line: int | None = None
 
 
 def recording_text(recording: Recording) -> str:
@@ -25,7 +35,10 @@ def load_recording(path: str) -> Recording:
     check_version("recording", document["format_version"], path)
     try:
         stored = document["recording"]
-        registers = _migrate(stored) if document["format_version"] < 3 else []
+        version = document["format_version"]
+        registers = _migrate_to_3(stored) if version < 3 else []
+        if version < 4:
+            _migrate_to_4(stored)
         recording = msgspec.convert(stored, Recording, str_keys=True)
         _check_references(recording, registers)
         _check_roofs(recording)
@@ -38,7 +51,7 @@ def load_recording(path: str) -> Recording:
     return recording
 
 
-def _migrate(stored: dict[str, Any]) -> list[RegisterSnapshot]:
+def _migrate_to_3(stored: dict[str, Any]) -> list[RegisterSnapshot]:
     """Versions 1 and 2 have the command's arguments, and raw registers. Returns those."""
     command = msgspec.convert(stored.pop("command", []), list[str])
     stored["program"] = command[0] if command else None
@@ -47,6 +60,26 @@ def _migrate(stored: dict[str, Any]) -> list[RegisterSnapshot]:
     samples["sites"] = samples.pop("places", [])
     samples["site"] = samples.pop("place", [])
     return msgspec.convert(samples.pop("snapshots", []), list[RegisterSnapshot])
+
+
+def _migrate_to_4(stored: dict[str, Any]) -> None:
+    """Earlier versions have no stacks. A site in a system library may have its one caller."""
+    samples = stored.setdefault("samples", {})
+    frames: dict[Frame, int] = {}
+    sites = []
+    for old in msgspec.convert(samples.get("sites", []), list[_SiteBefore4]):
+        caller = BROKEN_OFF
+        if old.calling_function is not None:
+            frame = Frame(BROKEN_OFF, old.calling_function, old.return_address or 0)
+            caller = frames.setdefault(frame, len(frames))
+        sites.append(Site(old.function, old.address, old.in_kernel, caller, old.python_line))
+    samples["sites"] = sites
+    samples["frames"] = list(frames)
+    with_lines = {each.get("file") for each in stored.get("functions", []) if each.get("lines")}
+    for number, file in enumerate(stored.get("files", [])):
+        file["has_debug_info"] = number in with_lines
+    sources = msgspec.convert(stored.get("sources", {}), dict[str, dict[int, str]], str_keys=True)
+    stored["loop_statements"] = {name: loop_statements(name, x) for name, x in sources.items()}
 
 
 def _check_roofs(recording: Recording) -> None:
@@ -72,13 +105,18 @@ def _check_references(recording: Recording, registers: list[RegisterSnapshot]) -
         raise ValueError("its samples' lists differ in length")
     if samples.calls < 1:
         raise ValueError("its samples are of no call")
-    if recording.timed.seconds <= 0 or min(samples.cpu_microseconds, default=1) <= 0:
+    if any(not BROKEN_OFF <= x.caller < number for number, x in enumerate(samples.frames)):
+        raise ValueError("one of its frames has no earlier one for a caller")
+    durations = (*samples.cpu_microseconds, *(wait.microseconds for wait in samples.waits))
+    if min(recording.timed.seconds, recording.seconds, *durations) <= 0:
         raise ValueError("it has a time that is not above zero")
-    named = [x for site in samples.sites for x in (site.function, site.calling_function) if x]
+    steps: list[Site | Frame] = [*samples.sites, *samples.frames]
+    named = [step.function for step in steps if step.function is not None]
     named += [number for line in recording.python_lines for number in line.executed]
-    lines = [site.python_line for site in samples.sites if site.python_line is not None]
+    lines = [step.python_line for step in steps if step.python_line is not None]
     references: dict[str, tuple[list[int], Sequence[object]]] = {
-        "site": (samples.site, samples.sites),
+        "site": ([*samples.site, *(wait.site for wait in samples.waits)], samples.sites),
+        "frame": ([site.caller for site in samples.sites if site.caller >= 0], samples.frames),
         "function": (named, functions),
         "line of Python": (lines, recording.python_lines),
         "file": ([function.file for function in functions], recording.files),

@@ -4,7 +4,6 @@ Seconds are CPU seconds, summed over the threads. For a Python function, they ar
 """
 
 import re
-from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TypeVar
@@ -18,12 +17,14 @@ from ..binary.functions import (
     Function,
     function_of,
     is_interpreter,
+    library_name,
     only_waits,
 )
 from ..binary.instruction_sets import instruction_set
 from ..binary.source import UNNAMED_REGION
 from .contents import RecordedFile, RecordedFunction, Recording, Site
-from .timeline import Times, times_by_part
+from .library_calls import LibraryCalls
+from .timeline import Timeline, Times
 
 Part = TypeVar("Part", bound=Hashable)
 _ALLOCATING = re.compile(
@@ -42,6 +43,12 @@ class RecordingIndex:
         seconds = (microseconds / 1e6 / samples.calls).tolist()
         self.site_seconds: list[tuple[Site, float]] = list(zip(samples.sites, seconds))
         self.total_seconds: float = sum(seconds)
+        self.call_of = LibraryCalls(recording).call_of
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        spins = [owner == WAITING for owner in self.site_owners]
+        return Timeline(self.recording.samples, spins, self.recording.seconds)
 
     @cached_property
     def own_seconds(self) -> list[float]:
@@ -53,11 +60,37 @@ class RecordingIndex:
 
     @cached_property
     def seconds_with_libraries(self) -> list[float]:
-        """By a function's number, with the time in the system libraries that it called."""
+        """By a function's number, with the time in the libraries that it called."""
         found = list(self.own_seconds)
         for site, seconds in self.site_seconds:
-            if site.calling_function is not None and site.calling_function != site.function:
-                found[site.calling_function] += seconds
+            if call := self.call_of(site):
+                found[call.function] += seconds
+        return found
+
+    @cached_property
+    def inclusive_seconds(self) -> list[float]:
+        """By a function's number, the elapsed time in it and in all that it called. A function that
+        is on a stack twice gets that time twice."""
+        samples = self.recording.samples
+        found = [0.0] * len(self.recording.functions)
+        for site, seconds in zip(samples.sites, self.timeline.seconds_by_site()):
+            found[site.function] += seconds
+        for frame, seconds in zip(samples.frames, self.frame_seconds):
+            if frame.function is not None:
+                found[frame.function] += seconds
+        return found
+
+    @cached_property
+    def frame_seconds(self) -> list[float]:
+        """The elapsed time under each frame."""
+        samples = self.recording.samples
+        found = [0.0] * len(samples.frames)
+        for site, seconds in zip(samples.sites, self.timeline.seconds_by_site()):
+            if site.caller >= 0:
+                found[site.caller] += seconds
+        for number, frame in reversed(list(enumerate(samples.frames))):
+            if frame.caller >= 0:
+                found[frame.caller] += found[number]
         return found
 
     @cached_property
@@ -77,9 +110,21 @@ class RecordingIndex:
     def owners(self) -> list[Function]:
         """By a function's number, the function of the source. A clone or an OpenMP body has that
         of its origin."""
-        called_as = self._names_by_callers()
-        functions = enumerate(self.recording.functions)
-        return [self._owner(function, called_as.get(number)) for number, function in functions]
+        return [self._owner(function) for function in self.recording.functions]
+
+    @cached_property
+    def site_owners(self) -> list[Function]:
+        """By a site's number. In a library, that is the function which the user's code called."""
+        return [self._site_owner(site) for site in self.recording.samples.sites]
+
+    def name_of(self, owner: Function) -> str:
+        """As the source spells it."""
+        return self._main_program if owner.name == "MAIN__" else owner.name or owner.file_name
+
+    @cached_property
+    def _main_program(self) -> str:
+        names = (x.source_name for x in self.recording.functions if x.symbol == "MAIN__")
+        return next(names, None) or "main program"
 
     def file_of(self, function: RecordedFunction) -> RecordedFile:
         return self.recording.files[function.file]
@@ -90,10 +135,9 @@ class RecordingIndex:
         return instruction_set(self.file_of(function).machine).has_arithmetic(function.code)
 
     def called_name(self, site: Site) -> str | None:
-        """For a site in a system library, the function that the user's code called."""
-        if site.calling_function is None or site.return_address is None:
-            return None
-        return self.recording.functions[site.calling_function].imports.get(site.return_address)
+        """For a site in a library, the symbol that the user's code called."""
+        call = self.call_of(site)
+        return call.symbol if call else None
 
     def is_for_fresh_pages(self, site: Site) -> bool:
         """Whether the kernel was handling a page fault there, or mapping memory."""
@@ -111,13 +155,12 @@ class RecordingIndex:
 
     def times_by(self, parts: Sequence[Part]) -> dict[Part, Times]:
         """Elapsed times. `parts` says which part each site belongs to."""
-        return times_by_part(self.recording.samples, parts, self.recording.timed.seconds)
+        return self.timeline.times_by(parts)
 
     def teams(self, top: int) -> set[int]:
         """The numbers of threads that ran the `top` hottest functions, native and Python, and the
         lines of those."""
-        sites = self.recording.samples.sites
-        by_function = self.times_by([self.owners[site.function] for site in sites])
+        by_function = self.times_by(self.site_owners)
         found = {by_function[function].threads for function in _hottest(by_function, top)}
         lines = self.recording.python_lines
         if not lines:
@@ -132,17 +175,28 @@ class RecordingIndex:
     def python_times(self, parts: Sequence[Part]) -> dict[Part, Times]:
         """Elapsed times. `parts` says which part each line of Python belongs to."""
         by_site: list[Hashable] = []
-        for site in self.recording.samples.sites:
-            if self.owners[site.function] == WAITING:
+        for site, owner in zip(self.recording.samples.sites, self.site_owners):
+            if owner == WAITING:
                 by_site.append(WAITING)
             else:
                 by_site.append(None if site.python_line is None else parts[site.python_line])
         times = self.times_by(by_site)
         return {part: times[part] for part in parts if part in times}
 
-    def _owner(self, function: RecordedFunction, called_as: str | None) -> Function:
+    def _site_owner(self, site: Site) -> Function:
+        own = self.owners[site.function]
+        call = self.call_of(site)
+        if not call or (own == WAITING and not site.is_asleep):
+            return own
+        entry = self.owners[call.entry]
+        if entry == WAITING:
+            return WAITING
+        names = library_name(call.symbol) if call.symbol else ()
+        return Function(entry.file_name, *names)
+
+    def _owner(self, function: RecordedFunction) -> Function:
         file = self.file_of(function)
-        symbol = called_as or function.symbol
+        symbol = function.symbol
         if not file.path:
             return MADE_AT_RUN_TIME
         if self.recording.python_lines and is_interpreter(file.name):
@@ -155,14 +209,6 @@ class RecordingIndex:
             return WAITING
         name = f"{file.name}+{function.start:#x}" if function.code else ""
         return Function(file.name, name, name)
-
-    def _names_by_callers(self) -> dict[int, str]:
-        """libc's own name for a function is often hidden, or is one of several aliases."""
-        names = defaultdict[int, dict[str, float]](lambda: defaultdict(float))
-        for site, seconds in self.site_seconds:
-            if name := self.called_name(site):
-                names[site.function][name] += seconds
-        return {number: max(own, key=own.__getitem__) for number, own in names.items()}
 
 
 def _hottest(times: dict[Part, Times], top: int) -> list[Part]:

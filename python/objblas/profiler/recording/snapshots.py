@@ -7,16 +7,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from .. import thresholds
+from ..binary.counter_layout import LINE_BYTES
 from ..binary.dataflow import ITERATIONS, follow
-from ..binary.functions import is_interpreter, is_system_library
+from ..binary.functions import is_interpreter
 from ..binary.instruction_sets import instruction_set
 from ..binary.loops import find_loops
 from ..binary.operation import Operation
 from .contents import Recording, RegisterSnapshot, Snapshot
+from .library_calls import is_known_library
 
 _MOST_THREADS = 8
 _PAGE = 4096
-_LINE = 64
 
 Accesses = dict[int, tuple[int, int]]
 
@@ -42,7 +43,7 @@ def derive_snapshots(recording: Recording, raw: Sequence[RegisterSnapshot]) -> l
 def _innermost_paths(recording: Recording, number: int) -> Iterator[list[Operation]]:
     function = recording.functions[number]
     file = recording.files[function.file]
-    is_users = not (is_system_library(file.name) or is_interpreter(file.name))
+    is_users = not (is_known_library(file) or is_interpreter(file.name))
     if is_users and 0 < len(function.code) < thresholds.LARGEST_FUNCTION_BYTES:
         operations = instruction_set(file.machine).decode_operations(function.code, function.start)
         loops = find_loops(operations, {each.address: each.times for each in function.executed})
@@ -87,7 +88,7 @@ def _disguised(found: dict[int, Accesses]) -> dict[int, Accesses]:
             new[address] = new[previous] + address - previous
         else:
             start = (0 if previous is None else new[previous]) // _PAGE * _PAGE + gap
-            new[address] = start + address % _LINE
+            new[address] = start + address % LINE_BYTES
         previous = address
     return {
         sample: {instruction: (new[first], step) for instruction, (first, step) in own.items()}

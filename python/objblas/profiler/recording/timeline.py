@@ -1,5 +1,6 @@
 """From samples to the elapsed time of each part of a program, and the threads that it used."""
 
+from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -7,8 +8,7 @@ import numpy as np
 
 from ...base.arrays import Array
 from .. import thresholds
-from ..binary.functions import WAITING
-from .contents import Samples
+from .contents import Samples, Wait
 
 Part = TypeVar("Part", bound=Hashable)
 
@@ -20,46 +20,85 @@ class Times(NamedTuple):
     imbalance: float  # the team's whole time over the time that it worked
     samples: int
     ticks: float  # threads are sampled together, so these are what `seconds` rests on
+    asleep_seconds: float = 0  # which `seconds` includes
+    looks: int = 0  # at which it was asleep
 
 
-def times_by_part(samples: Samples, parts: Sequence[Part], seconds: float) -> dict[Part, Times]:
-    """`parts` says which part each site belongs to, and `seconds` is the run's length.
+class Timeline:
+    """Each moment is shared among the threads that were working in it, so shares add up to the run.
 
-    Each moment is shared among the threads that were working in it, so shares add up to the run.
-    Waiting gets only the moments in which no thread worked."""
-    if not samples.site:
-        return {}
-    distinct = list(dict.fromkeys(parts))
-    numbers: dict[Hashable, int] = {part: number for number, part in enumerate(distinct)}
-    owner = np.array([numbers[part] for part in parts])[samples.site]
-    cpu = np.array(samples.cpu_microseconds) / 1e6
-    end = np.array(samples.end_microseconds) / 1e6
-    threads = np.array(samples.thread)
-    working = owner != numbers.get(WAITING, -1)
-    elapsed = np.zeros(len(owner))
-    elapsed[working] = _shared_lengths(end[working] - cpu[working], end[working])
-    preempted_share = samples.preempted_seconds / float(cpu.sum())
-    tick = float(np.median(cpu))
-    order = np.argsort(owner, kind="stable")
-    found = {}
-    for own in np.split(order, np.flatnonzero(np.diff(owner[order])) + 1):
-        part = distinct[owner[own[0]]]
-        own_cpu = float(cpu[own].sum())
-        if part == WAITING:
-            team = 1
-            own_elapsed = max(0.0, float(_shared_lengths(end - cpu, end).sum() - elapsed.sum()))
-            took = own_elapsed
-        else:
-            team = _team(threads[own], cpu[own], elapsed[own])
-            own_elapsed = float(elapsed[own].sum())
+    A moment in which none worked goes to a thread that slept, or else to those that spun."""
+
+    def __init__(self, samples: Samples, spins: Sequence[bool], seconds: float) -> None:
+        """`spins` says of each site whether a thread only waits there. `seconds` is the run's."""
+        self._samples = samples
+        self._seconds = seconds
+        self._site = np.array(samples.site, int)
+        self._cpu = np.array(samples.cpu_microseconds) / 1e6
+        self._threads = np.array(samples.thread, int)
+        self._is_spinning = np.array(spins, bool)[self._site]
+        end = np.array(samples.end_microseconds) / 1e6
+        start = end - self._cpu
+        working = ~self._is_spinning
+        self._elapsed = np.zeros(len(end))
+        self._elapsed[working] = _shared_lengths(start[working], end[working])
+        self.working_seconds = float(self._elapsed.sum())
+        self.asleep_seconds = sum(wait.microseconds for wait in samples.waits) / 1e6
+        self.running_seconds = float(_shared_lengths(start, end).sum())
+        awake_seconds = min(self.running_seconds, seconds - self.asleep_seconds)
+        spinning_seconds = max(0, awake_seconds - self.working_seconds)
+        spinning_cpu = self._cpu[self._is_spinning]
+        self._elapsed[self._is_spinning] = spinning_seconds * spinning_cpu / spinning_cpu.sum()
+
+    def seconds_by_site(self) -> list[float]:
+        samples = self._samples
+        seconds = np.bincount(self._site, self._elapsed, len(samples.sites)).astype(float)
+        for wait in samples.waits:
+            seconds[wait.site] += wait.microseconds / 1e6
+        return list((seconds / samples.calls).tolist())
+
+    def times_by(self, parts: Sequence[Part]) -> dict[Part, Times]:
+        """`parts` says which part each site belongs to."""
+        found = self._running_times(parts) if len(self._site) else {}
+        waits = defaultdict[Part, list[Wait]](list)
+        for wait in self._samples.waits:
+            waits[parts[wait.site]].append(wait)
+        for part, own in waits.items():
+            seconds = sum(wait.microseconds for wait in own) / 1e6
+            looks = sum(wait.samples for wait in own)
+            running = found.get(part, Times(0, 0, 1, 1, 0, 0))
+            found[part] = running._replace(
+                seconds=running.seconds + seconds / self._samples.calls,
+                share=running.share + seconds / self._seconds,
+                looks=looks,
+                ticks=running.ticks + looks,
+                asleep_seconds=seconds / self._samples.calls,
+            )
+        return found
+
+    def _running_times(self, parts: Sequence[Part]) -> dict[Part, Times]:
+        distinct = list(dict.fromkeys(parts))
+        numbers = {part: number for number, part in enumerate(distinct)}
+        owner = np.array([numbers[part] for part in parts])[self._site]
+        preempted_share = self._samples.preempted_seconds / float(self._cpu.sum())
+        tick = float(np.median(self._cpu))
+        order = np.argsort(owner, kind="stable")
+        groups = np.split(order, np.flatnonzero(np.diff(owner[order])) + 1)
+        return {distinct[owner[x[0]]]: self._times_of(x, preempted_share, tick) for x in groups}
+
+    def _times_of(self, own: Array, preempted_share: float, tick: float) -> Times:
+        cpu = self._cpu[own]
+        threads = self._threads[own]
+        elapsed = float(self._elapsed[own].sum())
+        team = 1
+        took = elapsed
+        if not self._is_spinning[own[0]]:
+            team = _team(threads, cpu, self._elapsed[own])
             # Beside other work on other threads, its share is less than the time that it took.
-            took = max(own_elapsed, own_cpu / team)
-        preempted = preempted_share * own_cpu
-        imbalance = _imbalance(threads[own], cpu[own], team, took, preempted)
-        found[part] = Times(
-            took / samples.calls, own_elapsed / seconds, team, imbalance, len(own), took / tick
-        )
-    return found
+            took = max(elapsed, float(cpu.sum()) / team)
+        imbalance = _imbalance(threads, cpu, team, took, preempted_share * float(cpu.sum()))
+        seconds = took / self._samples.calls
+        return Times(seconds, elapsed / self._seconds, team, imbalance, len(own), took / tick)
 
 
 def _shared_lengths(start: Array, end: Array) -> Array:

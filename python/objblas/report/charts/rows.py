@@ -8,10 +8,10 @@ from ...base.formatting import counted, rate_text
 from ...base.notices import warn
 from ...base.text import joined
 from ...model.levels import Level
+from ...results.kernel_names import short_names
 from ...results.labels import CONFIGURATION, label, level_names, shape_of
 from ...results.row import Row
 from ...results.scores import by_level
-from ..kernel_names import short_names
 from .colours import VariantColours
 from .panels import Mark, Panel
 from .roofline import RoofLine, Series, chart_panel

@@ -18,10 +18,6 @@ class Line(NamedTuple):
     start: tuple[float, float]
     end: tuple[float, float]
 
-    @property
-    def degrees(self) -> float:
-        return math.degrees(math.atan2(self.end[1] - self.start[1], self.end[0] - self.start[0]))
-
 
 class Points(NamedTuple):
     """One row: it has one rate, and an intensity at each level."""

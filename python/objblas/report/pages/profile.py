@@ -6,22 +6,26 @@ from pathlib import Path
 
 from ...base.formatting import format_bytes
 from ...profiler import thresholds
-from ...results.profile import ProgramProfile
+from ...results.profile import ProgramProfile, PythonReport, RegionReport, SourceText
+from ..text.amounts import amount
+from ..text.call_tree import MISSING_KEY, SHARED_KEY, count_cells, plain_blas_text
 from ..text.findings import evidence_text, remedy_text
 from ..text.profile import (
-    amount,
     gain_text,
     obstacle_name,
     python_cells,
     region_cells,
+    shows_rate,
     summary,
     tune_introduction,
     tune_line,
 )
+from .flame_graph import flames_of
 from .linked_roofline import linked_roofline
 from .rendering import render
 
 _MOST_SUGGESTED = 5
+_BLANK = ("-", "no count", "asleep")
 _WORTH_SUGGESTING = 1.02
 _LEAST_ARITHMETIC = 1e-3  # flops a byte at L1; a stray flop would only stretch the axes
 
@@ -37,7 +41,7 @@ def profile_page(profile: ProgramProfile) -> str:
     drawn = {
         n: x.row
         for x, n in numbers.items()
-        if x.is_users and x.row.gflops and (x.row.oi_l1 or 0) > _LEAST_ARITHMETIC
+        if x.is_users and shows_rate(x) and x.row.gflops and (x.row.oi_l1 or 0) > _LEAST_ARITHMETIC
     }
     script = Path(__file__).with_name("templates").joinpath("profile.js").read_text()
     return render(
@@ -48,13 +52,18 @@ def profile_page(profile: ProgramProfile) -> str:
         tune_line=tune_line,
         evidence_text=evidence_text,
         remedy_text=remedy_text,
-        python_cells=python_cells,
         summary=summary(profile, profile.regions),
         suggestions=suggestions,
         tone=_tone(profile),
         why_no_advice=_why_no_advice(profile),
         roofline=linked_roofline(drawn),
+        flames=flames_of(profile.call_tree, profile.seconds) if profile.call_tree else [],
+        counts_key=f"{SHARED_KEY} {MISSING_KEY}",
+        count_cells=count_cells,
+        plain_blas_text=plain_blas_text,
         cells=region_cells,
+        sortable_cells=_sortable_cells,
+        source_lines=_source_lines,
         obstacle_name=obstacle_name,
         amount=amount,
         format_bytes=format_bytes,
@@ -62,6 +71,27 @@ def profile_page(profile: ProgramProfile) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _sortable_cells(region: RegionReport) -> list[tuple[str, float | None]]:
+    """Each cell's text, and the number that it shows."""
+    row = region.row
+    rates = (row.gflops, None, row.percent_of_level)
+    if isinstance(region, PythonReport):
+        texts = python_cells(region)
+        values = [region.share, region.share * region.interpreter_share, row.threads, *rates]
+    else:
+        texts = region_cells(region)
+        width = 0 if "scalar" in texts else row.vector_bits
+        values = [region.share, row.threads, row.trips, width, *rates]
+    return [(text, None if text in _BLANK else value) for text, value in zip(texts, values)]
+
+
+def _source_lines(region: RegionReport) -> list[SourceText]:
+    """Without the indentation that they all have."""
+    texts = [line.text.rstrip().expandtabs(4) for line in region.source]
+    indent = min((len(text) - len(text.lstrip()) for text in texts if text), default=0)
+    return [line._replace(text=text[indent:]) for line, text in zip(region.source, texts)]
 
 
 def _why_no_advice(profile: ProgramProfile) -> str | None:

@@ -8,9 +8,9 @@ from typing import Any
 from ...base.formatting import figure, format_bytes, format_seconds, percent
 from ...base.text import paragraph, table
 from ...model.levels import Level
+from ...results.kernel_names import short_names
 from ...results.labels import bound_name, level_names, marked
 from ...results.row import Row
-from ..kernel_names import short_names
 
 
 def launches_text(rows: Sequence[Row]) -> str:

@@ -8,7 +8,8 @@ from ...base.text import paragraph, table
 from ...results.compare.loops import LoopChange
 from ...results.labels import marked
 from ...results.profile import ProgramProfile
-from .profile import amount, obstacle_name
+from .amounts import amount
+from .profile import obstacle_name
 
 HEADINGS = (
     "Loop or function",

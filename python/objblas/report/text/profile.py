@@ -12,11 +12,15 @@ from ...results.findings import Finding, Obstacle
 from ...results.labels import marked, own_roof
 from ...results.profile import ProgramProfile, PythonReport, RegionReport, TuneCommand
 from ...results.row import Row
+from .amounts import amount
+from .call_tree import call_tree_sections, library_sections
 from .findings import evidence_text, remedy_text
 
 _LONGEST_NAME = 60
 _MOST_ADVISED = 6
 _LEAST_CALL = 0.05
+_MOSTLY_ASLEEP = 0.9  # of a row's time, beside which its rate would mean nothing
+_WORTH_A_MENTION = 0.01  # of the time, in stacks that break off
 _WORTH_A_ROW = 0.003  # of the time
 _WORTH_A_LINE = 0.01
 _MOST_LINES = 4
@@ -72,6 +76,7 @@ def profile_text(profile: ProgramProfile, top: int, arguments: Sequence[str] = (
     sections += _traffic_table(_HEADINGS[0], [region for region in shown if region.is_users])
     rough = any(is_rough(x.row) for x in (*python, *shown))
     sections.append(paragraph(joined(" ", _KEY, rough and _ROUGH_KEY)))
+    sections += [*call_tree_sections(profile), *library_sections(profile)]
     if profile.findings:
         sections.append(bullets("The whole program", (advice(x, None) for x in profile.findings)))
     sections += _advice_on(shown, {finding.obstacle for finding in profile.findings})
@@ -103,7 +108,7 @@ def tune_line(command: TuneCommand, arguments: Sequence[str] = ()) -> str:
 
 
 def _worth_rows(regions: list[Report]) -> list[Report]:
-    return [x for x in regions if (x.row.time_share or 0) >= _WORTH_A_ROW] or regions
+    return [x for x in regions if x.share >= _WORTH_A_ROW] or regions
 
 
 def _traffic_table(heading: str, regions: Sequence[RegionReport]) -> list[str]:
@@ -120,7 +125,9 @@ def _advice_on(regions: Sequence[RegionReport], covered: Collection[str]) -> Ite
         findings = [each for each in region.findings if each.obstacle not in covered]
         if findings and region.share >= thresholds.SHARE_WORTH_ADVICE:
             location = region.short_location and f"({region.short_location})"
-            name = joined(" ", shortened(region.row.kernel, _LONGEST_NAME), location)
+            name = joined(
+                " ", shortened(region.label or region.row.kernel, _LONGEST_NAME), location
+            )
             yield bullets(paragraph(name), (advice(x, region) for x in findings))
 
 
@@ -128,7 +135,7 @@ def _python_table(profile: ProgramProfile, functions: Sequence[PythonReport]) ->
     lines = []
     for function in functions:
         lines.append((function.name, *python_cells(function)))
-        hot = (x for x in function.lines if (x.row.time_share or 0) >= _WORTH_A_LINE)
+        hot = (x for x in function.lines if x.share >= _WORTH_A_LINE)
         for line in islice(hot, _MOST_LINES):
             text = line.source[0].text.strip() if line.source else ""
             name = joined(": ", f"  {line.short_location.rpartition(':')[2]}", text)
@@ -141,15 +148,18 @@ def _python_table(profile: ProgramProfile, functions: Sequence[PythonReport]) ->
 def python_cells(own: PythonReport) -> tuple[str, ...]:
     """Under the headings after the first."""
     time, threads, _, _, *rates = region_cells(own)
-    return time, f"{own.interpreter_share * (own.row.time_share or 0):.1%}", threads, *rates
+    return time, f"{own.interpreter_share * own.share:.1%}", threads, *rates
 
 
 def summary(profile: ProgramProfile, shown: Sequence[RegionReport]) -> str:
     idle = 1 - profile.sampled_share
-    others = profile.sampled_share - sum(region.row.time_share or 0 for region in shown)
+    others = profile.sampled_share - sum(region.share for region in shown)
     if shown and isinstance(shown[0], PythonReport):
         others -= sum(profile.overheads.values())
-    doing = "waiting for a CPU" if profile.preempted_share > idle / 2 else "starting, or asleep"
+    doing = "starting, or not seen" if profile.call_tree else "starting, or asleep"
+    if profile.preempted_share > idle / 2:
+        doing = "waiting for a CPU"
+    broken = profile.call_tree.broken_seconds / profile.seconds if profile.call_tree else 0
     uncounted = 0 if profile.counted_share is None else 1 - profile.counted_share
     return joined(
         "; ",
@@ -157,6 +167,7 @@ def summary(profile: ProgramProfile, shown: Sequence[RegionReport]) -> str:
         others >= 0.005 and f"{others:.0%} is in rows not shown",
         0.05 <= idle < 1 and f"for {idle:.0%} it was {doing}",
         uncounted >= 0.05 and f"{uncounted:.0%} of its code's time is not counted",
+        broken >= _WORTH_A_MENTION and f"{broken:.0%} is in stacks that break off",
     )
 
 
@@ -184,6 +195,12 @@ def obstacle_name(row: Row) -> str:
     return "unexplained" if row.obstacle == Obstacle.UNEXPLAINED else row.obstacle or ""
 
 
+def shows_rate(region: RegionReport) -> bool:
+    """With few samples, a rate would be mostly chance."""
+    has_samples = (region.row.reps or 0) >= thresholds.SAMPLES_FOR_A_RATE
+    return has_samples and region.row.flops is not None and region.asleep_share <= _MOSTLY_ASLEEP
+
+
 def is_rough(row: Row) -> bool:
     return bool(row.seconds and row.doubt)
 
@@ -202,23 +219,23 @@ def region_cells(region: RegionReport) -> tuple[str, ...]:
         if (row.vector_share or 0) < thresholds.VECTORISED_SHARE
         else str(row.vector_bits)
     )
+    if region.asleep_share > _MOSTLY_ASLEEP:
+        return time, "-", "-", "-", "asleep", "-", "-"
     if row.flops is None:
         rate = "no count"
-    elif (row.reps or 0) < thresholds.SAMPLES_FOR_A_RATE:
+    elif not shows_rate(region):
         return time, str(row.threads or "-"), trips, width, "-", "-", "-"
     return time, str(row.threads or "-"), trips, width, rate, own_roof(row) or "-", share
-
-
-def amount(count: float | None) -> str:
-    return "-" if count is None else format_bytes(count).removesuffix("B").replace(" ", "")
 
 
 def _lines(region: RegionReport) -> Iterator[tuple[str, ...]]:
     yield region.name, *region_cells(region)
     for name, share in region.calls.items():
         if share >= _LEAST_CALL:
-            time = f"{share * (region.row.time_share or 0):.1%}"
-            yield f"  of which {shortened(name, 30)}", time, *[""] * 6
+            location = region.call_locations.get(name, "")
+            line = location != region.row.location and location.rpartition(":")[2]
+            label = joined(" ", f"  of which {shortened(name, 30)}", line and f"(line {line})")
+            yield label, f"{share * region.share:.1%}", *[""] * 6
 
 
 def _traffic(region: RegionReport) -> tuple[str, ...]:

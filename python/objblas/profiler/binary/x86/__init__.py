@@ -1,14 +1,17 @@
 """x86-64, as an `InstructionSet` of instruction_sets.py."""
 
-from .imports import import_slot
+from .calls import call_target, constant_argument, import_slot, jumps_out
 from .operations import decode_operations
 from .work import ends_with_system_call, has_arithmetic, has_fused_arithmetic, work_of
 
 __all__ = [
+    "call_target",
+    "constant_argument",
     "decode_operations",
     "ends_with_system_call",
     "has_arithmetic",
     "has_fused_arithmetic",
     "import_slot",
+    "jumps_out",
     "work_of",
 ]

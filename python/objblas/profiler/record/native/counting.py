@@ -1,6 +1,6 @@
 """The native counter's run: make a plan, run the program with it, and read the tallies."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from ....host.topology import Topology
@@ -13,12 +13,13 @@ from ...binary.tallies import TallyAllocator
 from ..catalog import Catalog
 from ..counted_run import CountedRun, CountingError
 from ..forked_calls import ForkedCalls
+from ..phases import PhaseCode
 from ..preloading import run_preloaded
 from ..python.notes import PythonNotes
 from .caches import SimulatedCaches, simulated_caches
 from .gathering import TallyReader, blocks_in_files, blocks_made_at_run_time
 from .generated import serving_requests
-from .hot_functions import hot_functions, with_arithmetic
+from .hot_functions import HotFunction, hot_functions, with_arithmetic
 from .planning import FilePlan, choose_functions, plan_bytes
 
 Launch = Callable[[str, Mapping[str, str]], ExitStatus]  # takes a library, and settings
@@ -45,9 +46,32 @@ class NativeCounter:
             )
 
         program = binary_at(str(find_program(run.run.command[0]).resolve()))
-        plans = choose_functions(hot_functions(catalog), program)
+        plans = choose_functions([*_around_phase(run.phase), *hot_functions(catalog)], program)
         caches = simulated_caches(run.topology, run.threads)
-        return _count(plans, launch, run.runner.folder, caches, catalog)
+        return _count(plans, launch, run.runner.folder, caches, catalog, phase=run.phase)
+
+
+def _around_phase(phase: PhaseCode | None) -> Iterator[HotFunction]:
+    """The functions in which a thread enters it or leaves it."""
+    if not phase:
+        return
+    entries = ((path, start) for path, starts in phase.entries.items() for start in starts)
+    for path, start in (*entries, *sorted(phase.callers)):
+        binary = binary_at(path)
+        if binary and not binary.is_generated:
+            yield HotFunction(binary, start)
+
+
+def _check_entries(phase: PhaseCode, plans: Sequence[FilePlan]) -> None:
+    """A library's function is entered where it is called, and so needs no probe of its own."""
+    instrumented = {plan.binary.path: plan.blocks for plan in plans}
+    entries = ((path, start) for path, starts in phase.entries.items() for start in starts)
+    has_entry = any(start in instrumented.get(path, ()) for path, start in entries)
+    if not (has_entry or phase.python_functions or any(phase.ranges.values())):
+        raise CountingError(
+            "that function cannot be instrumented, so its calls cannot be counted apart. Name one"
+            " that calls it"
+        )
 
 
 def count_calls(calls: ForkedCalls, topology: Topology, team: int, catalog: Catalog) -> ExitStatus:
@@ -73,19 +97,24 @@ def _count(
     caches: SimulatedCaches,
     catalog: Catalog,
     calls: int | None = None,
+    phase: PhaseCode | None = None,
 ) -> ExitStatus:
     """`calls` is how often a Python function is called, where that is the whole program."""
     recording = catalog.recording
     folder = runs_folder / "counts"
     folder.mkdir()
     notes = PythonNotes(runs_folder)
-    lines = notes.choose_contexts(recording)
-    tallies = TallyAllocator(contexts=1 + len(lines))
-    objects = [(plan, plan.instrument(tallies)) for plan in plans]
+    lines = notes.choose_contexts(recording, phase.python_functions if phase else ())
+    tallies = TallyAllocator(contexts=1 + len(lines) + bool(phase))
+    objects = [(plan, plan.instrument(tallies, phase)) for plan in plans]
     objects = [(plan, data) for plan, data in objects if data]
+    if phase:
+        _check_entries(phase, plans)
     generates = bool(calls or (lines and any(file.is_generated for file in recording.files)))
     room = 1 << TALLY_BITS if generates else tallies.size
-    plan = plan_bytes([data for _, data in objects], room, tallies.contexts, generates, caches)
+    plan = plan_bytes(
+        [data for _, data in objects], room, tallies.contexts, generates, caches, phase
+    )
     (folder / "plan").write_bytes(plan)
 
     settings = {"OBJBLAS_COUNTS": str(folder), **(notes.environment() if lines else {})}
@@ -99,7 +128,7 @@ def _count(
         )
 
     blocks = [*blocks_in_files(plans), *blocks_made_at_run_time(generated, notes, catalog)]
-    TallyReader(files, tallies.size, room, blocks, calls or 1).add_counts(lines, catalog)
+    TallyReader(files, tallies.size, room, blocks, calls or 1).add_counts(lines, catalog, phase)
     _note_failures(folder, [plan for plan, _ in objects], catalog)
     for each in plans:
         _note_refusals(each, catalog)

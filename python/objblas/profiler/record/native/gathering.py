@@ -10,6 +10,7 @@ from ...binary.instruction_sets import X86_64
 from ...binary.tallies import BlockTallies
 from ...recording.contents import Executed, PythonLine
 from ..catalog import Catalog
+from ..phases import PhaseCode
 from ..python.notes import PythonNotes
 from .generated import GeneratedCode
 from .planning import FilePlan
@@ -61,11 +62,13 @@ class TallyReader(NamedTuple):
     blocks: Sequence[LocatedBlock]  # in the order of their tallies
     calls: int  # the recording gets the work of one
 
-    def add_counts(self, lines: Sequence[PythonLine], catalog: Catalog) -> None:
-        """`lines` are the contexts from 1 on."""
+    def add_counts(
+        self, lines: Sequence[PythonLine], catalog: Catalog, phase: PhaseCode | None
+    ) -> None:
+        """`lines` are the contexts from 1 on. With a phase, one more has the rest of its work."""
         whole = SummedTallies(self.size)
         starts = [block.tallies.tally_index for block in self.blocks]
-        whole.add_files(self.files, 0, self.room)
+        whole.add_files(self.files, len(lines) + 1 if phase else 0, self.room)
         for context, line in enumerate(lines, 1):
             own = SummedTallies(self.size)
             own.add_files(self.files, context, self.room)
@@ -77,6 +80,22 @@ class TallyReader(NamedTuple):
             )
         for number, executed in self._by_function(whole, starts, catalog).items():
             catalog.recording.functions[number].executed = executed
+        if phase and any(phase.ranges.values()):
+            self._add_inlined_code(phase, starts, catalog)
+
+    def _add_inlined_code(self, phase: PhaseCode, starts: Sequence[int], catalog: Catalog) -> None:
+        """Where a phase was inlined, only its calls enter it. Its own code is known by address."""
+        recording = catalog.recording
+        outside = SummedTallies(self.size)
+        outside.add_files(self.files, 0, self.room)
+        for number, executed in self._by_function(outside, starts, catalog).items():
+            function = recording.functions[number]
+            ranges = phase.ranges[recording.files[function.file].path]
+            counts = {each.address: each for each in function.executed}
+            for each in (x for x in executed if any(a <= x.address < b for a, b in ranges)):
+                earlier = counts.get(each.address)
+                counts[each.address] = each.plus(earlier) if earlier else each
+            function.executed = sorted(counts.values())
 
     def _by_function(
         self, tallies: SummedTallies, starts: Sequence[int], catalog: Catalog

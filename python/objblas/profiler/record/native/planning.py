@@ -14,7 +14,9 @@ from ...binary.x86.instrumenting import (
     CannotInstrumentError,
     decode_function,
     instrument_file,
+    mark_phase,
 )
+from ..phases import PhaseCode
 from .caches import SimulatedCaches
 from .hot_functions import HotFunction
 
@@ -67,10 +69,14 @@ class FilePlan:
     def refuse_all(self, reason: str) -> None:
         self.refusals = [Refusal(0, 2**63, reason)]
 
-    def instrument(self, tallies: TallyAllocator) -> bytes:
+    def instrument(self, tallies: TallyAllocator, phase: PhaseCode | None) -> bytes:
         """Its part of the plan, which is empty if none of its functions can be instrumented."""
         if not self.bodies:
             return b""
+        if phase:
+            path = self.binary.path
+            for body in self.bodies.values():
+                mark_phase(body, self.binary, phase.entries[path], phase.ranges[path])
         instrumented = instrument_file(self.binary, self.bodies.values(), tallies)
         self.blocks = instrumented.blocks
         self.refusals += [Refusal(x.start, x.end, reason) for x, reason in instrumented.refusals]
@@ -109,6 +115,7 @@ def plan_bytes(
     contexts: int,
     follows_generated_code: bool,
     caches: SimulatedCaches,
+    phase: PhaseCode | None,
 ) -> bytes:
     """csrc/counter/layout.h has its structure."""
     head = packed(
@@ -116,6 +123,8 @@ def plan_bytes(
         objects=len(objects),
         tallies=tallies,
         contexts=contexts,
+        phase_context=contexts - 1 if phase else 0,
+        has_workers=phase.has_workers if phase else True,
         follows_generated_code=follows_generated_code,
         sets=[sets for sets, _ in caches.shapes],
         ways=[ways for _, ways in caches.shapes],

@@ -4,12 +4,14 @@ import ast
 import re
 import shutil
 import zlib
+from collections.abc import Container
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from ....base.system_files import text_or_nothing
+from ....launch.layouts import constant
 from ...binary.elf import binary_at
 from ...binary.functions import NUMBA
 from ...recording.contents import PythonFunction, PythonLine, Recording
@@ -43,7 +45,9 @@ class PythonNotes:
         """Those of numba, the newest first."""
         return [mapping for owner, mapping in reversed(self._objects) if owner == process]
 
-    def choose_contexts(self, recording: Recording) -> list[PythonLine]:
+    def choose_contexts(
+        self, recording: Recording, phase: Container[PythonFunction]
+    ) -> list[PythonLine]:
         """The lines whose work the counted run keeps apart, as its contexts from 1 on.
 
         Line 0 of a function stands for all its others, so those come first."""
@@ -53,7 +57,8 @@ class PythonNotes:
         chosen = [lines[number] for number in order[:_MOST_CONTEXTS]]
         contexts: dict[tuple[str, str, int], dict[int, int]] = {}
         for context, line in enumerate(chosen, 1):
-            contexts.setdefault((*line.function,), {})[line.number] = context
+            flag = 1 << constant("PHASE_LINE_BIT") if line.function in phase else 0
+            contexts.setdefault((*line.function,), {})[line.number] = context | flag
         (self.folder / "contexts").write_text(ascii(contexts))
         return chosen
 

@@ -2,6 +2,7 @@
 
 from .bodies import Body, CannotInstrumentError, decode_function, decode_generated
 from .objects import InstrumentedObject, instrument_file, instrument_generated
+from .phases import mark_phase
 
 __all__ = [
     "Body",
@@ -11,4 +12,5 @@ __all__ = [
     "decode_generated",
     "instrument_file",
     "instrument_generated",
+    "mark_phase",
 ]

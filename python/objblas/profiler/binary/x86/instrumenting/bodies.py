@@ -45,6 +45,10 @@ class Body:
     relative_fields: dict[int, int] = field(default_factory=dict)
     leaders: set[int] = field(default_factory=set)  # where its basic blocks start
     jumps_out: set[int] = field(default_factory=set)  # to its cold part, or as a tail call
+    # The instructions before which a thread enters the phase, each with the bytes that it then
+    # pushes; and those before which it may have left.
+    phase_entries: dict[int, int] = field(default_factory=dict)
+    phase_exits: set[int] = field(default_factory=set)
     has_frame_pointer: bool = False
     is_generated: bool = False  # made at run time, so its original is never run or rewritten
 

@@ -48,6 +48,11 @@ _SAVE_FLAGS = (
 )
 _RESTORE_FLAGS = b"\x58\x04\x7f\x9e\x58"  # pop rax; add al, 127; sahf; pop rax
 _COUNT = b"\x65\x48\xff\x04\x25"  # inc qword gs:[...]
+# cmp rsp, gs:[...]
+_COMPARE_PHASE_LIMIT = b"\x65\x48\x3b\x24\x25" + struct.pack(
+    "<i", offset_of("thread", "phase_limit")
+)
+_JUMP_IF_NOT_BELOW = b"\x0f\x83"
 
 
 class ProbeWriter:
@@ -86,6 +91,20 @@ class ProbeWriter:
             out.add(pop(scratch) if saves_scratch else b"")
             out.add(_RESTORE_FLAGS if saves_flags else b"", move_stack(RED_ZONE))
 
+    def write_phase_entry(self, pushed_bytes: int) -> None:
+        """Both probes of a phase see the stack pointer lower by the same amount."""
+        out = self._out
+        below = load_address(Register.RAX, (Register.RSP, Register.NONE, 1, -pushed_bytes))
+        out.add(move_stack(-RED_ZONE), _SAVE_FLAGS, below, push(Register.RAX))
+        out.call("enter_phase")
+        out.add(_RESTORE_FLAGS, move_stack(RED_ZONE))
+
+    def write_phase_exit(self) -> None:
+        out = self._out
+        out.add(move_stack(-RED_ZONE), _SAVE_FLAGS, _COMPARE_PHASE_LIMIT)
+        self._detour("leave_phase", b"", b"", RED_ZONE, _JUMP_IF_NOT_BELOW)
+        out.add(_RESTORE_FLAGS, move_stack(RED_ZONE))
+
     def write_detours(self) -> None:
         """The calls to the simulator, which stand aside since few accesses reach them."""
         for start, back, arguments, routine, after in self._detours:
@@ -103,11 +122,18 @@ class ProbeWriter:
         described = _access(access.stream, access.kind, access.size)
         self._detour("access", load, push(scratch) + described, depth)
 
-    def _detour(self, routine: str, before: bytes, arguments: bytes, depth: int) -> None:
-        """It is taken if the last test found a difference."""
+    def _detour(
+        self,
+        routine: str,
+        before: bytes,
+        arguments: bytes,
+        depth: int,
+        jump: bytes = JUMP_IF_NOT_ZERO,
+    ) -> None:
+        """It is usually taken if the last test found a difference."""
         start = object()
         back = object()
-        self._out.branch(JUMP_IF_NOT_ZERO, start)
+        self._out.branch(jump, start)
         self._out.mark(back)
         down, up = (b"", b"") if depth else (move_stack(-RED_ZONE), move_stack(RED_ZONE))
         self._detours.append((start, back, before + down + arguments, routine, up))

@@ -37,8 +37,7 @@ def write_instrumented(
         found.append(plan.tallies)
         for instruction in block:
             out.mark(instruction.ip)
-            if batch := plan.batches.get(instruction.ip):
-                probes.write(batch, _flags_are_read(body, order, order[instruction.ip]))
+            _write_probes(instruction, body, plan, probes, order)
             if instruction.ip in kept_calls:
                 out.add_relative(JUMP + bytes(4), 1, instruction.ip)
             elif body.is_generated and instruction.flow_control in CALLS:
@@ -48,6 +47,25 @@ def write_instrumented(
     out.branch(JUMP, body.end)  # hand-written code may run on into the next function
     probes.write_detours()
     return found
+
+
+def _write_probes(
+    instruction: Any, body: Body, plan: BlockPlan, probes: ProbeWriter, order: dict[int, int]
+) -> None:
+    """A return still belongs to the phase that it ends."""
+    address = instruction.ip
+    is_return = instruction.flow_control == FlowControl.RETURN
+    is_after_call = body.instructions[order[address] - 1].flow_control in CALLS
+    if address in body.phase_exits and is_after_call:
+        probes.write_phase_exit()
+    if address == body.start and address in body.phase_entries:
+        probes.write_phase_entry(body.phase_entries[address])
+    if batch := plan.batches.get(address):
+        probes.write(batch, _flags_are_read(body, order, order[address]))
+    if address != body.start and address in body.phase_entries:
+        probes.write_phase_entry(body.phase_entries[address])
+    if address in body.phase_exits and is_return:
+        probes.write_phase_exit()
 
 
 def _flags_are_read(body: Body, order: dict[int, int], first: int) -> bool:

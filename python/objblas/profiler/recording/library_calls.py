@@ -1,0 +1,95 @@
+"""Which call of the user's a sample in a library belongs to."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..binary.functions import is_interpreter, only_waits
+from ..binary.libraries import (
+    is_installed,
+    is_library_entry_point,
+    is_numerical_library,
+    is_openmp_runtime,
+    is_system_library,
+)
+from .contents import Frame, RecordedFile, Recording, Site
+
+
+class LibraryCall(NamedTuple):
+    symbol: str | None  # that was called
+    entry: int  # the library's outermost function
+    function: int  # that made the call
+    return_address: int
+
+
+def is_known_library(file: RecordedFile) -> bool:
+    """A numerical one is the user's own if it has debug information, and is not installed."""
+    is_being_developed = file.has_debug_info and not is_installed(file.path)
+    if is_numerical_library(file.name) and not is_being_developed:
+        return True
+    return is_system_library(file.name) or is_openmp_runtime(file.name)
+
+
+class LibraryCalls:
+    """Code is a library's if its file is a known one; or if it has no lines, and the call that led
+    to it from another file has."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        files = [recording.files[function.file] for function in recording.functions]
+        self._files = files
+        self._is_known = [is_known_library(file) for file in files]
+        self._is_interpreter = [is_interpreter(file.name) for file in files]
+        self._has_any_lines = any(function.lines for function in recording.functions)
+        self._found: dict[tuple[int, int], LibraryCall | None] = {}
+
+    def call_of(self, site: Site) -> LibraryCall | None:
+        key = site.function, site.caller
+        if key not in self._found:
+            self._found[key] = self._call_with_lines(site) or self._call_of_known_library(site)
+        return self._found[key]
+
+    def _calls(self, site: Site) -> Iterator[LibraryCall]:
+        """From the innermost, as far as they are native ones of this process."""
+        callee = site.function
+        for frame in self._recording.samples.callers_of(site):
+            if frame.function is None:
+                return
+            yield self._call(frame, frame.function, callee)
+            callee = frame.function
+
+    def _call(self, frame: Frame, caller: int, callee: int) -> LibraryCall:
+        functions = self._recording.functions
+        symbol = functions[caller].imports.get(frame.return_address) or functions[callee].symbol
+        return LibraryCall(symbol, callee, caller, frame.return_address)
+
+    def _call_of_known_library(self, site: Site) -> LibraryCall | None:
+        if not self._is_known[site.function]:
+            return None
+        calls = (call for call in self._calls(site) if not self._is_known[call.function])
+        call = next(calls, None)
+        return call if call and not self._is_dispatcher(call.entry, site) else None
+
+    def _call_with_lines(self, site: Site) -> LibraryCall | None:
+        if not self._has_any_lines or self._has_lines(site.function):
+            return None
+        for call in self._calls(site):
+            if self._is_interpreter[call.entry] or self._is_interpreter[call.function]:
+                return None
+            if self._has_lines(call.function):
+                is_linked_in = self._files[call.entry].is_program
+                is_library = not is_linked_in or is_library_entry_point(call.symbol or "")
+                return call if is_library and not self._is_dispatcher(call.entry, site) else None
+            if self._files[call.entry].is_program and not self._files[call.function].is_program:
+                return None  # the library calls the program back
+        return None
+
+    def _has_lines(self, number: int) -> bool:
+        file = self._files[number]
+        if file.is_program or file.is_generated:
+            return file.is_generated or bool(self._recording.functions[number].lines)
+        return file.has_debug_info and not self._is_known[number]
+
+    def _is_dispatcher(self, entry: int, site: Site) -> bool:
+        """A runtime only passes on work that is not its own. A thread may sleep in it, though."""
+        function = self._recording.functions[entry]
+        return only_waits(self._files[entry].name, function.symbol) and not site.is_asleep
