@@ -39,6 +39,7 @@ static void print_files(void) {
     BEGIN(journal_entry);
     FIELD(journal_entry, kind);
     FIELD(journal_entry, mode);
+    FIELD(journal_entry, has_other_names);
     FIELD(journal_entry, device);
     FIELD(journal_entry, inode);
     FIELD(journal_entry, size);

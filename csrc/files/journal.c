@@ -31,6 +31,7 @@ void add_to_journal(enum entry_kind kind, const struct stat *status, const char 
     const struct journal_entry head = {
         .kind = kind,
         .mode = status->st_mode,
+        .has_other_names = status->st_nlink > 1,
         .device = status->st_dev,
         .inode = status->st_ino,
         .size = status->st_size,

@@ -23,7 +23,8 @@ enum { JOURNAL_WINDOW = 1 << 17 };
 /* Its path and its data follow, and then padding to a multiple of 8 bytes. */
 struct journal_entry {
     uint32_t kind;
-    uint32_t mode;
+    uint16_t mode;
+    uint16_t has_other_names;
     uint64_t device;
     uint64_t inode;
     uint64_t size;

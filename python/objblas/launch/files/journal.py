@@ -34,6 +34,7 @@ class Entry(NamedTuple):
     modified: int  # in nanoseconds
     path: str
     data: bytes
+    has_other_names: bool = False  # that are hard links
 
 
 def read_journal(folder: Path) -> Iterator[Entry]:
@@ -62,5 +63,6 @@ def _entries_in(window: bytes) -> Iterator[Entry]:
             head["modified"],
             os.fsdecode(window[path_start:data_start]),
             window[data_start:end],
+            bool(head["has_other_names"]),
         )
         offset = end + -end % 8

@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -35,18 +34,8 @@ def show_starting_files(kept_folder: Path, layer: Layer) -> None:
 def _check_hard_links(history: History, state: RunState) -> None:
     """Files are restored by name. Under another name, a repeat would read the changed contents."""
     changed = {*history.kept, *history.emptied, *history.written}
-    files = {path: x for path, x in history.originals.items() if stat.S_ISREG(x.mode)}
-    first_names = Counter(entry.inode for entry in files.values())
-    known_names = Counter[tuple[int, int]]()
-    all_names = {}
-    for path in history.paths:
-        with suppress(OSError):
-            status = Path(path).lstat()
-            known_names[status.st_dev, status.st_ino] += 1
-            all_names[status.st_dev, status.st_ino] = status.st_nlink
-    for path, entry in files.items():
-        has_unknown_name = all_names.get(entry.inode, 0) > known_names[entry.inode]
-        is_linked = has_unknown_name or first_names[entry.inode] > 1
+    for path, entry in history.originals.items():
+        is_linked = stat.S_ISREG(entry.mode) and entry.has_other_names
         if is_linked and entry.inode in changed and state.was_read(*entry.inode):
             raise UnprotectedError(f"it reads and changes {path}, which has another hard link")
 
