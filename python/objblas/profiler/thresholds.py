@@ -57,6 +57,10 @@ SHARE_FOR_LOOPS = 0.002
 LARGEST_FUNCTION_BYTES = 200_000
 # Of a machine loop's work, which its source loop must hold. Stray lines come from moved code.
 LOOPS_WORK = 0.8
+# Estimates of a loop's trips that differ by less are taken for the same.
+TRIPS_AGREEMENT = 0.03
+# Of those estimates. With no more in agreement, the trips are in doubt and are not shown.
+AGREEING_SHARE = 0.5
 # Instructions in one iteration. Following more would take seconds.
 LONGEST_PATH = 3000
 # Bytes from one iteration's address to the next. A larger step comes from a made-up value.

@@ -13,7 +13,6 @@ from ..binary.functions import (
     source_name,
 )
 from ..binary.libraries import is_standard_header, is_system_library
-from ..binary.source import UNNAMED_REGION
 from ..recording.contents import ROOT, Frame, Site
 from ..recording.index import RecordingIndex
 from ..recording.library_calls import is_known_library
@@ -57,7 +56,7 @@ class FrameNames:
             symbol = inlining.name
             if inlining.written_in:
                 names.append(FrameName("(lambda)"))
-            elif symbol and UNNAMED_REGION not in symbol and not is_shared_by_entries(symbol):
+            elif symbol and not is_shared_by_entries(symbol):
                 name, _ = source_name(symbol, False)
                 is_standard = is_standard_header(inlining.call_file) and not inlining.declared_at[1]
                 names.append(FrameName(name, None, is_standard))

@@ -5,7 +5,7 @@ test usually has the line of the loop's statement, but GCC often gives it a line
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from .. import thresholds
 from ..binary.loops import MachineLoop
@@ -34,17 +34,20 @@ def height_of(loop: MachineLoop) -> int:
 
 
 class LoopMatcher:
-    def __init__(self, paths: SourcePaths, outside: Path, is_outlined: bool) -> None:
+    def __init__(self, paths: SourcePaths, outside: Path, has_openmp: bool) -> None:
         """`outside` are the loops around a parallel region, which its own function lacks."""
         self._paths = paths
         self._outside = outside
-        self._is_outlined = is_outlined
+        self._has_openmp = has_openmp
 
-    def match(self, loop: MachineLoop, around: Path | None) -> Path:
-        """`around` is the match of the machine loop around it. () means that it has no lines."""
+    def match(self, loop: MachineLoop, matches: Mapping[MachineLoop, Path]) -> Path:
+        """`matches` has those of the loops around it. () means that it has no lines."""
+        parent = loop.parent
+        around = matches[parent] if parent else None
+        is_repeated = bool(parent and parent.parent and matches[parent.parent] == around)
         taken = self._outside if around is None else around
-        candidates = [path for path in self._candidates(loop) if _is_free(path, taken)]
-        if around and self._continues(loop, around, candidates):
+        candidates = [path for path in self._candidates(loop) if self._is_free(path, taken)]
+        if around and self._continues(loop, around, candidates, is_repeated):
             return around
         if not candidates:
             return self._without_statement(loop, around or ())
@@ -59,7 +62,7 @@ class LoopMatcher:
         found = [x for x, count in counts.items() if count >= thresholds.LOOPS_WORK * len(work)]
         for address in _tests(loop):
             path = self._paths.path(address)
-            if path and counts[path] and self._is_on_header(address, path[-1]):
+            if path and 2 * counts[path] >= len(work) and self._is_on_header(address, path[-1]):
                 found.append(path)
         return list(dict.fromkeys(found))
 
@@ -67,21 +70,38 @@ class LoopMatcher:
         placed = [each for each in operations_in(loop) if self._paths.line_at(each.address)]
         return [each.address for each in list(filter(does_work, placed)) or placed]
 
-    def _continues(self, loop: MachineLoop, around: Path, candidates: Sequence[Path]) -> bool:
-        """Whether it is the same statement as the loop around it, which hands out its chunks."""
+    def _continues(
+        self, loop: MachineLoop, around: Path, candidates: Sequence[Path], is_repeated: bool
+    ) -> bool:
+        """Whether it is the same statement as the loop around it, which hands out its chunks.
+        `is_repeated` says that the loop around that one is the same statement already."""
         level = around[-1]
         if level.number < 0:
             return False
-        is_tested_there = self._evidence(loop, level) >= _TEST_ON_HEADER
-        if not level.statement.directive or not self._is_outlined:
-            return is_tested_there and not candidates
         assert loop.parent
-        if loop.parent.parent and not is_tested_there:
-            return False
+        is_tested_there = self._evidence(loop, level) >= _TEST_ON_HEADER
+        if not (level.statement.directive and self._has_openmp):
+            return is_tested_there and not candidates
+        if not candidates and level.statement.collapsed > 1:
+            return True
+        if is_repeated:
+            return is_tested_there and not candidates
+        if level.statement.has_chunks and not (
+            candidates and self._has_work_of_its_own(loop.parent)
+        ):
+            return True
         best = max((self._evidence(loop, path[-1]) for path in candidates), default=0)
-        if is_tested_there or best >= _TEST_ON_HEADER:
-            return is_tested_there and best < _TEST_ON_HEADER
-        return height_of(loop) > len(candidates) and not self._has_work_of_its_own(loop.parent)
+        return is_tested_there and best < _TEST_ON_HEADER and height_of(loop) > len(candidates)
+
+    def _is_free(self, path: Path, taken: Path) -> bool:
+        """Whether it lies within those loops. A collapsed nest is one loop."""
+        real = [level for level in taken if level.number >= 0]
+        if path[-1] in real or (len(real) < len(taken) and len(path) <= len(real)):
+            return False
+        shared = next((n for n, level in enumerate(path) if level in real[-1:]), None)
+        if shared is None or not self._has_openmp:
+            return True
+        return len(path) - shared > path[shared].statement.collapsed
 
     def _has_work_of_its_own(self, loop: MachineLoop) -> bool:
         return any(x.work.flops for block in loop.own_blocks() for x in block.operations)
@@ -89,7 +109,7 @@ class LoopMatcher:
     def _score(self, loop: MachineLoop, path: Path, candidates: Sequence[Path]) -> int:
         level = path[-1]
         score = self._evidence(loop, level)
-        if level.statement.directive and self._is_outlined:
+        if level.statement.directive and self._has_openmp:
             return score + _SHARED_AMONG_THREADS
         has_outer_one = any(len(other) < len(path) for other in candidates)
         if has_outer_one and any(self._evidence(x, level) >= score for x in loop.children):
@@ -128,15 +148,6 @@ class LoopMatcher:
             if is_at_header and (around[-1].number < 0 or outer.header_end < outer.last):
                 return around
         return *around, Level(scope, file, LoopStatement(line, line, line))
-
-
-def _is_free(path: Path, taken: Path) -> bool:
-    """Whether it lies within those loops. A collapsed nest is one loop."""
-    real = [level for level in taken if level.number >= 0]
-    if path[-1] in real or (len(real) < len(taken) and len(path) <= len(real)):
-        return False
-    shared = next((n for n, level in enumerate(path) if level in real[-1:]), None)
-    return shared is None or len(path) - shared > path[shared].statement.collapsed
 
 
 def _branches(loop: MachineLoop) -> list[int]:

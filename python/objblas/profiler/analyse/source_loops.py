@@ -7,7 +7,6 @@ from ..binary.functions import is_outlined, is_shared_by_entries, source_name
 from ..binary.instruction_sets import instruction_set
 from ..binary.libraries import is_standard_header
 from ..binary.loops import MachineLoop, find_loops
-from ..binary.source import UNNAMED_REGION
 from ..recording.contents import RecordedFunction, Recording
 from .loop_matching import LoopMatcher, does_work, operations_in
 from .source_paths import Level, Path, Scope, SourcePaths
@@ -39,13 +38,14 @@ class FunctionLoops:
         times = {each.address: each.times for part in parts for each in part.executed}
         loops = find_loops(self.operations, times)
         self.is_outlined = is_outlined(function.symbol or "")
-        matcher = LoopMatcher(self.paths, self._loops_outside(), self.is_outlined)
+        self._has_openmp = self.is_outlined or "-fopenmp " in f"{function.producer} "
+        self.outside = self._loops_outside()
+        matcher = LoopMatcher(self.paths, self.outside, self._has_openmp)
         self.matches: dict[MachineLoop, Path] = {}
         self.origins: dict[MachineLoop, SourceLoop] = {}
         self.owners: dict[int, SourceLoop] = {}  # by an instruction's address
         for loop in loops:
-            around = self.matches[loop.parent] if loop.parent else None
-            self.matches[loop] = matcher.match(loop, around)
+            self.matches[loop] = matcher.match(loop, self.matches)
             self.origins[loop] = self._origin(loop)
             for block in loop.own_blocks():
                 self.owners |= {each.address: self.origins[loop] for each in block.operations}
@@ -58,6 +58,9 @@ class FunctionLoops:
         own = [each for each in locations if self._name_of(each.scope) == function]
         _, file, line = own[-1] if own else locations[0]
         return (file, line) if line else None
+
+    def is_collapsed(self, level: Level) -> bool:
+        return self._has_openmp and level.statement.collapsed > 1
 
     def _loops_outside(self) -> Path:
         """A region's function starts on the line of its directive."""
@@ -72,7 +75,7 @@ class FunctionLoops:
     def _name_of(self, scope: Scope) -> str:
         inlining = None if scope is None else self.paths.inlinings[scope]
         symbol = inlining and (inlining.written_in or inlining.name)
-        if not symbol or UNNAMED_REGION in symbol or is_shared_by_entries(symbol):
+        if not symbol or is_outlined(symbol) or is_shared_by_entries(symbol):
             return self._name
         return source_name(symbol, False)[0]
 

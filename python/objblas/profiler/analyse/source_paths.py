@@ -6,7 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ..binary.libraries import is_standard_header
-from ..binary.source import Inlining, SourceLine
+from ..binary.source import UNNAMED_REGION, Inlining, SourceLine
 from ..recording.contents import RecordedFunction
 from ..recording.statements import LoopStatement
 
@@ -45,6 +45,7 @@ class SourcePaths:
             for function in in_order
             for line in function.lines
         ]
+        self.has_lines = bool(self._lines)
         self._statements = statements
         self._scope_starts, self._scopes = _scope_table(self.inlinings)
         self.locations = cache(self._find_locations)
@@ -62,7 +63,8 @@ class SourcePaths:
         """That inlining and those around it, the outermost first."""
         found: list[int] = []
         while scope is not None:
-            found.insert(0, scope)
+            if UNNAMED_REGION not in self.inlinings[scope].name:  # Clang inlines its own body
+                found.insert(0, scope)
             parent = self.inlinings[scope].parent
             scope = parent if parent is not None and 0 <= parent < scope else None
         return found

@@ -93,8 +93,15 @@ def _new_loop(
     header = max(ways_in, key=ways_in.__getitem__, default=members[0])
     headers = {header}
     exits = [block for block in members if not inside.issuperset(block.successors)]
-    if exits and header not in exits and any(header in x for x in _cycles(members, set(exits))):
-        headers = set(exits)
+    # A copy of the loop's test may never have been the one to end it.
+    tests = {
+        x
+        for x in header.predecessors
+        if x.operations[-1].flow == "branch" and x.successors == [header]
+    }
+    tests = (tests & inside).union(exits)
+    if exits and header not in tests and any(header in x for x in _cycles(members, tests)):
+        headers = tests
         header = max(exits, key=lambda block: block.times)
     is_exact = len(headers) == 1 and all(edge in flows for edge in edges_in)
     return MachineLoop(header, inside, parent, max(1, ways_in.total()), [], is_exact), headers

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ...model.levels import Level
 from .. import thresholds
 from ..analyse.regions import Piece, Region
+from ..analyse.trips import trips_of
 from ..binary.counter_layout import LINE_BYTES
 from ..binary.dataflow import Chain, Dataflow, follow
 from ..binary.loops import MachineLoop
@@ -70,6 +71,7 @@ def traits_of(region: Region, speeds: Speeds) -> LoopTraits:
     piece = region.pieces[versions[main]]
     path = [] if main.children else main.usual_path()
     traits = LoopTraits(
+        trips=trips_of(region),
         iterations=main.header.times,
         unrolled=_iterations_in(path, piece),
         is_innermost=not main.children,
@@ -79,9 +81,6 @@ def traits_of(region: Region, speeds: Speeds) -> LoopTraits:
         starts_overlap=len(path) * main.header.times / main.entries < thresholds.INSTRUCTION_WINDOW,
         outermost_starts=outermost.entries,
     )
-    # Without arithmetic, nothing tells how many elements a vector holds.
-    if any(x.work.flops for x in path) or not any(x.vectors for x in path):
-        traits.trips = _trips(region, traits, path, list(versions))
     can_follow = 0 < len(path) <= thresholds.LONGEST_PATH and not traits.has_calls
     if can_follow and speeds.latency("integer"):
         order = {each.address: index for index, each in enumerate(path)}
@@ -142,25 +141,6 @@ def _iterations_in(path: Sequence[Operation], piece: Piece) -> int:
     lines = (piece.loops.paths.line_at(each.address) for each in (*arithmetic, *moves))
     repeats = Counter((line and line.line, x.kind) for line, x in zip(lines, (*arithmetic, *moves)))
     return lanes * math.gcd(*repeats.values())
-
-
-def _trips(
-    region: Region, traits: LoopTraits, path: Sequence[Operation], versions: Sequence[MachineLoop]
-) -> float:
-    """A remainder starts when its vector loop ends, so of those side by side, one counts."""
-    starts: dict[object, int] = {}
-    for loop in versions:
-        if loop.parent not in versions:
-            starts[loop.parent] = max(starts.get(loop.parent, 0), loop.entries)
-    iterations: float = traits.iterations * traits.unrolled
-    if flops := sum(each.work.flops for each in path):
-        own = sum(
-            x.work.flops * ran.times
-            for piece in region.pieces.values()
-            for x, ran in piece.executed
-        )
-        iterations = iterations if traits.has_branches else own * traits.unrolled / flops
-    return iterations / sum(starts.values())
 
 
 def _waste(

@@ -24,6 +24,9 @@ _SHARED_LOOP = re.compile(
     r"\s*(#\s*pragma\s+|[!c*]\$)omp\s+(parallel\s+)?(for|do|loop)\b", re.IGNORECASE
 )
 _COLLAPSE = re.compile(r"collapse\s*\(\s*(\d+)", re.IGNORECASE)
+_CHUNKS = re.compile(
+    r"schedule\s*\([^)]*?(dynamic|guided|runtime|static\s*,(?!\s*1\s*\)))", re.IGNORECASE
+)
 _DIRECTIVE_LINES = 20  # at most, from a directive to its loop
 
 
@@ -33,6 +36,7 @@ class LoopStatement(NamedTuple):
     last: int
     directive: int = 0  # of OpenMP, that shares it among threads
     collapsed: int = 1  # the loops that the directive makes into one
+    has_chunks: bool = False  # a thread takes several runs of its iterations
 
 
 def loop_statements(file: str, lines: Mapping[int, str]) -> list[LoopStatement]:
@@ -53,8 +57,13 @@ def loop_statements(file: str, lines: Mapping[int, str]) -> list[LoopStatement]:
 def _with_directive(loop: LoopStatement, text: list[str], previous_start: int) -> LoopStatement:
     for number in range(loop.first - 1, max(previous_start, loop.first - _DIRECTIVE_LINES), -1):
         if _SHARED_LOOP.match(text[number - 1]):
-            collapse = _COLLAPSE.search(" ".join(text[number - 1 : loop.first - 1]))
-            return loop._replace(directive=number, collapsed=int(collapse[1]) if collapse else 1)
+            clauses = " ".join(text[number - 1 : loop.first - 1])
+            collapse = _COLLAPSE.search(clauses)
+            return loop._replace(
+                directive=number,
+                collapsed=int(collapse[1]) if collapse else 1,
+                has_chunks=bool(_CHUNKS.search(clauses)),
+            )
     return loop
 
 
