@@ -2,6 +2,7 @@
 
 known    programs whose counts are known, against their own counts and timers
 real     real programs: the counted run's slowdown, memory and answers
+stacks   real programs: the samples whose stacks are whole, and what sampling costs
 oracle   the same at a small size, with each function's flops against Valgrind's
 """
 
@@ -25,6 +26,7 @@ from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.record.command import record_command
 from objblas.profiler.record.counted_run import CountingError
 from objblas.profiler.record.sampling import sample
+from objblas.profiler.recording.contents import ROOT as STACK_ROOT
 from objblas.profiler.recording.contents import Recording
 from real_programs import RealProgram, real_programs
 
@@ -83,22 +85,23 @@ def known() -> None:
     subprocess.run(
         ["gfortran", "-O2", "-g", ROOT / "examples/solver.f90", "-o", "solver"], check=True
     )
-    sampling_cost(["./solver"])
+    cost, seconds = sampling_cost(["./solver"])
+    print(f"sampling costs {cost:+.1%} on a run of {seconds:.2f} s")
     start = time.perf_counter()
     profile_of(recording := recorded("./solver"))
     ours = time.perf_counter() - start - recording.timed.seconds - recording.counted.seconds
     print(f"planning and analysis of the solver: {ours:.1f} s")
 
 
-def sampling_cost(command: list[str], turns: int = 41) -> None:
+def sampling_cost(command: list[str], turns: int = 41) -> tuple[float, float]:
+    """With the plain run's seconds."""
     plain, sampled = [], []
     with running() as runner:
         run = Run(command, streams=runner.hidden_streams())
         for _ in range(turns):
             plain.append(runner.run(run).seconds)
             sampled.append(sample(runner, run).seconds)
-    cost = statistics.median(sampled) / statistics.median(plain) - 1
-    print(f"sampling costs {cost:+.1%} on a run of {statistics.median(plain):.2f} s")
+    return statistics.median(sampled) / statistics.median(plain) - 1, statistics.median(plain)
 
 
 def logged(program: RealProgram) -> list[str]:
@@ -150,6 +153,19 @@ def real(programs: list[RealProgram]) -> None:
     )
 
 
+def stacks(programs: list[RealProgram]) -> None:
+    show("program", "samples", "that reach the root", "sampling adds")
+    for program in programs:
+        program.prepare()
+        command = ["sh", "-c", f"exec >/dev/null 2>&1; {program.command}"]
+        samples = recorded(*command, counter="none").samples
+        firsts = ([site, *samples.callers_of(site)][-1] for site in samples.sites)
+        is_whole = [first.caller == STACK_ROOT for first in firsts]
+        whole = statistics.mean(is_whole[site] for site in samples.site)
+        cost, _ = sampling_cost(command, int(os.getenv("TURNS", "7")))
+        show(program.name, len(samples.site), f"{whole:.1%}", f"{cost:+.1%}")
+
+
 def flops_by_function(recording: Recording) -> Counter[tuple[str, object]]:
     found = Counter()
     for function in recording.functions:
@@ -191,7 +207,7 @@ def main(part: str = "real", *names: str) -> None:
         return
     programs = real_programs(1 if part == "oracle" else 10)
     programs = [x for x in programs if (not names or x.name in names) and x.is_installed()]
-    {"real": real, "oracle": oracle}[part](programs)
+    {"real": real, "stacks": stacks, "oracle": oracle}[part](programs)
 
 
 if __name__ == "__main__":

@@ -93,5 +93,17 @@ def slowed(recording, factor):
     return recording
 
 
+def share_under(outcome, *names):
+    """Of the time in all stacks, that in those which have these frames, in this order."""
+    stacks = outcome.json["stacks"]
+
+    def has_them(frames):
+        rest = iter(frames)
+        return all(name in rest for name in names)
+
+    own = sum(stack["seconds"] for stack in stacks if has_them(stack["frames"]))
+    return own / sum(stack["seconds"] for stack in stacks)
+
+
 def by_name(outcome):
     return {row["kernel"]: row for row in json.loads(outcome.out)["rows"]}

@@ -139,17 +139,19 @@ static int search_frame_pointer(struct unwinder *unwinder, const struct row *row
 /* Of a sleeping thread's registers, the kernel shows only the stack pointer. The frame pointer lies
    above that by what the function's prologue takes, and by any arrays of variable size. */
 static int recover_frame_pointer(struct unwinder *unwinder, const struct row *row,
-                                 struct registers *own) {
+                                 struct registers *own, int allows_arrays) {
     struct frame_size size;
     if (!row->function || !read_prologue(&unwinder->code, row->function, &size))
         return 0;
     const uint64_t low = own->values[STACK_POINTER] + size.least;
-    return search_frame_pointer(unwinder, row, own, low, low + size.slack, 1) ||
-           search_frame_pointer(unwinder, row, own, low, low + size.slack, 0) ||
-           search_frame_pointer(unwinder, row, own, low, low + LARGEST_VARIABLE_FRAME, 1);
+    const uint64_t high = low + (allows_arrays ? LARGEST_VARIABLE_FRAME : size.slack);
+    return search_frame_pointer(unwinder, row, own, low, high, 1) ||
+           search_frame_pointer(unwinder, row, own, low, low + size.slack, 0);
 }
 
-void unwind(struct unwinder *unwinder, struct registers registers, struct call_stack *stack) {
+/* Returns whether it broke off after a frame pointer had to be searched for. */
+static int walk(struct unwinder *unwinder, struct registers registers, struct call_stack *stack,
+                int allows_arrays) {
     int certain_count = MOST_FRAMES; /* later frames stand only if they lead to the first */
     struct registers caller;
     struct row row;
@@ -160,11 +162,11 @@ void unwind(struct unwinder *unwinder, struct registers registers, struct call_s
         stack->top = registers.values[STACK_POINTER];
         if (row.saved[RETURN_ADDRESS].kind == UNDEFINED) {
             stack->is_whole = 1;
-            return;
+            return 0;
         }
         if (row.cfa.base == FRAME_POINTER && !is_known(&registers, FRAME_POINTER)) {
             certain_count = stack->count < certain_count ? stack->count : certain_count;
-            if (!recover_frame_pointer(unwinder, &row, &registers))
+            if (!recover_frame_pointer(unwinder, &row, &registers, allows_arrays))
                 break;
         }
         if (!step_to_caller(unwinder, &row, &registers, &caller))
@@ -179,4 +181,10 @@ void unwind(struct unwinder *unwinder, struct registers registers, struct call_s
         registers = caller;
     }
     stack->count = stack->count < certain_count ? stack->count : certain_count;
+    return certain_count < MOST_FRAMES;
+}
+
+void unwind(struct unwinder *unwinder, struct registers registers, struct call_stack *stack) {
+    if (walk(unwinder, registers, stack, 0)) /* the wider search is slow, and seldom needed */
+        walk(unwinder, registers, stack, 1);
 }

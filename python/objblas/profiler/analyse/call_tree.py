@@ -98,12 +98,14 @@ class CallTreeBuilder:
     def _add_times(self, regions: Sequence[int | None]) -> None:
         by_region = defaultdict[tuple[CallNode, int], float](float)
         sites = self._recording.samples.sites
-        for site, seconds, region in zip(sites, self._site_seconds, regions):
-            node = self._under(self._frame_nodes[site.caller], self._names.of_site(site))
+        owners = self._index.site_owners
+        for site, owner, seconds, region in zip(sites, owners, self._site_seconds, regions):
+            names = [FrameName(WAITING.name)] if owner == WAITING else self._names.of_site(site)
+            node = self._under(self._frame_nodes[site.caller], names)
             node.own_seconds += seconds
             if site.is_asleep:
                 node.asleep_seconds += seconds
-            elif site.function in self._uncounted and self._index.owners[site.function] != WAITING:
+            elif site.function in self._uncounted and owner != WAITING:
                 self._sums[node].uncounted_seconds += seconds
             if region is not None:
                 by_region[node, region] += seconds

@@ -140,19 +140,21 @@ class _Division:
     def _place(self, site: Site, part: ProgramPart, seconds: float) -> Region:
         """A loop's calls of a system library are part of the loop, unless they sleep."""
         call = self._index.call_of(site)
-        if part.is_waiting or not (call or site.is_asleep):
+        if part.is_waiting:
+            return self.regions.setdefault(WAITING, _new_region(part, None))
+        if not (call or site.is_asleep):
             region = self._region_at(site.function, site.address, part)
             region.by_address[self._looped.main_part(site.function), site.address] += seconds
             return region
         number, after = (call.function, call.return_address) if call else site[:2]
-        location = self._names.call_location(number, after)
         address = self._call_in_loop(number, after)
         if address and is_system_library(part.function.file_name) and not site.is_asleep:
             region = self._region_at(number, address)
             region.by_address[self._looped.main_part(number), address] += seconds
-            if location:
-                region.call_locations.setdefault(part.function.name, location)
+            if line := self._looped.loops[number].line_within(address, region.part.name):
+                region.call_locations.setdefault(part.function.name, "{}:{}".format(*line))
             return region
+        location = self._names.call_location(number, after)
         key = _Call(part.function, location, site.is_asleep)
         if key not in self.regions:
             own = replace(part, location=location, times=None, work=None)

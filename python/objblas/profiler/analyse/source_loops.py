@@ -75,8 +75,10 @@ class FunctionLoops:
     def _name_of(self, scope: Scope) -> str:
         inlining = None if scope is None else self.paths.inlinings[scope]
         symbol = inlining and (inlining.written_in or inlining.name)
-        if not symbol or is_outlined(symbol) or is_shared_by_entries(symbol):
+        if not inlining or not symbol:
             return self._name
+        if is_outlined(symbol) or is_shared_by_entries(symbol):
+            return self._name_of([None, *self.paths.enclosing(inlining.parent)][-1])
         return source_name(symbol, False)[0]
 
     def _origin(self, loop: MachineLoop) -> SourceLoop:

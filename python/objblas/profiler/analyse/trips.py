@@ -223,7 +223,11 @@ def _factor_by_repeats(loop: MachineLoop, loops: FunctionLoops) -> int:
         moves += [x for x in work if x.memory and not (x.memory.writes or x.work.flops)]
     lanes = max((each.work.lanes for each in arithmetic), default=1)
     repeats = Counter((_line_of(each, loops), each.kind) for each in (*arithmetic, *moves))
-    return lanes * (math.gcd(*repeats.values()) or 1)
+    # A vector may also hold parts of one iteration. Other statements then have fewer elements.
+    elements = Counter[object]()
+    for each in arithmetic:
+        elements[_line_of(each, loops), each.kind] += each.work.lanes
+    return math.gcd(lanes * (math.gcd(*repeats.values()) or 1), *elements.values())
 
 
 def _factor_by_strides(loop: MachineLoop) -> int:

@@ -103,8 +103,16 @@ def _new_loop(
     if exits and header not in tests and any(header in x for x in _cycles(members, tests)):
         headers = tests
         header = max(exits, key=lambda block: block.times)
-    is_exact = len(headers) == 1 and all(edge in flows for edge in edges_in)
+    ways_out = {after for block in exits for after in block.successors} - inside
+    is_exact = len(headers) == 1 and all(
+        (a, b) in flows or _is_guard(a, ways_out) for a, b in edges_in
+    )
     return MachineLoop(header, inside, parent, max(1, ways_in.total()), [], is_exact), headers
+
+
+def _is_guard(block: Block, ways_out: set[Block]) -> bool:
+    """It skips a loop that has no iterations, and so runs once for each start."""
+    return not ways_out.isdisjoint(block.successors)
 
 
 def _blocks(operations: Sequence[Operation], times: Mapping[int, int]) -> list[Block]:

@@ -88,7 +88,7 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
     profile.diagnosed_share = diagnosed_share / (working_share or 1)
     builder = CallTreeBuilder(index, names)
     tree = builder.build(region_of_site)
-    profile.call_tree = tree if tree.broken_seconds < tree.seconds else None
+    profile.call_tree = tree if recording.samples.has_stacks and tree.seconds else None
     profile.libraries = builder.library_totals()
     _say_how_to_get_lines(regions, recording)
     profile.tune_command = tune_command(_advised_findings(profile), recording)

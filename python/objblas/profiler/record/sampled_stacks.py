@@ -54,6 +54,10 @@ class Stack(NamedTuple):
         return bool(self.python) or any(binary and binary.has_debug_info for binary in binaries)
 
     @property
+    def is_in_a_program(self) -> bool:
+        return any(code.binary and code.binary.is_program for code in self.native)
+
+    @property
     def is_asleep(self) -> bool:
         return bool(self.state == constant("ASLEEP") or self.awaits_another)
 

@@ -40,14 +40,16 @@ def waits_of(
 ) -> list[Wait]:
     """`sites` has the site of each of those samples. They count only while no other thread works.
 
-    Of several threads that sleep at once, one gets the time. The best is one in the user's code;
-    then one that does not just wait for another; then a main thread."""
+    Of several threads that sleep at once, one gets the time. The best is one on a line of the
+    user's; then one in a program, and not a library's own; then one that does not just wait for
+    another; then a main thread."""
     if not len(sites):
         return []
     is_users = np.array([stack.has_users_line for stack in stacks])[asleep.stack]
+    is_programs = np.array([stack.is_in_a_program for stack in stacks])[asleep.stack]
     awaits_another = np.array([stack.awaits_another for stack in stacks])[asleep.stack]
     is_main = asleep.thread == asleep.process
-    best_last = np.lexsort((is_main, ~awaits_another, is_users, asleep.end))
+    best_last = np.lexsort((is_main, ~awaits_another, is_programs | is_users, is_users, asleep.end))
     is_last_of_its_look = np.append(np.diff(asleep.end[best_last]) > 0, True)
     chosen = best_last[is_last_of_its_look]
     chosen = chosen[_others_working(asleep.end[chosen], asleep.thread[chosen], index) == 0]
@@ -65,7 +67,7 @@ def waits_of(
 def _others_working(moments: Array, sleepers: Array, index: RecordingIndex) -> Array:
     """A thread's own sample may span its sleep, and so is left out."""
     samples = index.recording.samples
-    is_working = np.array([index.owners[site.function] != WAITING for site in samples.sites])
+    is_working = np.array([owner != WAITING for owner in index.site_owners])
     working = is_working[np.array(samples.site, int)]
     ends = np.array(samples.end_microseconds, int)[working]
     starts = ends - np.array(samples.cpu_microseconds, int)[working]

@@ -167,6 +167,7 @@ class Samples:
 
     sites: list[Site] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)
+    has_stacks: bool = True  # a recording from before version 4 has only a library's caller
     waits: list[Wait] = field(default_factory=list)
     snapshots: list[Snapshot] = field(default_factory=list)
     preempted_seconds: float = 0  # summed over the threads

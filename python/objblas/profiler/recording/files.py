@@ -75,6 +75,7 @@ def _migrate_to_4(stored: dict[str, Any]) -> None:
         sites.append(Site(old.function, old.address, old.in_kernel, caller, old.python_line))
     samples["sites"] = sites
     samples["frames"] = list(frames)
+    samples["has_stacks"] = False
     with_lines = {each.get("file") for each in stored.get("functions", []) if each.get("lines")}
     for number, file in enumerate(stored.get("files", [])):
         file["has_debug_info"] = number in with_lines

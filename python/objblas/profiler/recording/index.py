@@ -43,7 +43,8 @@ class RecordingIndex:
         seconds = (microseconds / 1e6 / samples.calls).tolist()
         self.site_seconds: list[tuple[Site, float]] = list(zip(samples.sites, seconds))
         self.total_seconds: float = sum(seconds)
-        self.call_of = LibraryCalls(recording).call_of
+        self._library_calls = LibraryCalls(recording)
+        self.call_of = self._library_calls.call_of
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -185,6 +186,8 @@ class RecordingIndex:
 
     def _site_owner(self, site: Site) -> Function:
         own = self.owners[site.function]
+        if self._library_calls.is_idle_worker(site):
+            return WAITING
         call = self.call_of(site)
         if not call or (own == WAITING and not site.is_asleep):
             return own

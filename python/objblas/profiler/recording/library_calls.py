@@ -11,7 +11,7 @@ from ..binary.libraries import (
     is_openmp_runtime,
     is_system_library,
 )
-from .contents import Frame, RecordedFile, Recording, Site
+from .contents import ROOT, Frame, RecordedFile, Recording, Site
 
 
 class LibraryCall(NamedTuple):
@@ -47,6 +47,19 @@ class LibraryCalls:
         if key not in self._found:
             self._found[key] = self._call_with_lines(site) or self._call_of_known_library(site)
         return self._found[key]
+
+    def is_idle_worker(self, site: Site) -> bool:
+        """Whether a library's thread is in the function that it started with, which only waits for
+        work. In a stripped library, no name says so."""
+        if not self._is_known[site.function]:
+            return False
+        frames = list(self._recording.samples.callers_of(site))
+        if not frames or frames[-1].caller != ROOT:
+            return False
+        numbers = [site.function, *(frame.function for frame in frames)]
+        names = ["" if number is None else self._files[number].name for number in numbers]
+        others = [name for name in names if not is_system_library(name)]
+        return len(others) == 1 and is_numerical_library(others[0])
 
     def _calls(self, site: Site) -> Iterator[LibraryCall]:
         """From the innermost, as far as they are native ones of this process."""

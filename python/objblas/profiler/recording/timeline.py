@@ -92,7 +92,7 @@ class Timeline:
         elapsed = float(self._elapsed[own].sum())
         team = 1
         took = elapsed
-        if not self._is_spinning[own[0]]:
+        if not self._is_spinning[own].any():
             team = _team(threads, cpu, self._elapsed[own])
             # Beside other work on other threads, its share is less than the time that it took.
             took = max(elapsed, float(cpu.sum()) / team)

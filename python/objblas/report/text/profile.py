@@ -231,7 +231,7 @@ def region_cells(region: RegionReport) -> tuple[str, ...]:
 def _lines(region: RegionReport) -> Iterator[tuple[str, ...]]:
     yield region.name, *region_cells(region)
     for name, share in region.calls.items():
-        if share >= _LEAST_CALL:
+        if share >= _LEAST_CALL and share * region.share >= _WORTH_A_ROW:
             location = region.call_locations.get(name, "")
             line = location != region.row.location and location.rpartition(":")[2]
             label = joined(" ", f"  of which {shortened(name, 30)}", line and f"(line {line})")
