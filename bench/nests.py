@@ -7,7 +7,13 @@ from typing import NamedTuple
 KERNELS = 10
 _WORK = 400_000  # iterations of each kernel, in all
 _TRIPS = (3, 5, 12, 17, 40, 64, 101)
-_SHARING = ("", "", " schedule(dynamic, 4)", " schedule(static, 2)", " collapse(2)")
+_SHARING = (
+    "",
+    " schedule(dynamic, 4)",
+    " schedule(runtime)",
+    " schedule(static, 2)",
+    " collapse(2)",
+)
 _STATEMENTS = (
     "a({i}) = 0.5 * a({i}) + b({i})",
     "c({i}) = a({i}) / (2 + b({i}))",

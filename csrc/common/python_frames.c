@@ -119,7 +119,8 @@ int read_python_stack(const struct python_reading *reading, uint64_t thread_stat
             last_function = line >> 32;
             has_line = 1;
         }
-        if (is_called_by_native_code(reading, frame))
+        /* In deep recursion, the room is better spent on lines. */
+        if (is_called_by_native_code(reading, frame) && stack->count < MOST_PYTHON_FRAMES / 2)
             stack->lines[stack->count++] = INTERPRETER_CALL;
         frame = previous_frame(reading, frame);
     }

@@ -14,29 +14,45 @@ import pytest
 from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.recording.files import load_recording, recording_text
 from objblas.report.pages.profile import profile_page
-from programs import frozen_recording, needs, needs_x86, slowed
+from programs import build, frozen_recording, needs, needs_x86, slowed
 
 pytestmark = needs_x86
 RECORDING = Path(__file__).parents[1] / "results/recording_1/many_sweeps.json.gz"
 # It runs in a frame of ours, since the page's own policy allows no other script.
-DRIVER = """<iframe src="page.html" width="1400" height="900"></iframe><pre></pre><script>
+DRIVER = """<iframe src="page.html" width="WIDTH" height="768"></iframe><pre></pre><script>
 onload = async () => {
-  const page = frames[0].document, seen = {};
+  const view = frames[0], page = view.document, seen = {};
   const shown = () => [...page.querySelectorAll("section")].filter((x) => x.offsetHeight)
     .map((x) => x.id);
-  const follow = (link) => new Promise((done) => { frames[0].addEventListener("hashchange", done);
-    link.dispatchEvent(new MouseEvent("click", {bubbles: true, cancelable: true})); });
-  seen.first = shown();
-  await follow(page.querySelector("#row-2 a"));
-  seen.from_table = [shown(), [...page.querySelectorAll(".chosen")].map((x) => x.id).sort()];
-  await follow(page.querySelector("#point-3"));
-  seen.from_chart = [shown(), [...page.querySelectorAll(".chosen")].map((x) => x.id).sort()];
-  const button = page.querySelectorAll("th button")[1];
-  button.click(); button.click();
-  seen.shortest = page.querySelector("#loops tbody tr").id;
-  seen.injected = page.querySelectorAll("img").length;
+  const chosen = () => [...page.querySelectorAll(".chosen")].map((x) => x.id).sort();
+  const isInView = (selector) => {
+    const target = page.querySelector(selector), box = target.getBoundingClientRect();
+    return target.contains(page.elementFromPoint(box.left + 3, box.top + 6));
+  };
+  const click = async (selector) => {
+    page.querySelector(selector).dispatchEvent(
+      new view.MouseEvent("click", {bubbles: true, cancelable: true}));
+    await new Promise((done) => setTimeout(done, 200));
+  };
+  const column = (table, index) => [...page.querySelectorAll(`#${table} tbody tr`)]
+    .map((row) => row.cells[index]?.textContent ?? "");
+  STEPS
   document.querySelector("pre").textContent = JSON.stringify(seen);
 };</script>"""
+
+
+def in_browser(steps, width=1400):
+    """What the steps have put in `seen`, on page.html."""
+    needs("chromium")
+    driver = Path("driver.html").resolve()
+    driver.write_text(DRIVER.replace("WIDTH", str(width)).replace("STEPS", steps))
+    quiet = ("background-networking", "component-update", "sync", "gpu", "quic")
+    command = ["chromium", "--headless", "--no-first-run", *(f"--disable-{x}" for x in quiet)]
+    command += ["--allow-file-access-from-files", f"--user-data-dir={Path.cwd()}/browser"]
+    command += ["--no-sandbox"] if os.geteuid() == 0 else []
+    command += ["--virtual-time-budget=20000", "--dump-dom", driver.as_uri()]
+    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
+    return json.loads(html.unescape(re.search("<pre>(.*?)</pre>", shown)[1]))
 
 
 @pytest.fixture
@@ -66,21 +82,75 @@ def test_it_opens_with_the_advice_and_needs_no_network(page):
     assert not re.search(r"https?:|<img", page)
 
 
-def test_choosing_a_loop_and_sorting(page, tmp_path):
-    needs("chromium")
-    Path("driver.html").write_text(DRIVER)
-    quiet = ("background-networking", "component-update", "sync", "gpu", "quic")
-    command = ["chromium", "--headless", "--no-first-run", *(f"--disable-{x}" for x in quiet)]
-    command += ["--allow-file-access-from-files", f"--user-data-dir={tmp_path}/browser"]
-    command += ["--no-sandbox"] if os.geteuid() == 0 else []
-    command += ["--virtual-time-budget=20000", "--dump-dom", (tmp_path / "driver.html").as_uri()]
-    shown = subprocess.run(command, capture_output=True, text=True, timeout=120).stdout
-    seen = json.loads(html.unescape(re.search("<pre>(.*?)</pre>", shown)[1]))
+def test_choosing_a_loop_and_sorting(page):
+    seen = in_browser("""seen.first = shown();
+        await click("#row-2 a"); seen.from_table = [shown(), chosen()];
+        await click("#point-3"); seen.from_chart = [shown(), chosen()];
+        await click("th:nth-child(2) button"); await click("th:nth-child(2) button");
+        seen.shortest = page.querySelector("#loops tbody tr").id;
+        seen.injected = page.querySelectorAll("img").length;""")
     assert seen["first"] == ["loop-1"]
     assert seen["from_table"] == [["loop-2"], ["point-2", "row-2"]]
     assert seen["from_chart"] == [["loop-3"], ["point-3", "row-3"]]
     assert seen["shortest"] in ("row-1999", "row-2000")
     assert seen["injected"] == 0
+
+
+@pytest.mark.parametrize("width", [1024, 1920])
+def test_a_chosen_loop_is_in_view_and_the_place_in_the_table_is_kept(page, width):
+    steps = """page.querySelector("#row-40").scrollIntoView({block: "end"});
+        await click("#row-40 a");
+        seen.open = [isInView("#loop-40 h2"), isInView("#row-40 a")];
+        await click("#loop-40 .back");
+        seen.back = [isInView("#row-40 a"), shown(), page.activeElement.closest("tr").id];"""
+    seen = in_browser(steps, width)
+    assert seen == {"open": [True, True], "back": [True, ["loop-40"], "row-40"]}
+
+
+def test_tables_sort_by_what_they_show_and_chance_rates_are_not_drawn():
+    profile = profile_of(frozen_recording("python_job"))
+    Path("page.html").write_text(profile_page(profile))
+    seen = in_browser("""await click("#loops th:nth-child(6) button");
+        seen.rates = column("loops", 5);
+        await click("#python th:nth-child(2) button");
+        await click("#python th:nth-child(2) button");
+        seen.shares = column("python", 1);
+        seen.points = [...page.querySelectorAll("svg a")].map((point) =>
+            [...page.getElementById(point.id.replace("point", "row")).cells].at(-4).innerText);""")
+    numbers = [float(x.strip("<")) for x in seen["rates"] if x not in ("-", "no count")]
+    assert numbers == sorted(numbers, reverse=True)
+    assert "-" not in seen["rates"][: len(numbers)]
+    assert "-" in seen["rates"]
+    shares = [float(x.strip("~%")) for x in seen["shares"]]
+    assert shares == sorted(shares)
+    assert seen["points"]
+    assert "-" not in seen["points"]
+
+
+def test_the_flame_graph_leads_to_the_loops():
+    profile = profile_of(frozen_recording("stacks"))
+    Path("page.html").write_text(profile_page(profile))
+    seen = in_browser("""await click(".flames a[title^=react]");
+        seen.heading = page.querySelector("section.shown h2").textContent;""")
+    assert seen["heading"].startswith("react solver.f90:")
+
+
+def test_long_names_keep_the_functions_own(cli):
+    source = """namespace a_very_long_library_name::with_its_inner_details {
+    template <class T, int N> struct SomeLongContainerOfThings {
+        __attribute__((noipa)) void first() { for (int i = 0; i < 6e6; i++) x = 7 / x; }
+        __attribute__((noipa)) void second() { for (int i = 0; i < 6e6; i++) x = 5 / x; }
+        volatile T x = 3; }; }
+    using namespace a_very_long_library_name::with_its_inner_details;
+    int main() { SomeLongContainerOfThings<double, 1> a; SomeLongContainerOfThings<double, 2> b;
+        a.first(); a.second(); b.second(); }"""
+    cli("profile --counter none --page page.html", build("p.cpp", source))
+    labels = re.findall(r'<tr id="row-\d+"><td><a [^>]*>(.*?) p.cpp', Path("page.html").read_text())
+    assert sorted(html.unescape(x).rpartition("::")[2] for x in labels) == [
+        "first",
+        "second<1>",
+        "second<2>",
+    ]
 
 
 def header_of(recording):

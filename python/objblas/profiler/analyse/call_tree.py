@@ -131,8 +131,9 @@ class CallTreeBuilder:
         """Each is a line of Python or None, a function's number, and what ran there."""
         for line, own in enumerate(self._recording.python_lines):
             yield from ((line, number, executed) for number, executed in own.executed.items())
-        if not self._has_counted_lines():
-            for number, function in enumerate(self._recording.functions):
+        under_lines = {n for line in self._recording.python_lines for n in line.executed}
+        for number, function in enumerate(self._recording.functions):
+            if number not in under_lines:
                 yield None, number, function.executed
 
     def _has_counted_lines(self) -> bool:

@@ -6,9 +6,10 @@ test usually has the line of the loop's statement, but GCC often gives it a line
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from .. import thresholds
-from ..binary.loops import MachineLoop
+from ..binary.loops import MachineLoop, find_loops
 from ..binary.operation import Operation
 from ..recording.statements import LoopStatement
 from .source_paths import Level, Location, Path, SourcePaths
@@ -34,11 +35,14 @@ def height_of(loop: MachineLoop) -> int:
 
 
 class LoopMatcher:
-    def __init__(self, paths: SourcePaths, outside: Path, has_openmp: bool) -> None:
+    def __init__(
+        self, paths: SourcePaths, outside: Path, has_openmp: bool, operations: Sequence[Operation]
+    ) -> None:
         """`outside` are the loops around a parallel region, which its own function lacks."""
         self._paths = paths
         self._outside = outside
         self._has_openmp = has_openmp
+        self._operations = operations
 
     def match(self, loop: MachineLoop, matches: Mapping[MachineLoop, Path]) -> Path:
         """`matches` has those of the loops around it. () means that it has no lines."""
@@ -86,12 +90,22 @@ class LoopMatcher:
             return True
         if is_repeated:
             return is_tested_there and not candidates
+        if level.statement.has_chunks and height_of(loop) > len(candidates):
+            return True
+        if self._depths[loop.header.start] > self._depths[loop.parent.header.start] + 1:
+            return False  # each chunk had one iteration, so its loop never went round
         if level.statement.has_chunks and not (
             candidates and self._has_work_of_its_own(loop.parent)
         ):
             return True
         best = max((self._evidence(loop, path[-1]) for path in candidates), default=0)
         return is_tested_there and best < _TEST_ON_HEADER and height_of(loop) > len(candidates)
+
+    @cached_property
+    def _depths(self) -> Counter[int]:
+        """By an address, the loops around it, with those that never repeated."""
+        loops = find_loops(self._operations, {})
+        return Counter(each.address for loop in loops for each in operations_in(loop))
 
     def _is_free(self, path: Path, taken: Path) -> bool:
         """Whether it lies within those loops. A collapsed nest is one loop."""

@@ -40,7 +40,7 @@ class FunctionLoops:
         self.is_outlined = is_outlined(function.symbol or "")
         self._has_openmp = self.is_outlined or "-fopenmp " in f"{function.producer} "
         self.outside = self._loops_outside()
-        matcher = LoopMatcher(self.paths, self.outside, self._has_openmp)
+        matcher = LoopMatcher(self.paths, self.outside, self._has_openmp, self.operations)
         self.matches: dict[MachineLoop, Path] = {}
         self.origins: dict[MachineLoop, SourceLoop] = {}
         self.owners: dict[int, SourceLoop] = {}  # by an instruction's address

@@ -226,7 +226,8 @@ def _factor_by_repeats(loop: MachineLoop, loops: FunctionLoops) -> int:
     # A vector may also hold parts of one iteration. Other statements then have fewer elements.
     elements = Counter[object]()
     for each in arithmetic:
-        elements[_line_of(each, loops), each.kind] += each.work.lanes
+        line = None if each.kind == "add" else _line_of(each, loops)  # a sum's may be on several
+        elements[line, each.kind] += each.work.lanes
     return math.gcd(lanes * (math.gcd(*repeats.values()) or 1), *elements.values())
 
 

@@ -33,10 +33,16 @@ class _Worker(NamedTuple):
 
 def join_workers(samples: SampleTable, table: StackTable) -> None:
     """Changes `samples.stack`."""
-    by_process = np.argsort(samples.process, kind="stable")
-    for own in np.split(by_process, np.flatnonzero(np.diff(samples.process[by_process])) + 1):
+    for own in _by_process(samples):
         in_order = own[np.argsort(samples.end[own], kind="stable")]
         samples.stack[in_order] = _joined_stacks(samples.where(in_order), table)
+
+
+def _by_process(samples: SampleTable) -> list[Array]:
+    """The numbers of each one's samples."""
+    order = np.argsort(samples.process, kind="stable")
+    groups = np.split(order, np.flatnonzero(np.diff(samples.process[order])) + 1)
+    return groups if len(order) else []
 
 
 def _joined_stacks(samples: SampleTable, table: StackTable) -> Array:
@@ -180,17 +186,22 @@ def join_children(samples: SampleTable, table: StackTable, parents: Mapping[int,
     is_users_wait = np.array([x.is_asleep and x.has_users_line for x in table.stacks], bool)
     waits = samples.where(is_users_wait[samples.stack] & (samples.thread == samples.process))
     waits = waits.where(np.argsort(waits.end, kind="stable"))
-    for process in np.unique(waits.process).tolist():
-        descendants = [child for child in parents if process in _ancestors(child, parents)]
-        own = np.flatnonzero(np.isin(samples.process, descendants))
-        looks = waits.where(waits.process == process)
-        nearest = looks.where(_nearest_index(samples.end[own], looks.end))
-        is_waited_for = abs(nearest.end - samples.end[own]) <= 2 * nearest.microseconds
-        own = own[is_waited_for]
-        both = [samples.stack[own], nearest.stack[is_waited_for]]
-        pairs, which = np.unique(both, axis=1, return_inverse=True)
-        joined = [_under_parent(child, parent, table) for child, parent in pairs.T.tolist()]
-        samples.stack[own] = np.array(joined, int)[which.ravel()]
+    for own in _by_process(samples):
+        ends = samples.end[own]
+        looks = waits.where(slice(*np.searchsorted(waits.end, (ends.min(), ends.max()))))
+        ancestors = _ancestors(int(samples.process[own[0]]), parents)
+        if waiting := next((x for x in ancestors if x in looks.process), None):
+            _join_child(samples, own, looks.where(looks.process == waiting), table)
+
+
+def _join_child(samples: SampleTable, own: Array, looks: SampleTable, table: StackTable) -> None:
+    """`looks` found its parent asleep while it ran."""
+    nearest = looks.where(_nearest_index(samples.end[own], looks.end))
+    is_waited_for = abs(nearest.end - samples.end[own]) <= 2 * nearest.microseconds
+    both = [samples.stack[own[is_waited_for]], nearest.stack[is_waited_for]]
+    pairs, which = np.unique(both, axis=1, return_inverse=True)
+    joined = [_under_parent(child, parent, table) for child, parent in pairs.T.tolist()]
+    samples.stack[own[is_waited_for]] = np.array(joined, int)[which.ravel()]
 
 
 def _ancestors(process: int, parents: Mapping[int, int]) -> list[int]:

@@ -75,7 +75,7 @@ class SampleTable(NamedTuple):
     end: Array  # microseconds into the run
     microseconds: Array
 
-    def where(self, chosen: Array) -> "SampleTable":
+    def where(self, chosen: Array | slice) -> "SampleTable":
         return SampleTable(*(column[chosen] for column in self))
 
 
