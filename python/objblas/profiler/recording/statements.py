@@ -140,8 +140,8 @@ class _CLoops:
                 header_end = self._partners.get(start + 1, start)
             else:
                 continue
-            ends = (start, header_end, self._end_of(start))
-            found.append(LoopStatement(*(self._lines[position] for position in ends)))
+            lines = self._lines
+            found.append(LoopStatement(lines[start], lines[header_end], lines[self._end_of(start)]))
         return found
 
     def _token(self, position: int) -> str:
