@@ -50,6 +50,24 @@ PROBE(gather_32, doubles, "vmovdqa (%3), %%xmm12",
       ".irp n,0,1,2\nvpcmpeqd %%ymm13, %%ymm13, %%ymm13; vpxor %%xmm\\n, %%xmm\\n, %%xmm\\n\n"
       "vgatherdpd %%ymm13, (%1,%%xmm12,8), %%ymm\\n\n.endr", "vzeroupper")
 
+/* A branch on a random bit, so that half are mispredicted. The numbers go on from call to call. */
+static uint64_t seed = 1;
+void random_branch(long steps) {
+    __asm__ volatile(".p2align 6\n1: .rept 96\nimul %2, %1; add $1, %1; js 2f; nop; 2:\n.endr\ndec %0\njnz 1b"
+                     : "+r"(steps), "+r"(seed) : "r"(6364136223846793005) : "cc");
+}
+
+/* Loads from random lines of `memory`, which holds zeros. Each address waits for the load before.
+   `lines` is a power of two, and every one comes in turn. */
+void chase(long steps, const char *memory, uint64_t lines) {
+    uint64_t line = seed;
+    for (long load = 0; load < 96 * steps; load++) {
+        line = (line * 6364136223846793005 + 1) & (lines - 1);
+        line += *(const volatile uint64_t *)(memory + 64 * (line ^ line >> 7));
+    }
+    seed = line;
+}
+
 /* The divider, by the bytes of a vector. */
 #define DIVIDER(name, operands, operation, letter) \
     SSE(name, operands, "movaps %%xmm12, %%xmm\\n; " operation "s" letter " %%xmm12, %%xmm\\n") \

@@ -1,9 +1,13 @@
 """The probes for single instructions' latencies and rates, which exist for x86-64."""
 
 import ctypes
+import mmap
 import platform
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
+from ..model.levels import Level
 from .extension import active_isa
 
 _STEPS, _INSTRUCTIONS_A_STEP = 256, 96
@@ -13,9 +17,18 @@ _LATENCIES = (
 )
 _RATES = (
     *("any", "load", "store", "add", "multiply", "add_and_multiply"),
-    *("subnormal_multiply", "indexed_load"),
+    *("subnormal_multiply", "indexed_load", "random_branch"),
 )
 _DIVIDER = ("divide_fp64", "divide_fp32", "root_fp64", "root_fp32")
+# Dependent loads that the named level serves. The last has small pages, and so misses the TLB too.
+MISS_PROBES = {
+    "l2_latency": Level.L2,
+    "llc_latency": Level.LLC,
+    "dram_latency": Level.DRAM,
+    "dram_and_tlb_latency": Level.DRAM,
+}
+_LINE_BYTES = 64
+_HUGE_PAGE = 2**21
 
 
 def instruction_probes() -> list[str]:
@@ -23,7 +36,7 @@ def instruction_probes() -> list[str]:
     if platform.machine() != "x86_64":
         return []
     widest = active_isa().vector_bytes
-    names = [*(f"{name}_latency" for name in _LATENCIES), *_RATES, *_DIVIDER]
+    names = [*(f"{name}_latency" for name in _LATENCIES), *MISS_PROBES, *_RATES, *_DIVIDER]
     names += [f"{name}_{widest}" for name in _DIVIDER]
     return names + (["fma_latency", "gather_32"] if widest > 16 else [])
 
@@ -32,7 +45,29 @@ class InstructionProbe:
     instructions = _STEPS * _INSTRUCTIONS_A_STEP  # in one call
 
     def __init__(self, name: str) -> None:
-        self._loop = ctypes.CDLL(str(Path(__file__).with_name("instructions.so")))[name]
+        self._loop = _routine(name)
 
     def run(self, calls: int) -> None:
         self._loop(ctypes.c_long(calls * _STEPS))
+
+
+class MissProbe:
+    instructions = InstructionProbe.instructions
+
+    def __init__(self, name: str, most_bytes: int) -> None:
+        size = 1 << most_bytes.bit_length() - 1
+        self._memory = mmap.mmap(-1, size + _HUGE_PAGE, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+        with suppress(OSError):  # a kernel may have no huge pages
+            self._memory.madvise(mmap.MADV_NOHUGEPAGE if "tlb" in name else mmap.MADV_HUGEPAGE)
+        start = ctypes.addressof(ctypes.c_char.from_buffer(self._memory))
+        self._start = start + -start % _HUGE_PAGE
+        self._lines = size // _LINE_BYTES
+        ctypes.memset(self._start, 0, size)
+
+    def run(self, calls: int) -> None:
+        steps = ctypes.c_long(calls * _STEPS)
+        _routine("chase")(steps, ctypes.c_void_p(self._start), ctypes.c_uint64(self._lines))
+
+
+def _routine(name: str) -> Any:
+    return ctypes.CDLL(str(Path(__file__).with_name("instructions.so")))[name]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from ...kernels.instruction_probes import MISS_PROBES
 from ..host import Host
 from ..timer import Timer
 from .cache import RoofCache
@@ -80,7 +81,8 @@ class MeasuredRoofs(KnownRoofs):
             roofs = [roof for roof in self.doubts if roof not in known | self._fixed]
 
     def _measure(self, roofs: Sequence[Roof], threads: int) -> None:
-        sizes = self.capacities.probe_sizes(threads) if any(roof.level for roof in roofs) else {}
+        needs_sizes = any(roof.level or roof.pattern in MISS_PROBES for roof in roofs)
+        sizes = self.capacities.probe_sizes(threads) if needs_sizes else {}
         rates, complaint = probe_roofs(roofs, self._timer, sizes)
         for roof, rate in rates.items():
             # Threads that outnumber the CPUs wait for each other, and get a warning of their own.

@@ -6,7 +6,12 @@ from dataclasses import replace
 from ...host.contention import ContentionWatch
 from ...host.limits import available_memory
 from ...kernels.extension import pinned
-from ...kernels.instruction_probes import InstructionProbe, instruction_probes
+from ...kernels.instruction_probes import (
+    MISS_PROBES,
+    InstructionProbe,
+    MissProbe,
+    instruction_probes,
+)
 from ...kernels.probes import Peak, Stream, stream_arena
 from ...model.levels import Level
 from ..host import Host
@@ -16,6 +21,7 @@ from .capacities import Capacities, with_found_caches
 from .roof import Roof
 
 _SAMPLES = 16
+_SMALLEST_CHASE = 2**14  # bytes, for a level that this machine lacks
 
 
 @pinned()
@@ -32,6 +38,13 @@ def probe_roofs(
             shared = roof.level in (Level.LLC, Level.DRAM)
             streams = (Stream(roof.pattern, n, threads, arena, shared) for n in sizes[roof.level])
             probes += [(roof, Task(stream.run), stream.bytes) for stream in streams]
+        elif roof.pattern in MISS_PROBES:
+            level = MISS_PROBES[roof.pattern]
+            # Other work may hold much of the last cache.
+            choose = min if level is Level.LLC else max
+            size = choose(sizes.get(level, [_SMALLEST_CHASE]))
+            misses = MissProbe(roof.pattern, size)
+            probes.append((roof, Task(misses.run), misses.instructions))
         elif roof.pattern in instruction_probes():
             single = InstructionProbe(roof.pattern)
             probes.append((roof, Task(single.run), single.instructions))
