@@ -3,6 +3,7 @@
 #include "common/clock_reads.h"
 #include "common/python_frames.h"
 #include "counter/layout.h"
+#include "counter/tracing/layout.h"
 #include "files/journal.h"
 #include "files/paths.h"
 #include "sampler/layout.h"
@@ -146,6 +147,9 @@ static void print_counter_tallies(void) {
     FIELD(routines, context);
     FIELD(routines, enter_phase);
     FIELD(routines, leave_phase);
+    FIELD(routines, consider_window);
+    FIELD(routines, trace_block);
+    FIELD(routines, trace_access);
     END();
 
     BEGIN(stream);
@@ -164,6 +168,7 @@ static void print_counter_tallies(void) {
     FIELD(thread, announcement);
     FIELD(thread, seen);
     FIELD(thread, phase_limit);
+    FIELD(thread, is_tracing);
     FIELD(thread, is_used);
     FIELD(thread, executions);
     FIELD(thread, fresh_blocks);
@@ -205,6 +210,91 @@ static void print_counter_plans(void) {
     END();
 }
 
+static void print_tracing_constants(void) {
+    NUMBER(DEPENDENCE_SLOTS);
+    NUMBER(STARTS_ITERATION);
+    NUMBER(ENDS_ITERATION);
+    NUMBER(STARTS_FUNCTION);
+    NUMBER(FOLLOWS_CALL);
+    NUMBER(ENDS_IN_CALL);
+    NUMBER(ENDS_IN_RETURN);
+    NUMBER(ENDS_IN_CHOICE);
+    NUMBER(CALLS_PURE_FUNCTION);
+    NUMBER(HAS_HIDDEN_ACCESSES);
+    NUMBER(READ_AFTER_WRITE);
+    NUMBER(WRITE_AFTER_READ);
+    NUMBER(WRITE_AFTER_WRITE);
+}
+
+static void print_tracing(void) {
+    BEGIN(trace_header);
+    FIELD(trace_header, targets);
+    FIELD(trace_header, loops);
+    FIELD(trace_header, blocks);
+    FIELD(trace_header, accesses);
+    FIELD(trace_header, later_nanoseconds);
+    END();
+
+    BEGIN(target);
+    FIELD(target, first_events);
+    FIELD(target, later_events);
+    FIELD(target, countdown_index);
+    FIELD(target, callers);
+    END();
+
+    BEGIN(traced_loop);
+    FIELD(traced_loop, parent);
+    FIELD(traced_loop, function);
+    FIELD(traced_loop, iterations);
+    FIELD(traced_loop, most_in_a_row);
+    FIELD(traced_loop, whole_runs);
+    FIELD(traced_loop, fewest_trips);
+    FIELD(traced_loop, most_trips);
+    FIELD(traced_loop, blind_spots);
+    END();
+
+    BEGIN(traced_block);
+    FIELD(traced_block, loop);
+    FIELD(traced_block, function);
+    FIELD(traced_block, flags);
+    FIELD(traced_block, end_in_page);
+    FIELD(traced_block, runs);
+    FIELD(traced_block, predicted);
+    FIELD(traced_block, mispredicted);
+    END();
+
+    BEGIN(steps);
+    FIELD(steps, loop);
+    FIELD(steps, count);
+    FIELD(steps, repeats);
+    FIELD(steps, usual);
+    FIELD(steps, last_step);
+    END();
+
+    BEGIN(traced_access);
+    FIELD(traced_access, size);
+    FIELD(traced_access, reads);
+    FIELD(traced_access, writes);
+    FIELD(traced_access, count);
+    FIELD(traced_access, straddles);
+    FIELD(traced_access, jumps);
+    FIELD(traced_access, rises);
+    FIELD(traced_access, tlb_misses);
+    FIELD(traced_access, first_address);
+    ARRAY(traced_access, steps);
+    END();
+
+    BEGIN(dependence);
+    FIELD(dependence, kind);
+    FIELD(dependence, loop);
+    FIELD(dependence, earlier);
+    FIELD(dependence, later);
+    FIELD(dependence, count);
+    FIELD(dependence, adjacent);
+    FIELD(dependence, misplaced);
+    END();
+}
+
 int main(void) {
     printf("{\n");
     print_files();
@@ -212,6 +302,8 @@ int main(void) {
     print_counter_constants();
     print_counter_tallies();
     print_counter_plans();
+    print_tracing_constants();
+    print_tracing();
     printf("\"\": null}\n");
     return 0;
 }

@@ -65,6 +65,8 @@ if host_machine.cpu_family() == 'x86_64'
   counter = files(
     'counter/caches.c', 'counter/contexts.c', 'counter/counter.c', 'counter/entries.S',
     'counter/instrumented.c', 'counter/phases.c', 'counter/plan.c', 'counter/tallies.c',
+    'counter/tracing/nest.c', 'counter/tracing/predictor.c', 'counter/tracing/shadow.c',
+    'counter/tracing/strides.c', 'counter/tracing/windows.c',
   )
   # It runs between two of the program's instructions, so it must use no vector register, and must
   # not call libc, whose functions may be the ones that are being counted.

@@ -53,6 +53,8 @@ void follow_announcement(void) {
     next->phase_limit = own->phase_limit;
     if (next == own)
         return;
+    next->is_tracing = own->is_tracing;
+    own->is_tracing = 0;
     if (can_write_gs)
         __asm__ volatile("wrgsbase %0" : : "r"(next) : "memory");
     else

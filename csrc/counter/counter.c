@@ -5,6 +5,7 @@
 #include "instrumented.h"
 #include "plan.h"
 #include "tallies.h"
+#include "tracing/windows.h"
 #include <pthread.h>
 #include <sys/mman.h>
 
@@ -15,6 +16,7 @@ static void start_counting(void) {
         start_tallies();
     if (is_counting) {
         reserve_signal(SIGTRAP, on_trap, SA_NODEFER);
+        prepare_tracing();
         start_instrumenting();
     }
     errno = saved;

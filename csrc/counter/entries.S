@@ -64,6 +64,25 @@ enter leave_phase_entry
     call leave_phase
 leave_dropping 0
 
+/* These take a number and an address, and keep the flags. */
+.macro tracing_entry routine
+enter \routine\()_entry
+    seto %al
+    lahf
+    push %rax
+    mov LAST+8(%rsp), %rdi
+    mov LAST+16(%rsp), %rsi
+    call \routine
+    pop %rax
+    add $127, %al
+    sahf
+leave_dropping 16
+.endm
+
+tracing_entry consider_window
+tracing_entry trace_block
+tracing_entry trace_access
+
 /* Replaces a jump's target by its instrumented version. The flags may be alive across the jump. */
 enter jump_entry
     seto %al

@@ -31,6 +31,9 @@ struct routines {
     void *context;
     void *enter_phase;
     void *leave_phase;
+    void *consider_window;
+    void *trace_block;
+    void *trace_access;
 };
 
 /* The tallies of one block's accesses through the same registers. Traffic is in sampled lines. */
@@ -57,6 +60,7 @@ struct thread {
     const volatile uint64_t *announcement;
     uint64_t seen;        /* the announcement that it last followed */
     uint64_t phase_limit; /* a stack pointer from here up has left the phase */
+    uint64_t is_tracing;
     uint64_t is_used;
     uint64_t executions;
     uint64_t fresh_blocks;

@@ -53,6 +53,8 @@ SHARED_COUNTS_SHARE = 0.01
 UNSAMPLED_FUNCTION_SHARE = 0.001
 # Of the samples. Finding a library's loops is slow, and with less they would get no row.
 SHARE_FOR_LOOPS = 0.002
+# Of the CPU time. A loop with less gets no advice, and so is not watched in the counted run.
+SHARE_FOR_TRACING = 0.007
 # Finding loops in more code would take seconds.
 LARGEST_FUNCTION_BYTES = 200_000
 # Of a machine loop's work, which its source loop must hold. Stray lines come from moved code.
@@ -80,6 +82,8 @@ SHARE_WORTH_A_REBUILD = 0.1
 PLAIN_BLAS_SHARE = 0.1
 # Of the time in which a program worked. With less diagnosed, finding nothing shows nothing.
 DIAGNOSED_SHARE = 0.5
+# In a row. Fewer could all be the special first ones, and would not show a distance of 2 or 3.
+ITERATIONS_FOR_INDEPENDENCE = 4
 
 # --- Which limit is the obstacle. These are shares of a loop's own time
 
@@ -96,11 +100,27 @@ OVERLAPPED_CHAIN_SHARE = 1.25
 LARGE_SHARE = 0.25
 # A smaller gain is within the error of the model, and is not promised.
 WORTHWHILE_GAIN = 1.15
+# Of the roof of L3 or DRAM, which other work shares. A mended loop seldom gets nearer.
+USUAL_SHARE_OF_A_SHARED_ROOF = 0.7
 # The model cannot tell larger gains apart, since what is left of the time is then unknown.
 LARGEST_GAIN = 100
+# Of a loop's time. With so much in mispredicted branches or in misses, they are its obstacle.
+WAITING_SHARE = 0.3
 
 # --- Obstacles in the core
 
+# Of a loop's time. If simulated mispredictions would take more, the real predictor does better.
+OVERRATED_BRANCHES_SHARE = 1.7
+# In one call. The call itself, with its arguments and the work that it hides, then costs as much.
+TINY_FUNCTION_INSTRUCTIONS = 40
+# Of a loop's instructions, which call, return or use the stack.
+CALL_OVERHEAD_SHARE = 0.15
+# With fewer trips, a vector loop's start and its remainder take most of the gain.
+TRIPS_FOR_VECTORS = 16
+# Of an integer loop's instructions. A vector loop has a few scalar ones, to count and branch.
+VECTOR_INSTRUCTIONS_SHARE = 0.25
+# Of a loop's code, which an iteration runs on average. With less, its branches skip too much.
+BOTH_ARMS_SHARE = 0.5
 # Any recent core has so many instructions in flight, so a shorter loop's starts overlap.
 INSTRUCTION_WINDOW = 200
 # With fewer trips, a vector loop's body hardly runs.
@@ -122,6 +142,26 @@ SLOW_GATHERS = 1.3
 
 # --- Obstacles in memory
 
+# Of the lines that a nest touches now. An order that touches more gains too little for its risks.
+BETTER_ORDER = 0.55
+# Of a loop's time. If the core needs more, tiles cost as much as they save.
+CORE_SHARE_FOR_TILES = 0.3
+# A longer step is taken for one along a column, and not for one from record to record.
+LARGEST_RECORD_BYTES = 512
+# Of a loop's traffic. If an outer loop fetches less than this again, blocks gain under 1.5.
+REUSED_TRAFFIC_SHARE = 0.35
+# Of a loop's accesses. Each straddle costs one access more.
+STRADDLING_SHARE = 0.2
+# That one core can wait for at once, on any recent CPU.
+MISSES_IN_FLIGHT = 10
+# A shorter loop ends before its prefetches arrive.
+TRIPS_FOR_PREFETCHING = 200
+# Sorting or transposing costs as much as several runs of the loop, so it must run more often.
+STARTS_FOR_SORTING = 20
+# Of the scattered accesses.
+TLB_MISS_SHARE = 0.3
+# Times the latency of memory on huge pages. With less, this machine gives none, or gains nothing.
+SLOW_SMALL_PAGES = 1.05
 # Bytes fetched for each that is used: two, less the error of the simulation.
 WASTEFUL_FETCHING = 1.9
 # Of a loop's traffic at L2. With less waste, its other accesses matter more.
@@ -140,8 +180,8 @@ COLD_RESTART_FACTOR = 1.15
 
 # --- Threads
 
-# In each start of a nest. Waking a team takes a few microseconds.
-LEAST_SECONDS_FOR_THREADS = 20e-6
+# In each start of a nest. Waking a team, and moving data to it, takes several microseconds.
+LEAST_SECONDS_FOR_THREADS = 50e-6
 # Of a loop's time. If the kernel has the rest, threads would only queue there.
 OWN_WORK_SHARE = 0.5
 # From this gain, imbalance comes before a loop's other obstacles, since its remedy is so easy.

@@ -30,6 +30,7 @@ _SYMBOL = np.dtype(
 _RELOCATION = np.dtype([("at", "<i8"), ("kind", "<u4"), ("symbol", "<u4"), ("addend", "<i8")])
 _FUNCTION = 2
 _EXECUTABLE = 1
+_WRITABLE = 2
 _TEXT_RELOCATIONS = 4
 _INSTRUCTIONS = 4
 _USUAL_FRAME_INDEX = b"\x01\x1b\x03\x3b"  # version 1, with a sorted table of 32-bit offsets
@@ -125,6 +126,10 @@ class Binary:
                 first = load.p_offset + offset
                 return self._bytes[first : first + min(size, load.p_filesz - offset)]
         return b""
+
+    def is_read_only(self, address: int) -> bool:
+        loads = (load for load in self._loads if not load.p_flags & _WRITABLE)
+        return any(0 <= address - load.p_vaddr < load.p_filesz for load in loads)
 
     def symbol_at(self, address: int) -> str | None:
         """None between symbols: in a stripped file, the nearest one is some other function's."""

@@ -24,6 +24,9 @@ class InstructionSet(Protocol):
 
     def ends_with_system_call(self, code: bytes) -> bool: ...
 
+    def frame_pointer_of(self, code: bytes) -> int | None:
+        """The register through which a function reaches its local variables, if it keeps one."""
+
     def import_slot(self, binary: Binary, address: int) -> int:
         """The slot through which the call or jump before that address leaves its file, or 0."""
 

@@ -12,6 +12,10 @@ _NUMERICAL = re.compile(
 _OPENMP_RUNTIME = re.compile(r"lib[gi]?omp")
 _INSTALLED = re.compile(r"-packages/|/lib(64)?/")
 _STANDARD_HEADER = re.compile(r"/include/c\+\+/|^/usr/include/")
+_PURE_MATH = re.compile(
+    r"(_ZGV\w+?_|__)?(c?(exp|log|pow|sqrt|a?(sin|cos|tan)h?)|cbrt|sincos|erfc?|tgamma|hypot|fmod"
+    r"|floor|ceil|l?round|f(min|max)|cabs|(mul|div)[ds]c3|powi[ds]f)(2|10|m1|1p)?[fl]?(_finite)?"
+)
 _MATRIX_ROUTINES = "ge(mm|mv|r)|(sy|he)(mm|mv|rk|r2k)|tr(mm|sm|mv|sv)"
 _MATRIX_ROUTINE = re.compile(rf"[sdcz]({_MATRIX_ROUTINES})_")
 _ENTRY_POINT = re.compile(
@@ -39,6 +43,11 @@ def is_installed(path: str) -> bool:
 
 def is_standard_header(path: str) -> bool:
     return bool(_STANDARD_HEADER.search(path))
+
+
+def is_pure_math(symbol: str) -> bool:
+    """It keeps no state, so its calls do not depend on each other."""
+    return bool(_PURE_MATH.fullmatch(symbol))
 
 
 def is_library_entry_point(symbol: str) -> bool:

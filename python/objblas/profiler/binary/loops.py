@@ -38,6 +38,8 @@ class MachineLoop:
     parent: "MachineLoop | None"
     entries: int  # how often it was started
     children: list["MachineLoop"] = field(default_factory=list)
+    # If these are given, an iteration ends with one of them, and does not start at the header.
+    last_blocks: frozenset[Block] = frozenset()
     has_exact_counts: bool = True  # of its entries, and of its iterations by its header
 
     def tests(self) -> list[Block]:
@@ -63,6 +65,12 @@ class MachineLoop:
 
 def find_loops(operations: Sequence[Operation], times: Mapping[int, int]) -> list[MachineLoop]:
     """Each comes before those inside it. Given counts, code that never ran is left out."""
+    return blocks_and_loops(operations, times)[1]
+
+
+def blocks_and_loops(
+    operations: Sequence[Operation], times: Mapping[int, int]
+) -> tuple[list[Block], list[MachineLoop]]:
     blocks = _blocks(operations, times)
     flows = _edge_counts(blocks)
     loops: list[MachineLoop] = []
@@ -78,7 +86,7 @@ def find_loops(operations: Sequence[Operation], times: Mapping[int, int]) -> lis
             search(members, headers, loop, depth + 1)
 
     search(blocks, set(), None, 0)
-    return loops
+    return blocks, loops
 
 
 def _new_loop(
@@ -92,6 +100,7 @@ def _new_loop(
         ways_in[block] += flows.get((before, block), min(before.times, block.times))
     header = max(ways_in, key=ways_in.__getitem__, default=members[0])
     headers = {header}
+    last_blocks = frozenset[Block]()
     exits = [block for block in members if not inside.issuperset(block.successors)]
     # A copy of the loop's test may never have been the one to end it.
     tests = {
@@ -100,14 +109,20 @@ def _new_loop(
         if x.operations[-1].flow == "branch" and x.successors == [header]
     }
     tests = (tests & inside).union(exits)
+    rare_tests = {block for block in tests if 2 * block.times < header.times}
+    if rare_tests.intersection(exits):  # the others are the inner loop's own
+        tests = rare_tests
     if exits and header not in tests and any(header in x for x in _cycles(members, tests)):
         headers = tests
-        header = max(exits, key=lambda block: block.times)
+        last_blocks = frozenset(tests)
+        header = max(tests.intersection(exits), key=lambda block: block.times)
     ways_out = {after for block in exits for after in block.successors} - inside
     is_exact = len(headers) == 1 and all(
         (a, b) in flows or _is_guard(a, ways_out) for a, b in edges_in
     )
-    return MachineLoop(header, inside, parent, max(1, ways_in.total()), [], is_exact), headers
+    return MachineLoop(
+        header, inside, parent, max(1, ways_in.total()), [], last_blocks, is_exact
+    ), headers
 
 
 def _is_guard(block: Block, ways_out: set[Block]) -> bool:

@@ -51,4 +51,13 @@ class Operation:
     vectors: frozenset[int] = frozenset()  # which vector registers it uses, counted from 0
     linear: LinearResult | None = None
     selects: bool = False  # it only compares, or passes on one of its inputs, as a maximum does
+    # Of `reads`, those that only fill lanes which the program does not use.
+    merges: frozenset[int] = frozenset()
+    combines: str = ""  # how a sum or its like could use it: add, multiply, and, or, xor or extreme
+    rearranges: bool = False  # it only moves lanes about
+    divisor: int = 0  # a register, or LOADED
+    packed_bytes: int = 0  # the width of a vector instruction, on integers too
+    integer_lanes: int = 0  # on which it does arithmetic or logic, shifts or compares
+    element_bytes: int = 0  # of its operand in memory
+    hides_accesses: bool = False  # it has many addresses, as a gather or a string move has
     target_vector_bytes: int = 16  # its encoding shows that the compiler could use vectors so wide

@@ -56,7 +56,9 @@ def waits_of(
     microseconds = np.minimum(asleep.microseconds[chosen], asleep.end[chosen])
     totals = np.bincount(sites[chosen], microseconds)
     looks = np.bincount(sites[chosen])
-    idle_seconds = max(0, index.recording.timed.seconds - index.timeline.working_seconds)
+    # While a thread waits for a CPU, another's sleep is not what holds the program up.
+    busy_seconds = index.timeline.working_seconds + index.recording.samples.preempted_seconds
+    idle_seconds = max(0, index.recording.timed.seconds - busy_seconds)
     scale = min(1, 1e6 * idle_seconds / (totals.sum() or 1))  # chance may make the sum too large
     return [
         Wait(site, round(scale * totals[site]), int(looks[site]))

@@ -13,6 +13,7 @@ from .. import thresholds
 from ..binary.functions import is_interpreter
 from ..binary.libraries import is_installed
 from ..binary.source import source_of
+from ..recording.conditionals import compiled_lines
 from ..recording.contents import RecordedFunction
 from ..recording.index import RecordingIndex
 from ..recording.library_calls import is_known_library
@@ -49,16 +50,18 @@ class SourceReader:
         """It also says what could not be found."""
         recording = self._recording
         wanted = defaultdict[str, set[int]](set)
+        with_code = defaultdict[str, set[int]](set)
         for function in recording.functions:
             calls = {(each.call_file, each.call_line) for each in function.inlinings}
             for file, line in {line[1:] for line in function.lines} | calls:
                 wanted[file].update(_around(line))
+                with_code[file].add(line)
         for each in recording.python_lines:
             wanted[each.function.file].update(_around(each.number or each.function.first_line))
         for file, numbers in wanted.items():
             if lines := dict(enumerate(_lines_of(file), 1)):
                 recording.sources[file] = {n: text for n, text in lines.items() if n in numbers}
-                statements = loop_statements(file, lines)
+                statements = loop_statements(file, compiled_lines(lines, with_code[file]))
                 recording.loop_statements[file] = [x for x in statements if _meets(x, numbers)]
         self._warn_of_gaps()
 
@@ -79,6 +82,7 @@ class SourceReader:
         index = RecordingIndex(self._recording)
         seconds = index.inclusive_seconds
         least_run = thresholds.UNSAMPLED_FUNCTION_SHARE * sum(index.instructions_run)
+        watched = {each.instruction[0] for each in self._recording.observations.accesses}
         numbers = set(range(len(seconds))) - self._tried
         for number in sorted(numbers, key=lambda n: (-seconds[n], -index.instructions_run[n])):
             function = self._recording.functions[number]
@@ -90,7 +94,11 @@ class SourceReader:
             if self._recording.python_lines and is_installed(file.path):
                 matters = seconds[number] >= thresholds.SHARE_THAT_MATTERS * index.total_seconds
             else:
-                matters = seconds[number] > 0 or index.instructions_run[number] > least_run
+                matters = (
+                    seconds[number] > 0
+                    or number in watched
+                    or index.instructions_run[number] > least_run
+                )
             if matters:
                 yield number
 

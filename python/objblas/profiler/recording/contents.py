@@ -12,6 +12,8 @@ from ...launch.exit_status import ExitStatus
 from ...results.parts import Configuration, Origin
 from ..binary.functions import NUMBA
 from ..binary.source import Inlining, SourceLine
+from .observations import Observations
+from .rebuilds import Rebuild
 from .statements import LoopStatement
 
 
@@ -227,6 +229,8 @@ class Recording:
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # lines, by file and number
     loop_statements: dict[str, list[LoopStatement]] = field(default_factory=dict)  # by file
     python_lines: list[PythonLine] = field(default_factory=list)
+    observations: Observations = field(default_factory=Observations)
+    rebuilds: list[Rebuild] = field(default_factory=list)
     phase: Phase | None = None
     program: str | None = None  # as it was typed; none for a Python function
     has_arguments: bool = False  # they may hold a password, and are not kept

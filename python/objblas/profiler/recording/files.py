@@ -115,10 +115,17 @@ def _check_references(recording: Recording, registers: list[RegisterSnapshot]) -
     named = [step.function for step in steps if step.function is not None]
     named += [number for line in recording.python_lines for number in line.executed]
     lines = [step.python_line for step in steps if step.python_line is not None]
+    seen = recording.observations
+    named += [x.function for x in seen.loops] + [x.instruction[0] for x in seen.accesses]
+    loops = [x.loop for x in seen.dependences] + [y.loop for x in seen.accesses for y in x.steps]
+    accessed = {each.instruction for each in seen.accesses}
+    if not all(accessed.issuperset((x.earlier, x.later)) for x in seen.dependences):
+        raise ValueError("one of its dependences is between accesses that it does not have")
     references: dict[str, tuple[list[int], Sequence[object]]] = {
         "site": ([*samples.site, *(wait.site for wait in samples.waits)], samples.sites),
         "frame": ([site.caller for site in samples.sites if site.caller >= 0], samples.frames),
         "function": (named, functions),
+        "loop": (loops, seen.loops),
         "line of Python": (lines, recording.python_lines),
         "file": ([function.file for function in functions], recording.files),
         "sample": ([x[0] for x in (*samples.snapshots, *registers)], samples.site),

@@ -4,6 +4,7 @@ from .calls import call_target, constant_argument, import_slot, jumps_out
 from .decoding import (
     decode_operations,
     ends_with_system_call,
+    frame_pointer_of,
     has_arithmetic,
     has_fused_arithmetic,
     work_of,
@@ -14,6 +15,7 @@ __all__ = [
     "constant_argument",
     "decode_operations",
     "ends_with_system_call",
+    "frame_pointer_of",
     "has_arithmetic",
     "has_fused_arithmetic",
     "import_slot",

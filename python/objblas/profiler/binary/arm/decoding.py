@@ -39,6 +39,11 @@ def ends_with_system_call(code: bytes) -> bool:
     return code.endswith(_SYSTEM_CALL)
 
 
+def frame_pointer_of(code: bytes) -> int | None:
+    """Registers are not followed on Arm."""
+    return None
+
+
 def decode_operations(code: bytes, start: int) -> list[Operation]:
     """With their flow and their work, but not the registers that they use."""
     return [_operation(*instruction) for instruction in _decoded(code, start)]

@@ -1,7 +1,7 @@
 """x86-64, as an `InstructionSet` of instruction_sets.py."""
 
 from .calls import call_target, constant_argument, import_slot, jumps_out
-from .operations import decode_operations
+from .operations import decode_operations, frame_pointer_of
 from .work import ends_with_system_call, has_arithmetic, has_fused_arithmetic, work_of
 
 __all__ = [
@@ -9,6 +9,7 @@ __all__ = [
     "constant_argument",
     "decode_operations",
     "ends_with_system_call",
+    "frame_pointer_of",
     "has_arithmetic",
     "has_fused_arithmetic",
     "import_slot",

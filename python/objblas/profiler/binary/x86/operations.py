@@ -8,7 +8,7 @@ from iced_x86 import Decoder, FlowControl, Formatter, FormatterSyntax, OpKind, R
 from ..operation import FLAGS, LOADED, LinearResult, MemoryUse, Operation
 from ..work import InstructionWork
 from .effects import Address, MemoryAccess, effects_of
-from .work import mnemonic_of, signed, work_of
+from .work import element_bytes_of, mnemonic_of, signed, work_of
 
 _FLOWS = {
     FlowControl.CALL: "call",
@@ -20,6 +20,27 @@ _FLOWS = {
     FlowControl.EXCEPTION: "stop",
 }
 _SELECTING = re.compile("v?p?(mov|min|max|cmp|cmov)")
+_MERGING = re.compile(r"v?(cvtu?s[isd]2s[sd]|(sqrt|round|rcp|rsqrt)s[sd]|movlp[sd])")
+_REARRANGING = re.compile(r"v?p?(shuf|unpck|perm|extr|ins[er]|blend|broadcast|alignr|s[rl]ldq)")
+_SCALAR = re.compile(r"v?(?!p).*(s[sdh]|si)|v?mov[dq]")
+_COMBINING = {
+    "add": re.compile(
+        r"v?(h?add|sub)[sp][sdh]|v?p(add|sub)[bwdq]|add|sub|inc|dec|lea|adc|sbb|vfn?madd.*"
+    ),
+    "multiply": re.compile(r"v?mul[sp][sdh]|v?pmull[wdq]|imul"),
+    "and": re.compile(r"and|v?pand[dq]?"),
+    "or": re.compile(r"or|v?por[dq]?"),
+    "xor": re.compile(r"xor|v?pxor[dq]?"),
+    "extreme": re.compile(r"v?p?(min|max).*"),
+}
+_SCALAR_INTEGER = re.compile(
+    r"add|adc|sub|sbb|inc|dec|neg|i?(mul|div)x?|andn?|x?or|not|(s[ah]|ro)[lr]x?|cmp|test|\w+cnt"
+)
+_PACKED_INTEGER = re.compile(
+    r"v?p(andn?|x?or|add|sub|mul|madd|sad|avg|abs|min|max|cmp|s[lr][la])\w*?(?P<lane>[bwdq]?)"
+)
+_LANE_BYTES = {"b": 1, "w": 2, "d": 4, "q": 8}
+_RESULTS_OF_A_CALL = (Register.RAX, Register.XMM0)
 _ADDEND_OPERAND = {"231": 0, "132": 1, "213": 2}
 _FORMATTER = Formatter(FormatterSyntax.INTEL)
 _FORMATTER.hex_prefix = "0x"
@@ -35,6 +56,11 @@ def decode_operations(code: bytes, start: int) -> list[Operation]:
         _operation(each, code[each.ip - start : each.next_ip - start])
         for each in Decoder(64, code, ip=start)
     ]
+
+
+def frame_pointer_of(code: bytes) -> int | None:
+    sets_it = b"\x48\x89\xe5" in code[:32]  # mov rbp, rsp
+    return register_number(Register.RBP) if sets_it else None
 
 
 def register_number(register: int) -> int:
@@ -55,8 +81,12 @@ def _operation(instruction: Any, code: bytes) -> Operation:
         reads.add(FLAGS)
     if instruction.rflags_modified:
         writes.add(FLAGS)
+    if _FLOWS.get(instruction.flow_control) == "call":
+        reads.discard(register_number(Register.RSP))
+        writes = {FLAGS, *map(register_number, _RESULTS_OF_A_CALL)}
     registers = effects.inputs | effects.written
     vectors = frozenset(x - Register.ZMM0 for x in registers if RegisterExt.is_zmm(x))
+    packed_bytes = _packed_bytes(name, text, effects.memory) if vectors else 0
     addend = 0
     if work.fused and name[-5:-2] in _ADDEND_OPERAND:
         addend = register_number(instruction.op_register(_ADDEND_OPERAND[name[-5:-2]]))
@@ -75,8 +105,49 @@ def _operation(instruction: Any, code: bytes) -> Operation:
         vectors=vectors,
         linear=None if vectors else _linear(instruction, name),
         selects=bool(_SELECTING.match(name)),
+        merges=_merged_registers(instruction, name),
+        combines=next((kind for kind, form in _COMBINING.items() if form.fullmatch(name)), ""),
+        rearranges=bool(_REARRANGING.match(name)),
+        divisor=_divisor(instruction) if work.divides and "sqrt" not in name else 0,
+        packed_bytes=packed_bytes,
+        integer_lanes=_integer_lanes(name, packed_bytes),
+        element_bytes=element_bytes_of(instruction) if effects.memory else 0,
+        hides_accesses=instruction.is_vsib
+        or instruction.is_string_instruction
+        or effects.is_tile_move,
         target_vector_bytes=_target_vector_bytes(text) if vectors else 16,
     )
+
+
+def _divisor(instruction: Any) -> int:
+    last = instruction.op_count - 1
+    is_loaded = instruction.op_kind(last) == OpKind.MEMORY
+    return LOADED if is_loaded else register_number(instruction.op_register(last))
+
+
+def _merged_registers(instruction: Any, name: str) -> frozenset[int]:
+    if not _MERGING.fullmatch(name):
+        return frozenset()
+    first = int(name.startswith("v"))
+    operands = range(first, instruction.op_count)
+    merged, *others = (instruction.op_register(number) for number in operands)
+    return frozenset() if merged in others else frozenset([register_number(merged)])
+
+
+def _packed_bytes(name: str, text: str, memory: MemoryAccess | None) -> int:
+    if _SCALAR.fullmatch(name) or (
+        memory and memory.size <= 8 and "mov" in name and "x" not in name
+    ):
+        return 0
+    return 64 if "zmm" in text else 32 if "ymm" in text else 16
+
+
+def _integer_lanes(name: str, packed_bytes: int) -> int:
+    """Logic on a whole vector counts as if on 32-bit lanes."""
+    if not packed_bytes:
+        return int(bool(_SCALAR_INTEGER.fullmatch(name)))
+    found = _PACKED_INTEGER.fullmatch(name)
+    return packed_bytes // _LANE_BYTES.get(found["lane"], 4) if found else 0
 
 
 def _target_vector_bytes(text: str) -> int:

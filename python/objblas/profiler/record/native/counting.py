@@ -21,6 +21,8 @@ from .gathering import TallyReader, blocks_in_files, blocks_made_at_run_time
 from .generated import serving_requests
 from .hot_functions import HotFunction, hot_functions, with_arithmetic
 from .planning import FilePlan, choose_functions, plan_bytes
+from .trace_targets import TraceChoice
+from .tracing import Tracer
 
 Launch = Callable[[str, Mapping[str, str]], ExitStatus]  # takes a library, and settings
 
@@ -106,6 +108,13 @@ def _count(
     notes = PythonNotes(runs_folder)
     lines = notes.choose_contexts(recording, phase.python_functions if phase else ())
     tallies = TallyAllocator(contexts=1 + len(lines) + bool(phase))
+    tracer = Tracer(
+        TraceChoice(catalog, plans), tallies, recording.timed.seconds / recording.samples.calls
+    )
+    tracer.write(folder / "trace")
+    for each in plans:
+        for start, body in each.bodies.items():
+            body.trace = tracer.traces.get((each.binary, start))
     objects = [(plan, plan.instrument(tallies, phase)) for plan in plans]
     objects = [(plan, data) for plan, data in objects if data]
     if phase:
@@ -129,6 +138,7 @@ def _count(
 
     blocks = [*blocks_in_files(plans), *blocks_made_at_run_time(generated, notes, catalog)]
     TallyReader(files, tallies.size, room, blocks, calls or 1).add_counts(lines, catalog, phase)
+    recording.observations = tracer.read(folder / "trace", catalog)
     _note_failures(folder, [plan for plan, _ in objects], catalog)
     for each in plans:
         _note_refusals(each, catalog)

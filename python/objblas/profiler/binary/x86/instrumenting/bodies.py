@@ -10,6 +10,8 @@ from iced_x86 import Decoder, FlowControl, Mnemonic, OpKind, Register
 
 from ...blocks import basic_blocks
 from ...elf import Binary
+from ...traces import FunctionTrace
+from ..operations import frame_pointer_of
 
 _MOST_CASES = 4096  # of a jump table
 _BRANCHES = (FlowControl.UNCONDITIONAL_BRANCH, FlowControl.CONDITIONAL_BRANCH)
@@ -49,6 +51,7 @@ class Body:
     # pushes; and those before which it may have left.
     phase_entries: dict[int, int] = field(default_factory=dict)
     phase_exits: set[int] = field(default_factory=set)
+    trace: FunctionTrace | None = None  # if it also has a traced version
     has_frame_pointer: bool = False
     is_generated: bool = False  # made at run time, so its original is never run or rewritten
 
@@ -106,7 +109,7 @@ def decode_function(binary: Binary, start: int, end: int) -> Body:
     if any(each.flow_control == FlowControl.INDIRECT_BRANCH for each in body.instructions):
         for table, is_relative in tables:
             body.leaders.update(_cases(binary, table, is_relative, starts))
-    body.has_frame_pointer = b"\x48\x89\xe5" in body.code[:32]  # mov rbp, rsp
+    body.has_frame_pointer = bool(frame_pointer_of(body.code))
     return body
 
 

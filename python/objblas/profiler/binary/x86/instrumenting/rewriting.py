@@ -8,18 +8,28 @@ CPU predict the return.
 Code that was made at run time has no jumps in its original, so there calls return directly.
 """
 
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from iced_x86 import Code, FlowControl, Instruction, MemoryOperand, OpKind, Register
 
 from ...counter_layout import RED_ZONE
 from ...tallies import BlockTallies, TallyAllocator
+from ...traces import FunctionTrace
 from ..effects import STATUS_FLAGS, effects_of
 from ..work import signed
 from .assembler import JUMP, Assembler, encoded, memory, move_stack
 from .batches import BlockPlan
 from .bodies import CALLS, Body
 from .probes import ProbeWriter
+from .tracing import (
+    can_report,
+    traced,
+    write_access_report,
+    write_block_report,
+    write_crossing,
+    write_trigger,
+)
 
 _MOST_LOOKAHEAD = 24  # instructions, when asking whether the flags will be read
 _CALL = b"\xe8"
@@ -29,24 +39,57 @@ _RETURN_OVER_RED_ZONE = b"\xc2" + RED_ZONE.to_bytes(2, "little")
 def write_instrumented(
     body: Body, kept_calls: set[int], out: Assembler, tallies: TallyAllocator
 ) -> list[BlockTallies]:
+    if body.trace:
+        body.leaders |= body.trace.blocks.keys()
+    blocks = [(block, BlockPlan(body, block, tallies)) for block in body.blocks()]
+    _write_version(body, blocks, kept_calls, out, None)
+    if body.trace:
+        _write_version(body, blocks, kept_calls, out, body.trace)
+    return [plan.tallies for _, plan in blocks]
+
+
+def _write_version(
+    body: Body,
+    blocks: Sequence[tuple[list[Any], BlockPlan]],
+    kept_calls: set[int],
+    out: Assembler,
+    trace: FunctionTrace | None,
+) -> None:
+    """The traced version counts too, with the same tallies."""
     probes = ProbeWriter(out)
-    found = []
     order = {instruction.ip: index for index, instruction in enumerate(body.instructions)}
-    for block in body.blocks():
-        plan = BlockPlan(body, block, tallies)
-        found.append(plan.tallies)
+
+    def label_of(address: int) -> Hashable:
+        return traced(address) if trace and address in order else address
+
+    for block, plan in blocks:
         for instruction in block:
-            out.mark(instruction.ip)
+            out.mark(label_of(instruction.ip))
+            if body.trace:
+                _write_tracing(instruction, body.trace, out, is_traced=bool(trace))
             _write_probes(instruction, body, plan, probes, order)
             if instruction.ip in kept_calls:
                 out.add_relative(JUMP + bytes(4), 1, instruction.ip)
             elif body.is_generated and instruction.flow_control in CALLS:
                 _call_from_generated(instruction, out)
             else:
-                _relocate(instruction, body, out)
+                _relocate(instruction, body, out, label_of)
     out.branch(JUMP, body.end)  # hand-written code may run on into the next function
     probes.write_detours()
-    return found
+
+
+def _write_tracing(instruction: Any, trace: FunctionTrace, out: Assembler, is_traced: bool) -> None:
+    address = instruction.ip
+    if is_traced:
+        if address in trace.blocks:
+            write_block_report(out, address, trace.blocks[address])
+        if address in trace.accesses and can_report(instruction):
+            write_access_report(out, instruction, trace.accesses[address])
+        return
+    for trigger in trace.triggers.get(address, ()):
+        write_trigger(out, trigger)
+    if address in trace.crossings:
+        write_crossing(out, address)
 
 
 def _write_probes(
@@ -113,7 +156,9 @@ def _jump_to_instrumented(instruction: Any, depth: int, out: Assembler) -> None:
     out.add(_RETURN_OVER_RED_ZONE)
 
 
-def _relocate(instruction: Any, body: Body, out: Assembler) -> None:
+def _relocate(
+    instruction: Any, body: Body, out: Assembler, label_of: Callable[[int], Hashable]
+) -> None:
     flow = instruction.flow_control
     code = body.bytes_of(instruction)
     if flow in CALLS:
@@ -124,12 +169,12 @@ def _relocate(instruction: Any, body: Body, out: Assembler) -> None:
         _jump_to_instrumented(instruction, 0, out)
     elif instruction.is_jcc_short_or_near:
         condition = code[-2] if instruction.is_jcc_short else code[-5]
-        out.branch(bytes([0x0F, 0x80 | condition & 15]), body.target_of(instruction))
+        out.branch(bytes([0x0F, 0x80 | condition & 15]), label_of(body.target_of(instruction)))
     elif flow == FlowControl.CONDITIONAL_BRANCH:  # loop and jrcxz reach only 127 bytes
         out.add(code[:-1], b"\x02\xeb\x05")  # if taken, hop over a jump that skips the next
-        out.branch(JUMP, instruction.near_branch_target)
+        out.branch(JUMP, label_of(instruction.near_branch_target))
     elif flow in (FlowControl.CALL, FlowControl.UNCONDITIONAL_BRANCH):
-        out.branch(JUMP, instruction.near_branch_target)
+        out.branch(JUMP, label_of(instruction.near_branch_target))
     elif instruction.ip in body.relative_fields:
         out.add_relative(
             code, body.relative_fields[instruction.ip], instruction.ip_rel_memory_address
