@@ -7,6 +7,7 @@ from enum import StrEnum, auto
 from typing import NamedTuple
 
 from ..model.levels import Level
+from .dependences import Dependence, Independence, LoopName
 
 
 class Obstacle(StrEnum):
@@ -29,8 +30,11 @@ class Obstacle(StrEnum):
     SERIAL = "serial"
     IMBALANCE = "imbalance"
     COMPUTE = "compute"
-    NO_ARITHMETIC = "no arithmetic"
-    UNEXPLAINED = "latency"
+    BRANCHES = "branches"
+    MISS_LATENCY = "miss latency"
+    CALLS = "calls"
+    ALIGNMENT = "alignment"
+    UNEXPLAINED = "unexplained"
     TEMPORARIES = "temporaries"
     SMALL_CALLS = "small calls"
     INTERPRETER = "interpreter"
@@ -57,37 +61,59 @@ class RemedyName(StrEnum):
     OPTIMISE = auto()
     WIDER_VECTORS = auto()
     WIDEST_VECTORS = auto()
-    NARROWER_VECTORS = auto()
     TARGET_WITH_FMA = auto()
     CONTRACTION = auto()
     SIMD = auto()
-    SIMD_WITH_REDUCTION = auto()
-    REORDER_REDUCTION = auto()
+    SPLIT_LOOP = auto()
+    COUNT_FIRST = auto()
     PARTIAL_RESULTS = auto()
     INTERLEAVE = auto()
     LOCAL_VARIABLE = auto()
+    SEPARATE_COPIES = auto()
     VECTOR_ROOTS = auto()
-    FEWER_ROOTS = auto()
     RECIPROCAL = auto()
     VECTOR_MATH = auto()
-    FEWER_CALLS = auto()
+    INLINE = auto()
+    INLINE_CALLBACK = auto()
+    ALLOCATE_ONCE = auto()
+    SELECT = auto()
+    GROUP_BY_TARGET = auto()
     FLUSH_SUBNORMALS = auto()
     CONSTANT_LENGTH = auto()
     UNROLL_AND_JAM = auto()
     BLOCKING = auto()
     INTERCHANGE = auto()
+    TILING = auto()
+    TRANSPOSE = auto()
+    SPLIT_FIELDS = auto()
+    ALIGN = auto()
     SORT_INDICES = auto()
+    HUGE_PAGES = auto()
+    PREFETCH = auto()
     STORE_IN_ORDER = auto()
     NO_GATHERS = auto()
     SEPARATE_LINES = auto()
     KEEP_MEMORY = auto()
     THREADS = auto()
+    MORE_THREADS = auto()
     SCHEDULE = auto()
     WHOLE_ARRAYS = auto()
     STACK_CALLS = auto()
     SLICES = auto()
     REUSE_ARRAYS = auto()
     BLAS_THREADS = auto()
+
+
+class Target(NamedTuple):
+    """What a remedy is applied to."""
+
+    loop: LoopName | None = None
+    outer_loop: LoopName | None = None
+    lines: tuple[int, ...] = ()
+    names: tuple[str, ...] = ()  # of arrays, or of functions
+    size: int = 0  # in trips or in bytes, as the remedy needs
+    independence: Independence | None = None  # of the loop whose order it changes
+    is_uneven: bool = False  # that loop's iterations differ in length
 
 
 class Remedy(NamedTuple):
@@ -98,6 +124,18 @@ class Remedy(NamedTuple):
     environment: tuple[tuple[str, str], ...] = ()
     changes_rounding: bool = False
     is_for_numba: bool = False
+    directive_flags: tuple[str, ...] = ()  # also lacking; they only let its directive take effect
+    target: Target = Target()
+    may_change_rounding: bool = False  # as when the compiler then fuses other multiply-adds
+    needs_only_flags: bool = False  # a build showed that its directive can be left out
+
+
+class BuildCheck(NamedTuple):
+    """What a private build with a remedy's flags did to the loop."""
+
+    flags: tuple[str, ...]
+    has_worked: bool
+    remark: str  # of the compiler
 
 
 class Unoptimised(NamedTuple):
@@ -109,10 +147,26 @@ class CoreBusy(NamedTuple):
     share: float  # that the resource needs
 
 
-class UnfitForVectors(NamedTuple):
-    """It is scalar, and is too irregular or too short to gain from vectors."""
+class WhyScalar(StrEnum):
+    DEPENDENCE = auto()
+    CALL = auto()
+    UNKNOWN_LENGTH = auto()
+    SCATTERED = auto()
+    GUARDED_LOAD = auto()
+    BRANCH = auto()
+    FEW_TRIPS = auto()
+    REDUCTION = auto()
+    FLAGS = auto()
+    OVERLAP = auto()
+    NOT_INNERMOST = auto()
+    NOT_SEEN = auto()
 
+
+class ScalarLoop(NamedTuple):
     busy: CoreBusy
+    reason: WhyScalar
+    line: int = 0
+    dependence: Dependence | None = None
 
 
 class NarrowVectors(NamedTuple):
@@ -139,6 +193,13 @@ class CarriedValue(NamedTuple):
     cycles: int  # that an iteration waits for it, or a vector of them
     is_vector: bool
     variable: str | None
+    dependence: Dependence | None = None
+
+
+class SameAddress(NamedTuple):
+    line: int
+    arrays: tuple[str, ...]
+    repeating_share: float  # of its updates, which are to the element of the one before
 
 
 class DividerBusy(NamedTuple):
@@ -166,6 +227,9 @@ class AtRoof(NamedTuple):
     bytes: float
     share: float  # of that level's roof
     nearer_level: Level
+    arrays: tuple[str, ...] = ()  # that have the traffic
+    meeting_loop: LoopName | None = None  # that meets the data again
+    is_one_pass: bool = False  # no loop of its own function does
 
 
 class AccessKind(StrEnum):
@@ -179,6 +243,48 @@ class WastedLines(NamedTuple):
     kind: AccessKind
     used_bytes: int  # of each line
     stride_bytes: int | None
+
+
+class Strides(NamedTuple):
+    arrays: tuple[str, ...]
+    line: int
+    stride_bytes: int
+    is_swap_worse: bool  # other arrays run along memory only in this order
+
+
+class Misses(NamedTuple):
+    """Of accesses that no prefetcher can foresee."""
+
+    arrays: tuple[str, ...]
+    line: int
+    level: Level  # that serves most of the wait
+    seconds: float  # of one miss there
+    is_chase: bool
+    tlb_share: float  # of those accesses, which miss the TLB too
+
+
+class Straddles(NamedTuple):
+    arrays: tuple[str, ...]
+    straddling_share: float  # of its accesses
+
+
+class Mispredictions(NamedTuple):
+    lines: tuple[int, ...]  # the worst first
+    missed_share: float  # of the worst one's outcomes
+    seconds: float  # that each costs
+    is_indirect: bool
+    is_loop_end: bool
+
+
+class TinyCalls(NamedTuple):
+    functions: tuple[str, ...]
+    instructions: float  # of one call
+    caller: str  # a location, or the name of a library
+
+
+class LibraryCalls(NamedTuple):
+    share: float
+    functions: tuple[str, ...]  # the hottest first
 
 
 class GathersBusy(NamedTuple):
@@ -264,7 +370,7 @@ class SerialBlas(NamedTuple):
 Evidence = (
     Unoptimised
     | CoreBusy
-    | UnfitForVectors
+    | ScalarLoop
     | NarrowVectors
     | NearestLimit
     | CarriedValue
@@ -274,6 +380,13 @@ Evidence = (
     | MathCalls
     | AtRoof
     | WastedLines
+    | Strides
+    | Misses
+    | Straddles
+    | SameAddress
+    | Mispredictions
+    | TinyCalls
+    | LibraryCalls
     | GathersBusy
     | UsesGathers
     | SharedLine
@@ -296,3 +409,10 @@ class Finding(NamedTuple):
     remedy: Remedy | None = None
     gain: float | None = None  # how many times faster the loop would run, if that can be said
     is_next_limit_close: bool = False  # and so no remedy would gain much
+    share: float = 0  # that the obstacle explains
+    build_check: BuildCheck | None = None
+
+    @property
+    def stake(self) -> float:
+        """The share of the loop's time that is to be won."""
+        return 1 - 1 / self.gain if self.gain else self.share

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..base.text import joined, shortened
 from .call_tree import CallNode, LibraryTotal, PlainBlas
+from .dependences import Independence, LoopName
 from .findings import Finding
 from .row import Row
 
@@ -31,6 +32,23 @@ class InstructionText(NamedTuple):
     is_on_chain: bool
 
 
+class LoopInNest(NamedTuple):
+    name: LoopName
+    independence: Independence
+
+
+class AccessText(NamedTuple):
+    arrays: tuple[str, ...]  # it is to one of them
+    line: int
+    steps: tuple[int | None, ...]  # in bytes, for each loop of the nest; none if it follows no rule
+    bytes_l2: int = 0
+
+
+class Nest(NamedTuple):
+    loops: list[LoopInNest]  # from the innermost, across calls
+    accesses: list[AccessText]  # those with most traffic first
+
+
 @dataclass(eq=False)
 class RegionReport:
     """A source loop, a line's call of a library, or what a function does outside its loops."""
@@ -44,6 +62,8 @@ class RegionReport:
     call_locations: dict[str, str] = field(default_factory=dict)  # of `calls`, where known
     asleep_share: float = 0  # of its own time
     is_users: bool = True  # or else it is a library's, under Python
+    nest: Nest | None = None
+    integer_operations: int | None = None  # with those that count and address
     label: str = ""  # its function's name, as short as still tells it from the others'
 
     @property
@@ -58,6 +78,12 @@ class RegionReport:
     def share(self) -> float:
         """Of the run's time."""
         return self.row.time_share or 0
+
+    @property
+    def is_independent(self) -> bool | None:
+        """Of a loop's iterations. None where too little was seen."""
+        has_own_loop = self.is_loop and self.nest and self.nest.loops
+        return self.nest.loops[0].independence.verdict if self.nest and has_own_loop else None
 
     @property
     def short_location(self) -> str:
@@ -82,12 +108,6 @@ class PythonReport(RegionReport):
 
     interpreter_share: float = 0  # of its own time
     lines: list["PythonReport"] = field(default_factory=list)  # the hottest first
-
-
-class Suggestion(NamedTuple):
-    region: RegionReport | None  # none if it is for the whole program
-    finding: Finding
-    program_gain: float
 
 
 class GuessedBuild(NamedTuple):
@@ -135,13 +155,3 @@ class ProgramProfile:
 
     def loops(self, top: int) -> list[Row]:
         return [region.row for region in self.regions if region.is_loop][:top]
-
-    def suggestions(self) -> list[Suggestion]:
-        """The changes that promise something, the most first."""
-        found = [Suggestion(None, each, each.gain) for each in self.findings if each.gain]
-        covered = {each.finding.obstacle for each in found}
-        for region in (*self.python, *self.regions):
-            for finding in region.findings:
-                if finding.gain and finding.obstacle not in covered:
-                    found.append(Suggestion(region, finding, region.program_gain(finding.gain)))
-        return sorted(found, key=lambda each: -each.program_gain)

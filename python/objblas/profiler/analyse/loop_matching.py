@@ -85,7 +85,7 @@ class LoopMatcher:
         assert loop.parent
         is_tested_there = self._evidence(loop, level) >= _TEST_ON_HEADER
         if not (level.statement.directive and self._has_openmp):
-            return is_tested_there and not candidates
+            return (is_tested_there and not candidates) or self._is_a_copy(loop, around, candidates)
         if not candidates and level.statement.collapsed > 1:
             return True
         if is_repeated:
@@ -100,6 +100,13 @@ class LoopMatcher:
             return True
         best = max((self._evidence(loop, path[-1]) for path in candidates), default=0)
         return is_tested_there and best < _TEST_ON_HEADER and height_of(loop) > len(candidates)
+
+    def _is_a_copy(self, loop: MachineLoop, around: Path, candidates: Sequence[Path]) -> bool:
+        """A compiler may give one path through a body a loop of its own. The source then has too
+        few loops left for it and for those inside it."""
+        levels_left = max(map(len, candidates), default=0) - len(around)
+        is_tested_in_body = all(self._paths.path(x) == around for x in _branches(loop))
+        return is_tested_in_body and 0 < levels_left < height_of(loop)
 
     @cached_property
     def _depths(self) -> Counter[int]:

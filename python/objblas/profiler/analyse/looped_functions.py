@@ -22,6 +22,7 @@ class LoopedFunctions:
         self._parts = parts
         self._called = {x.function for x, _ in index.site_seconds if index.call_of(x)}
         self._least_run = max(1, thresholds.UNSAMPLED_FUNCTION_SHARE * sum(index.instructions_run))
+        self._watched = {loop.function for loop in index.recording.observations.loops}
         possible = list(filter(self._may_have_loops, parts))
         self._main_parts = self._find_main_parts(possible)
         self.loops: dict[int, FunctionLoops] = {}
@@ -50,7 +51,9 @@ class LoopedFunctions:
         has_lines = self._functions[number].lines
         least_seconds = 0 if has_lines else thresholds.SHARE_FOR_LOOPS * index.total_seconds
         has_time = index.seconds_with_libraries[number] > least_seconds
-        return has_time or index.instructions_run[number] >= self._least_run
+        return (
+            has_time or number in self._watched or index.instructions_run[number] >= self._least_run
+        )
 
     def _find_main_parts(self, numbers: list[int]) -> dict[int, int]:
         """A cold part that is in a loop jumps back into the middle of its function."""

@@ -56,12 +56,12 @@ class _Call(NamedTuple):
 
 def find_regions(
     index: RecordingIndex, functions: Sequence[ProgramPart], names: FrameNames
-) -> list[Region]:
-    """The hottest first."""
+) -> tuple[list[Region], dict[int, FunctionLoops]]:
+    """The hottest first; and the loops of each recorded function that has rows for them."""
     division = _Division(index, functions, names)
     division.share_out_time()
     division.share_out_work()
-    return sorted(division.regions.values(), key=_weight, reverse=True)
+    return sorted(division.regions.values(), key=_weight, reverse=True), division.loops
 
 
 def _weight(region: Region) -> tuple[float, int]:
@@ -79,6 +79,7 @@ class _Division:
         self._parts = {number: part for part in functions for number in part.functions}
         self._site_parts = {site: part for part in functions for site in part.sites}
         self._looped = LoopedFunctions(index, self._parts)
+        self.loops = self._looped.loops
         # By a function's number, the regions that got its time, and how much each got.
         self._users = defaultdict[int, dict[tuple[Region, ProgramPart], float]](
             lambda: defaultdict(float)

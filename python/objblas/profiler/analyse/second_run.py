@@ -1,9 +1,12 @@
 """Whether the counted run did the same work as the timed one."""
 
+from collections import defaultdict
+
 from ...base.notices import warn
 from ...launch.exit_status import ExitStatus
 from .. import thresholds
-from ..recording.contents import COMPILING, PYTHON_OVERHEADS, Recording
+from ..binary.counter_layout import LINE_BYTES
+from ..recording.contents import COMPILING, PYTHON_OVERHEADS, Recording, Snapshot
 from ..recording.index import RecordingIndex
 
 _DOUBT = "the counted run seems to have done less work than the timed one"
@@ -24,7 +27,7 @@ def _too_little_cpu_time(index: RecordingIndex) -> str | None:
     if not (recording.counted and recording.counter) or is_other_build:
         return None
     # Python may keep what it compiled in the first run, and a function is counted in fewer calls.
-    repeated_share = 1 - _share_of_python_overheads(index)
+    repeated_share = 1 - _share_of_python_overheads(index) - _contended_share(index)
     user_seconds = recording.timed.cpu_seconds - recording.timed.system_seconds
     repeated_seconds = repeated_share * user_seconds / recording.samples.calls
     least = thresholds.LEAST_SLOWDOWN.get(recording.counter, 0) * repeated_seconds
@@ -66,6 +69,24 @@ def _seconds_of_missing_reads(timed: ExitStatus, counted: ExitStatus) -> float:
         ):  # one may be a stall
             seconds = max(seconds, missing * 2**power / 1e9)
     return seconds
+
+
+def _contended_share(index: RecordingIndex) -> float:
+    """Of the time, in functions whose threads keep using one cache line. Counting can end that."""
+    samples = index.recording.samples
+    threads = defaultdict[tuple[int, tuple[int, int]], set[int]](set)
+    for snapshot in samples.snapshots:
+        function = samples.sites[samples.site[snapshot.sample]].function
+        for line in _fixed_lines(snapshot):
+            threads[function, line].add(samples.thread[snapshot.sample])
+    contended = {function for (function, _), users in threads.items() if len(users) > 1}
+    return sum(index.own_seconds[function] for function in contended) / (index.total_seconds or 1)
+
+
+def _fixed_lines(snapshot: Snapshot) -> list[tuple[int, int]]:
+    """Each with its process."""
+    accesses = (snapshot.accesses or {}).values()
+    return [(snapshot.process, first // LINE_BYTES) for first, step in accesses if step == 0]
 
 
 def _share_of_python_overheads(index: RecordingIndex) -> float:

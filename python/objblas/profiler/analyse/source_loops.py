@@ -1,6 +1,7 @@
 """A function's loops as the source has them, and which instructions belong to each."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from ..binary.functions import is_outlined, is_shared_by_entries, source_name
@@ -34,6 +35,8 @@ class FunctionLoops:
             for part in sorted(parts, key=lambda part: part.start)
             for operation in machine.decode_operations(part.code, part.start)
         ]
+        self.follows_registers = any(each.writes for each in self.operations)  # not so on Arm
+        self.frame_pointer = machine.frame_pointer_of(function.code)
         self.paths = SourcePaths(parts, recording.loop_statements)
         times = {each.address: each.times for part in parts for each in part.executed}
         loops = find_loops(self.operations, times)
@@ -52,12 +55,26 @@ class FunctionLoops:
         for loop in loops:
             self._claim_unrolled_code(loop)
 
+    @cached_property
+    def static_loops(self) -> list[MachineLoop]:
+        """With the code that never ran."""
+        return find_loops(self.operations, {})
+
     def line_within(self, address: int, function: str) -> tuple[str, int] | None:
         """An instruction's line in that function: of its call, if it was inlined from another."""
         locations = self.paths.locations(address)
         own = [each for each in locations if self._name_of(each.scope) == function]
         _, file, line = own[-1] if own else locations[0]
         return (file, line) if line else None
+
+    def loop_at(self, address: int) -> MachineLoop | None:
+        """The innermost around that byte of code."""
+        around = (
+            loop
+            for loop in reversed(self.origins)
+            if any(x.start <= address < x.operations[-1].end for x in loop.blocks)
+        )
+        return min(around, key=lambda loop: len(loop.blocks), default=None)
 
     def is_collapsed(self, level: Level) -> bool:
         return self._has_openmp and level.statement.collapsed > 1

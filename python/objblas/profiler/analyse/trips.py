@@ -141,7 +141,7 @@ def _shape(loop: MachineLoop, loops: FunctionLoops) -> object:
 def _estimates(versions: Sequence[_Version]) -> list[float]:
     """Each step gives an estimate, from the version that does most of it. Some are off, as the
     additions are by the last sum of a vector's lanes, so most must agree."""
-    factors = {version.loop: _factor(version) for version in versions}
+    factors = {version.loop: factor_of(version.loop, version.loops) for version in versions}
     totals = Counter[_Step]()
     for piece in {id(each.piece): each.piece for each in versions}.values():
         for operation, executed in piece.executed:
@@ -200,12 +200,11 @@ def _stores_data(operation: Operation) -> bool:
     return bool(operation.memory and operation.memory.writes and not operation.memory.is_on_stack)
 
 
-def _factor(version: _Version) -> int:
+def factor_of(loop: MachineLoop, loops: FunctionLoops) -> int:
     """The source's iterations in one of its own, or 0 if that cannot be told."""
-    loop = version.loop
     if loop.children:
         return 1
-    by_repeats = _factor_by_repeats(loop, version.loops)
+    by_repeats = _factor_by_repeats(loop, loops)
     by_strides = _factor_by_strides(loop)
     return math.gcd(by_repeats, by_strides) if by_repeats else int(by_strides == 1)
 

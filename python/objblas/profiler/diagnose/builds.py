@@ -37,17 +37,21 @@ class Build(NamedTuple):
     def remedy(self, name: RemedyName) -> Remedy | None:
         """None if its compiler has no way to it, or if the build has all that it takes."""
         needs = REMEDIES[name]
+        remedy = Remedy(name, (), needs.environment, needs.changes_rounding, self.is_numba)
         if self.is_numba:
-            return (
-                Remedy(name, (), needs.environment, is_for_numba=True)
-                if needs.has_numba_form
-                else None
-            )
+            return remedy if needs.has_numba_form else None
         missing = [option for option in needs.options if not self.has(option)]
         flags = tuple(filter(None, map(self.compiler.flag, missing)))
         if len(flags) < len(missing) or (needs.is_only_flags and not flags):
             return None
-        return Remedy(name, flags, needs.environment, any(map(changes_rounding, missing)))
+        has_directives = not needs.directive_flag or {needs.directive_flag, "-fopenmp"} & {
+            *self.flags
+        }
+        return remedy._replace(
+            flags=flags,
+            changes_rounding=needs.changes_rounding or any(map(changes_rounding, missing)),
+            directive_flags=() if has_directives else (needs.directive_flag,),
+        )
 
 
 def build_of(region: Region, recording: Recording) -> Build:

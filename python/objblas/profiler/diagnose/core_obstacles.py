@@ -1,45 +1,36 @@
-"""Rules for obstacles within the core: dependencies, the divider, subnormals and short loops."""
+"""Rules for obstacles within the core: the divider, subnormals, short loops and busy units."""
 
+from collections import Counter
 from dataclasses import replace
 
 from ...model.levels import Level
 from ...results.findings import (
-    CarriedValue,
-    ChainKind,
     CoreBusy,
     DividerBusy,
     FewTrips,
     Finding,
-    NearestLimit,
     Obstacle,
     RemedyName,
     Resource,
     SubnormalOperands,
-    UnfitForVectors,
+    Target,
     Unoptimised,
 )
 from .. import thresholds
-from ..binary.dataflow import Chain
-from ..binary.work import InstructionWork
+from ..analyse.nests.watched_loops import WatchedLoop
+from ..binary.operation import LOADED, Operation
 from .diagnosis import Diagnosis
-from .variables import carried_variable
+from .reordering import after_moving_inward, can_move_inward
+from .vector_obstacles import core_busy, is_vectorised, vector_target
 
-_CHAINS_AT_ONCE = 4  # as the remedies say
 _SCALAR_BYTES = 8
-
-
-def core_busy(diagnosis: Diagnosis) -> CoreBusy:
-    return CoreBusy(diagnosis.binding, diagnosis.share(diagnosis.binding))
-
-
-def is_vectorised(diagnosis: Diagnosis) -> bool:
-    return (diagnosis.measurement.counts.vector_share or 0) >= thresholds.VECTORISED_SHARE
+_JAMMED = 4  # iterations, as the remedy says
 
 
 def unoptimised(diagnosis: Diagnosis) -> Finding | None:
     if not diagnosis.build.is_unoptimised:
         return None
-    return diagnosis.finding(Obstacle.SCALAR, Unoptimised(), RemedyName.OPTIMISE)
+    return diagnosis.finding(Obstacle.SCALAR, Unoptimised(), RemedyName.OPTIMISE, share=1)
 
 
 def subnormals(diagnosis: Diagnosis) -> Finding | None:
@@ -61,15 +52,43 @@ def division(diagnosis: Diagnosis) -> Finding | None:
     demands = diagnosis.demands
     has_roots = any(kind == "root" for kind, _, _ in demands.divisions)
     evidence = DividerBusy(diagnosis.share(Resource.DIVIDER), has_roots)
-    if not has_roots:
-        gain = diagnosis.gain_with(demands.with_reciprocals())
-        return diagnosis.finding(Obstacle.DIVISION, evidence, RemedyName.RECIPROCAL, gain)
+    loop = diagnosis.loop
+    if loop and (lines := _lines_with_a_reused_divisor(loop.main)):
+        target = Target(loop.name, lines=tuple(lines))
+        saved_share = sum(lines.values()) / sum(x.work.divides > 0 for x in loop.main.operations)
+        gain = diagnosis.gain_with(demands.with_reciprocals(saved_share))
+        if gain >= thresholds.WORTHWHILE_GAIN:
+            return diagnosis.finding(
+                Obstacle.DIVISION, evidence, RemedyName.RECIPROCAL, gain, target
+            )
     size = max(size for _, _, size in demands.divisions)
-    if size > _SCALAR_BYTES or not diagnosis.traits.can_be_vectorised:
-        return diagnosis.finding(Obstacle.DIVISION, evidence, RemedyName.FEWER_ROOTS)
+    vectors = vector_target(diagnosis)
+    if size > _SCALAR_BYTES or not vectors:
+        return diagnosis.finding(Obstacle.DIVISION, evidence)
     native = diagnosis.speeds.native_bytes
     gain = diagnosis.gain_with(demands.widened(native, native / size))
-    return diagnosis.finding(Obstacle.DIVISION, evidence, RemedyName.VECTOR_ROOTS, gain)
+    name = RemedyName.VECTOR_ROOTS if has_roots else RemedyName.SIMD
+    return diagnosis.finding(Obstacle.DIVISION, evidence, name, gain, vectors)
+
+
+def _lines_with_a_reused_divisor(loop: WatchedLoop) -> Counter[int]:
+    """Each with the divisions that a reciprocal would save there, in one iteration."""
+    saved = Counter[int]()
+    divisors = set()
+    for each in (x for x in loop.operations if x.divisor):
+        divisor = _divisor_of(each, loop)
+        if not divisor or divisor in divisors:
+            saved[loop.line_of(each)] += 1
+        divisors.add(divisor)
+    return saved
+
+
+def _divisor_of(division: Operation, loop: WatchedLoop) -> frozenset[int]:
+    """The addresses of the instructions that make it. None do, if it stays the same."""
+    if division.divisor == LOADED:
+        return frozenset() if loop.is_fixed(division) else frozenset([division.address])
+    makers = loop.values.makers_of(division, division.divisor)
+    return frozenset(x.address for x in makers if not (x.kind == "move" and loop.is_fixed(x)))
 
 
 def short_loop(diagnosis: Diagnosis) -> Finding | None:
@@ -86,50 +105,14 @@ def short_loop(diagnosis: Diagnosis) -> Finding | None:
         return None
     evidence = FewTrips(traits.trips, 1 - useful / demands.instructions)
     gain = diagnosis.gain_with(replace(demands, instructions=useful, chain_seconds=0))
-    return diagnosis.finding(Obstacle.SHORT_LOOP, evidence, RemedyName.CONSTANT_LENGTH, gain)
-
-
-def dependency(diagnosis: Diagnosis) -> Finding | None:
-    traits = diagnosis.traits
-    demands = diagnosis.demands
-    chain = traits.chain
-    if not chain or not diagnosis.is_held_by(Resource.CHAIN):
-        return None
-    work = next((each.work for each in chain.operations if each.work.flops), InstructionWork())
-    cycles = diagnosis.speeds.cycles(chain.seconds) * max(1, work.lanes) / traits.unrolled
-    variable = carried_variable(chain, diagnosis.region, diagnosis.recording)
-    evidence = CarriedValue(_kind_of(chain), max(1, round(cycles)), work.lanes > 1, variable)
-    mended = replace(demands, chain_seconds=demands.chain_seconds / _CHAINS_AT_ONCE)
-    is_irregular = traits.is_indirect or traits.is_strided or traits.has_branches
-    if evidence.kind is ChainKind.THROUGH_MEMORY:
-        name = RemedyName.LOCAL_VARIABLE
-        in_registers = 1 - chain.memory_seconds / chain.seconds
-        mended = replace(demands, chain_seconds=in_registers * demands.chain_seconds)
-    elif evidence.kind is ChainKind.RECURRENCE:
-        if not traits.is_nested:
-            return Finding(Obstacle.DEPENDENCY, evidence)
-        name = RemedyName.INTERLEAVE
-    elif evidence.is_vector or not work.bits or is_irregular:
-        name = RemedyName.PARTIAL_RESULTS
-    else:
-        name = RemedyName.REORDER_REDUCTION
-        size = diagnosis.build.vector_bytes
-        mended = demands.widened(size, 8 * size / work.bits)
-    return diagnosis.finding(Obstacle.DEPENDENCY, evidence, name, diagnosis.gain_with(mended))
-
-
-def _kind_of(chain: Chain) -> ChainKind:
-    if chain.memory_seconds > thresholds.CHAIN_IN_MEMORY_SHARE * chain.seconds:
-        return ChainKind.THROUGH_MEMORY
-    return ChainKind.REDUCTION if chain.is_reduction else ChainKind.RECURRENCE
-
-
-def no_arithmetic(diagnosis: Diagnosis) -> Finding | None:
-    work = diagnosis.region.part.work
-    if not work or work.fused + work.unfused >= thresholds.ARITHMETIC_SHARE * work.instructions:
-        return None
-    nearest = NearestLimit(diagnosis.binding, diagnosis.share(diagnosis.binding))
-    return Finding(Obstacle.NO_ARITHMETIC, nearest)
+    loop = diagnosis.loop
+    if not (loop and loop.is_even and loop.is_counted):
+        return diagnosis.finding(Obstacle.SHORT_LOOP, evidence, share=evidence.overhead_share)
+    target = Target(loop.name, size=round(traits.trips))
+    name = RemedyName.CONSTANT_LENGTH
+    return diagnosis.finding(
+        Obstacle.SHORT_LOOP, evidence, name, gain, target, evidence.overhead_share
+    )
 
 
 def busy_core(diagnosis: Diagnosis) -> Finding | None:
@@ -138,19 +121,27 @@ def busy_core(diagnosis: Diagnosis) -> Finding | None:
         return None
     busy = core_busy(diagnosis)
     if diagnosis.traits.is_indirect:
-        return Finding(Obstacle.INDIRECT, busy)
+        return diagnosis.finding(Obstacle.INDIRECT, busy)
     if diagnosis.binding in (Resource.LOADS_AND_STORES, Resource.L1):
         return _loads_and_stores(diagnosis, busy)
-    if not is_vectorised(diagnosis):
-        return Finding(Obstacle.SCALAR, UnfitForVectors(busy))
-    return Finding(Obstacle.COMPUTE, busy)
+    return diagnosis.finding(
+        Obstacle.COMPUTE if is_vectorised(diagnosis) else Obstacle.SCALAR, busy
+    )
 
 
 def _loads_and_stores(diagnosis: Diagnosis, busy: CoreBusy) -> Finding:
-    if not diagnosis.traits.is_nested:
-        return Finding(Obstacle.CACHE, busy)
+    loop, outer = diagnosis.loop, diagnosis.outer_loop
+    if not (loop and outer and can_move_inward(outer, loop) and outer.trips >= _JAMMED):
+        return diagnosis.finding(Obstacle.CACHE, busy)
     demands = diagnosis.demands
-    traffic = demands.traffic | {Level.L1: demands.traffic[Level.L1] / 2}
-    halved = replace(demands, loads=demands.loads / 2, stores=demands.stores / 2, traffic=traffic)
-    gain = diagnosis.gain_with(halved)
-    return diagnosis.finding(Obstacle.CACHE, busy, RemedyName.UNROLL_AND_JAM, gain)
+    shared = [each for each in diagnosis.accesses if each.step(1) == 0]
+    saved = (1 - 1 / _JAMMED) * sum(each.executed.times for each in shared)
+    left = max(1 / _JAMMED, 1 - saved / (demands.loads + demands.stores))
+    traffic = demands.traffic | {Level.L1: left * demands.traffic[Level.L1]}
+    fewer = replace(
+        demands, loads=left * demands.loads, stores=left * demands.stores, traffic=traffic
+    )
+    independence = after_moving_inward(outer)
+    target = Target(loop.name, outer.name, size=_JAMMED, independence=independence)
+    gain = diagnosis.gain_with(fewer)
+    return diagnosis.finding(Obstacle.CACHE, busy, RemedyName.UNROLL_AND_JAM, gain, target)

@@ -4,13 +4,15 @@ import re
 from dataclasses import replace
 
 from ...measure.scorer import Scorer
-from ...results.findings import Evidence, Finding, Obstacle, RemedyName, Resource
+from ...results.findings import Evidence, Finding, Obstacle, RemedyName, Resource, Target
 from ...results.measurement import Measurement
 from .. import thresholds
+from ..analyse.nests.accesses import accesses_of
+from ..analyse.nests.nest import NestLevel, Nests
 from ..analyse.regions import Region
-from ..recording.contents import Recording
 from .builds import build_of
 from .limits import Demands, demands_of, least_seconds
+from .remedies import HAVE_A_GAIN, REWRITE_ARITHMETIC, Option
 from .speeds import Speeds
 from .traits import LoopTraits
 
@@ -19,7 +21,10 @@ _MATH = re.compile(
     r"(2|10|m1|1p)?[fl]?(_finite| \(vector\))?"
 )
 _IN_THE_CORE = (Resource.ARITHMETIC, Resource.ISSUE, Resource.LOADS_AND_STORES, Resource.L1)
-_ROOFS = (Resource.L1, Resource.L2, Resource.L3, Resource.DRAM)
+BEYOND_L1 = (Resource.L2, Resource.L3, Resource.DRAM)
+_ROOFS = (Resource.L1, *BEYOND_L1)
+_SHARED_ROOFS = (Resource.L3, Resource.DRAM)
+_NO_TARGET = Target()
 _LEAST_SHOWN = 0.005  # a share that rounds to 1%
 
 
@@ -30,14 +35,18 @@ class Diagnosis:
         measurement: Measurement,
         traits: LoopTraits,
         speeds: Speeds,
-        recording: Recording,
+        nests: Nests,
     ) -> None:
         self.region = region
         self.measurement = measurement
         self.traits = traits
         self.speeds = speeds
-        self.recording = recording
-        self.build = build_of(region, recording)
+        self.nests = nests
+        self.recording = nests.index.recording
+        self.levels = nests.levels_of(region)
+        self.loop = self.levels[0] if region.loop and self.levels else None
+        self.accesses = accesses_of(region, self.levels, nests)
+        self.build = build_of(region, self.recording)
         self.seconds = measurement.timing.seconds or 0
         self.threads = min(measurement.threads, speeds.roofs.allowed_threads)
         self.math_calls = {name: x for name, x in region.calls.items() if _MATH.fullmatch(name)}
@@ -66,6 +75,17 @@ class Diagnosis:
     def is_conclusive(self) -> bool:
         return self.explained_share >= thresholds.CONCLUSIVE_SHARE
 
+    @property
+    def outer_loop(self) -> NestLevel | None:
+        """The next one out, if it is in the same function."""
+        is_nested = self.loop and self.loop.outermost_version.parent
+        return self.levels[1] if is_nested else None
+
+    @property
+    def traffic_share(self) -> float:
+        """Of its own time, which its traffic beyond L1 needs."""
+        return max(self.limits.get(level, 0) for level in BEYOND_L1) / self.own_seconds
+
     def is_held_by(self, *resources: Resource) -> bool:
         return self.is_explained and self.binding in resources
 
@@ -80,18 +100,50 @@ class Diagnosis:
     def gain_with(self, demands: Demands, explains_all: bool = False) -> float:
         """Up to the next limit. The region is taken to stay as far from that as it is from this
         one, unless the obstacle `explains_all` of that distance."""
-        next_limit = max(self.limits_of(demands).values())
-        seconds = next_limit if explains_all else next_limit / self.explained_share
+        limits = self.limits_of(demands)
+        seconds = max(limits.values()) / (1 if explains_all else self.explained_share)
+        if self.binding not in _SHARED_ROOFS:
+            shared = max(limits.get(roof, 0) for roof in _SHARED_ROOFS)
+            seconds = max(seconds, shared / thresholds.USUAL_SHARE_OF_A_SHARED_ROOF)
         saved = (self.own_seconds - seconds) * self.threads
         cpu = self.region.cpu
         return cpu / max(cpu - saved, cpu / thresholds.LARGEST_GAIN)
 
     def finding(
-        self, obstacle: Obstacle, evidence: Evidence, name: RemedyName, gain: float | None = None
+        self,
+        obstacle: Obstacle,
+        evidence: Evidence,
+        name: RemedyName | None = None,
+        gain: float | None = None,
+        target: Target = _NO_TARGET,
+        share: float | None = None,
     ) -> Finding:
-        """If this build cannot take that remedy, it has no gain either."""
-        remedy = self.build.remedy(name)
-        return Finding(obstacle, evidence, remedy, gain if remedy else None)
+        """`share` is what the obstacle explains, where that is not the binding limit's share.
+
+        If this build cannot take the remedy, it has no gain either."""
+        share = min(1, self.share(self.binding) if share is None else share)
+        remedy = self.build.remedy(name) if name else None
+        if not remedy:
+            return Finding(obstacle, evidence, share=share)
+        if gain is not None and gain < thresholds.WORTHWHILE_GAIN:
+            return Finding(obstacle, evidence, is_next_limit_close=True, share=share)
+        reductions = target.independence.reductions if target.independence else []
+        changes_rounding = remedy.changes_rounding or any(x.is_floating for x in reductions)
+        remedy = remedy._replace(
+            target=target,
+            changes_rounding=changes_rounding,
+            may_change_rounding=self._may_change_rounding(remedy.name),
+        )
+        return Finding(
+            obstacle, evidence, remedy, gain if name in HAVE_A_GAIN else None, share=share
+        )
+
+    def _may_change_rounding(self, name: RemedyName) -> bool:
+        kinds = {kind for (kind, _), count in self.demands.arithmetic.items() if count}
+        if name is RemedyName.MORE_THREADS:  # the program may sum in another order then
+            return bool(kinds)
+        can_fuse = self.build.has(Option.THIS_CPU)
+        return name in REWRITE_ARITHMETIC and can_fuse and not kinds.isdisjoint(("multiply", "fma"))
 
     def share(self, resource: Resource) -> float:
         """Of the region's elapsed time. For a roof, that is the table's "% of roof".

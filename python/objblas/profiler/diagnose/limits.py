@@ -73,12 +73,13 @@ class Demands:
             fused.instructions -= pairs
         return fused
 
-    def with_reciprocals(self) -> "Demands":
-        """With a multiplication in place of each division."""
+    def with_reciprocals(self, share: float) -> "Demands":
+        """With a multiplication in place of that share of the divisions."""
         arithmetic = defaultdict(float, self.arithmetic)
         for (_, _, size), count in self.divisions.items():
-            arithmetic["multiply", size] += count
-        return replace(self, arithmetic=arithmetic, divisions={})
+            arithmetic["multiply", size] += share * count
+        divisions = {kind: (1 - share) * count for kind, count in self.divisions.items()}
+        return replace(self, arithmetic=arithmetic, divisions=divisions)
 
     def without_gathers(self) -> "Demands":
         """Each element then takes a load of its index, one of itself, and a move into a vector."""

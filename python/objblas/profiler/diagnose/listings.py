@@ -1,8 +1,10 @@
-"""A region's source and instructions, with its time on each."""
+"""A region's source and instructions, with its time on each; and its nest and its accesses."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 
-from ...results.profile import InstructionText, SourceText
+from ...results.profile import AccessText, InstructionText, LoopInNest, Nest, SourceText
+from ..analyse.nests.accesses import accesses_of
+from ..analyse.nests.nest import Nests
 from ..analyse.python_parts import PythonPart
 from ..analyse.regions import Region
 from ..binary.dataflow import Chain
@@ -11,6 +13,7 @@ from ..recording.contents import Recording
 _SELDOM = 0.1  # as often as the most frequent instruction
 _SLOW_SHARE = 0.01  # of the time, for which even a seldom one is listed
 _MOST_LINES = 80
+_MOST_ACCESSES = 12
 _MOST_INSTRUCTIONS = 300
 
 
@@ -50,6 +53,17 @@ def python_listing(own: PythonPart, recording: Recording) -> list[SourceText]:
     return [
         SourceText(n, text[n], shares.get(n, 0), n in shares) for n in sorted(numbers) if n in text
     ]
+
+
+def nest_listing(region: Region, nests: Nests) -> Nest:
+    levels = nests.levels_of(region)
+    traffic = Counter[AccessText]()
+    for each in (x for x in accesses_of(region, levels, nests) if x.observed):
+        traffic[AccessText(each.names, each.line, each.steps)] += each.executed.bytes_l2
+    return Nest(
+        [LoopInNest(level.name, level.independence) for level in levels],
+        [each._replace(bytes_l2=moved) for each, moved in traffic.most_common(_MOST_ACCESSES)],
+    )
 
 
 def instruction_listing(region: Region, chain: Chain | None) -> list[InstructionText]:

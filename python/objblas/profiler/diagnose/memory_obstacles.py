@@ -1,5 +1,6 @@
 """Rules for obstacles in how a loop uses memory."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from ...model.levels import Level
@@ -12,49 +13,47 @@ from ...results.findings import (
     RemedyName,
     Resource,
     SharedLine,
+    Straddles,
+    Target,
     UsesGathers,
     WastedLines,
 )
 from .. import thresholds
-from .diagnosis import Diagnosis
+from ..analyse.nests.accesses import Access, names_by_weight
+from ..binary.counter_layout import LINE_BYTES
+from .diagnosis import BEYOND_L1, Diagnosis
+from .reordering import after_moving_inward, can_move_inward
 from .traits import Waste
-
-_BEYOND_L1 = (Resource.L2, Resource.L3, Resource.DRAM)
 
 
 def false_sharing(diagnosis: Diagnosis) -> Finding | None:
     distance = diagnosis.traits.shared_line
     if not distance or diagnosis.is_conclusive:
         return None
-    gain = diagnosis.gain_with(diagnosis.demands, explains_all=True)
+    evidence = SharedLine(distance)
+    share = 1 - diagnosis.explained_share
     return diagnosis.finding(
-        Obstacle.FALSE_SHARING, SharedLine(distance), RemedyName.SEPARATE_LINES, gain
+        Obstacle.FALSE_SHARING, evidence, RemedyName.SEPARATE_LINES, share=share
     )
 
 
 def wasted_lines(diagnosis: Diagnosis) -> Finding | None:
+    """From the traffic alone, which does not show that any remedy would be safe."""
     waste = diagnosis.traits.waste
-    demands = diagnosis.demands
-    if not waste or (diagnosis.is_conclusive and diagnosis.binding not in _BEYOND_L1):
+    if not waste or (diagnosis.is_conclusive and diagnosis.binding not in BEYOND_L1):
         return None
-    if waste.traffic[Level.L2] < thresholds.WASTED_TRAFFIC_SHARE * demands.traffic[Level.L2]:
+    if (
+        waste.traffic[Level.L2]
+        < thresholds.WASTED_TRAFFIC_SHARE * diagnosis.demands.traffic[Level.L2]
+    ):
         return None
     kind = _access_kind(waste, diagnosis)
-    needed_seconds = max(diagnosis.limits.get(level, 0) for level in _BEYOND_L1)
-    is_noticeable = needed_seconds >= thresholds.WASTE_NEEDS_SHARE * diagnosis.own_seconds
+    is_noticeable = diagnosis.traffic_share >= thresholds.WASTE_NEEDS_SHARE
     if not is_noticeable and kind is not AccessKind.POINTER_CHASE:
         return None
-    traffic = {x: moved - waste.traffic.get(x, 0) for x, moved in demands.traffic.items()}
-    gain = diagnosis.gain_with(replace(demands, traffic=traffic), explains_all=True)
-    evidence = WastedLines(kind, waste.used, waste.step if kind is AccessKind.STRIDED else None)
-    match kind:
-        case AccessKind.POINTER_CHASE:
-            return diagnosis.finding(Obstacle.INDIRECT, evidence, RemedyName.STORE_IN_ORDER, gain)
-        case AccessKind.INDEXED:
-            return diagnosis.finding(Obstacle.INDIRECT, evidence, RemedyName.SORT_INDICES, gain)
-        case AccessKind.STRIDED:
-            return diagnosis.finding(Obstacle.STRIDE, evidence, RemedyName.INTERCHANGE, gain)
-    return Finding(Obstacle.INDIRECT, evidence)
+    is_strided = kind is AccessKind.STRIDED
+    evidence = WastedLines(kind, waste.used, waste.step if is_strided else None)
+    return diagnosis.finding(Obstacle.STRIDE if is_strided else Obstacle.INDIRECT, evidence)
 
 
 def _access_kind(waste: Waste, diagnosis: Diagnosis) -> AccessKind:
@@ -67,19 +66,98 @@ def _access_kind(waste: Waste, diagnosis: Diagnosis) -> AccessKind:
 
 
 def at_a_memory_roof(diagnosis: Diagnosis) -> Finding | None:
-    if not diagnosis.is_held_by(*_BEYOND_L1):
+    if not diagnosis.is_held_by(*BEYOND_L1):
         return None
     level = Level(diagnosis.binding)
     demands = diagnosis.demands
     levels = list(demands.traffic)
     nearer_level = levels[levels.index(level) - 1]
+    traffic = [(each, each.bytes_at(level)) for each in diagnosis.accesses]
+    depth, reused_share = _first_reuse(traffic, len(diagnosis.levels))
     evidence = AtRoof(
-        level, demands.traffic[level], diagnosis.share(diagnosis.binding), nearer_level
+        level,
+        demands.traffic[level],
+        diagnosis.share(diagnosis.binding),
+        nearer_level,
+        names_by_weight(traffic),
+        diagnosis.levels[depth].name if depth else None,
+        not depth and _is_one_pass(diagnosis),
     )
-    other_traffic = {x: moved for x, moved in demands.traffic.items() if x is not level}
-    gain = diagnosis.gain_with(replace(demands, traffic=other_traffic))
     obstacle = Obstacle.MEMORY if level is Level.DRAM else Obstacle.CACHE
-    return diagnosis.finding(obstacle, evidence, RemedyName.BLOCKING, gain)
+    target = _blocks(diagnosis, depth, nearer_level) if depth else None
+    if not target:
+        return diagnosis.finding(obstacle, evidence)
+    left = {x: (1 - reused_share) * demands.traffic[x] for x in levels[levels.index(level) :]}
+    gain = diagnosis.gain_with(replace(demands, traffic=demands.traffic | left))
+    return diagnosis.finding(obstacle, evidence, RemedyName.BLOCKING, gain, target)
+
+
+def _first_reuse(traffic: Sequence[tuple[Access, int]], depths: int) -> tuple[int, float]:
+    """The nearest loop whose iterations fetch the same data, and that data's share; or zeros."""
+    total = sum(moved for _, moved in traffic) or 1
+    for depth in range(1, depths):
+        reused = sum(moved for access, moved in traffic if access.step(depth) == 0)
+        if reused >= thresholds.REUSED_TRAFFIC_SHARE * total:
+            return depth, reused / total
+    return 0, 0
+
+
+def _is_one_pass(diagnosis: Diagnosis) -> bool:
+    own = [each for each in diagnosis.levels if each.main.function in diagnosis.region.pieces]
+    steps = [each.step(depth) for each in diagnosis.accesses for depth in range(len(own))]
+    return bool(steps) and None not in steps
+
+
+def _blocks(diagnosis: Diagnosis, depth: int, level: Level) -> Target | None:
+    """The loop inside the one at `depth` is cut up, and the loop over its blocks goes outermost."""
+    inner, outer = diagnosis.levels[depth - 1 : depth + 1]
+    is_free = depth == 1 or not outer.independence.obstacles
+    if not (is_free and can_move_inward(outer, inner)) or inner.independence.reductions:
+        return None
+    has_other_work = diagnosis.seconds < thresholds.OWN_WORK_SHARE * outer.seconds
+    if has_other_work or outer.trips < thresholds.SHORT_LOOP_TRIPS:
+        return None
+    steps = {each.stream: abs(each.step(depth - 1) or 0) for each in diagnosis.accesses}
+    capacity = diagnosis.speeds.capacity(Level.L2 if level is Level.LLC else level)
+    trips = int(capacity / 2 / (sum(steps.values()) or 1))
+    if not 2 <= trips <= inner.trips / 2:
+        return None
+    size = 1 << trips.bit_length() - 1
+    return Target(inner.name, outer.name, size=size, independence=after_moving_inward(outer))
+
+
+def straddles(diagnosis: Diagnosis) -> Finding | None:
+    """A vector that straddles two lines takes two accesses to L1."""
+    if not diagnosis.is_held_by(Resource.L1, Resource.LOADS_AND_STORES):
+        return None
+    crossings = [(x, x.executed.times * x.straddling_share) for x in _alignable(diagnosis.accesses)]
+    accesses = diagnosis.demands.loads + diagnosis.demands.stores
+    straddling_share = sum(count for _, count in crossings) / accesses
+    if straddling_share < thresholds.STRADDLING_SHARE:
+        return None
+    evidence = Straddles(names_by_weight(crossings), straddling_share)
+    target = Target(names=evidence.arrays, size=64)
+    share = straddling_share / (1 + straddling_share)
+    return diagnosis.finding(
+        Obstacle.ALIGNMENT, evidence, RemedyName.ALIGN, target=target, share=share
+    )
+
+
+def _alignable(accesses: Sequence[Access]) -> list[Access]:
+    """A stencil reads one array at several offsets, and no alignment suits them all."""
+    firsts = {
+        x: x.observed.first_address for x in accesses if x.observed and x.operation.packed_bytes
+    }
+    stencil = [
+        access
+        for access, first in firsts.items()
+        if not first
+        or any(
+            x and abs(x - first) < LINE_BYTES and (x - first) % access.size for x in firsts.values()
+        )
+    ]
+    names = {name for each in stencil for name in each.names}
+    return [each for each in firsts if each not in stencil and names.isdisjoint(each.names)]
 
 
 def gathers(diagnosis: Diagnosis) -> Finding | None:
@@ -90,7 +168,7 @@ def gathers(diagnosis: Diagnosis) -> Finding | None:
     load_cycles = speeds.cycles(speeds.rate("indexed_load"))
     evidence = GathersBusy(diagnosis.share(Resource.GATHERS), gather_cycles, load_cycles)
     if gather_cycles < thresholds.SLOW_GATHERS * load_cycles:
-        return Finding(Obstacle.INDIRECT, evidence)
+        return diagnosis.finding(Obstacle.INDIRECT, evidence)
     gain = diagnosis.gain_with(diagnosis.demands.without_gathers())
     return diagnosis.finding(Obstacle.INDIRECT, evidence, RemedyName.NO_GATHERS, gain)
 
@@ -100,4 +178,4 @@ def suspected_gathers(diagnosis: Diagnosis) -> Finding | None:
     if not diagnosis.demands.gathered:
         return None
     evidence = UsesGathers(diagnosis.share(Resource.GATHERS))
-    return diagnosis.finding(Obstacle.INDIRECT, evidence, RemedyName.NARROWER_VECTORS)
+    return diagnosis.finding(Obstacle.INDIRECT, evidence)

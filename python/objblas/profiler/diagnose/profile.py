@@ -15,6 +15,7 @@ from ..analyse.call_tree import CallTreeBuilder
 from ..analyse.frame_names import FrameNames
 from ..analyse.function_parts import function_parts
 from ..analyse.gaps import counted_share, preempted_share, warn_about_gaps
+from ..analyse.nests.nest import Nests
 from ..analyse.parts import ProgramPart
 from ..analyse.plain_blas import find_plain_blas
 from ..analyse.python_parts import python_parts
@@ -62,10 +63,10 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
         ending=str(recording.timed),
         plain_blas=find_plain_blas(index),
     )
-    reporter = Reporter(index)
     working_share = sum(x.share * x.awake_share for x in parts if not x.is_waiting)
     names = FrameNames(index)
-    regions = find_regions(index, parts, names)
+    regions, loops = find_regions(index, parts, names)
+    reporter = Reporter(index, Nests(index, loops))
     profile.python = [reporter.python_report(x) for x in python_parts(index)[:_MOST_LISTED]]
     if profile.python:
         profile.overheads = _overheads(parts, profile.python)

@@ -94,6 +94,8 @@ class Needs(NamedTuple):
     environment: Environment = ()
     is_a_setting: bool = False  # of the environment, whose best value `tune` finds
     has_numba_form: bool = True
+    directive_flag: str = ""
+    changes_rounding: bool = False  # even with no flag
 
 
 _VECTORS = (Option.OPTIMISE, Option.THIS_CPU)
@@ -110,17 +112,43 @@ REMEDIES = dict.fromkeys(RemedyName, Needs()) | {
     RemedyName.WIDEST_VECTORS: _flags(Option.AVX512_TARGET, Option.WIDEST_VECTORS),
     RemedyName.TARGET_WITH_FMA: _flags(Option.THIS_CPU),
     RemedyName.CONTRACTION: Needs((Option.CONTRACTION,), is_only_flags=True),
-    RemedyName.SIMD: Needs(_VECTORS),
-    RemedyName.SIMD_WITH_REDUCTION: Needs(_VECTORS),
-    RemedyName.VECTOR_ROOTS: Needs(_VECTORS_OF_MATH),
+    RemedyName.SIMD: Needs(_VECTORS, directive_flag="-fopenmp-simd"),
+    RemedyName.SPLIT_LOOP: Needs(_VECTORS),
+    RemedyName.COUNT_FIRST: Needs(_VECTORS),
+    RemedyName.VECTOR_ROOTS: Needs(_VECTORS_OF_MATH, directive_flag="-fopenmp-simd"),
+    RemedyName.RECIPROCAL: Needs(changes_rounding=True),
+    RemedyName.THREADS: Needs(directive_flag="-fopenmp"),
+    RemedyName.MORE_THREADS: Needs(directive_flag="-fopenmp"),
+    RemedyName.INLINE: Needs(has_numba_form=False),
+    RemedyName.INLINE_CALLBACK: Needs(has_numba_form=False),
+    RemedyName.PREFETCH: Needs(has_numba_form=False),
+    RemedyName.HUGE_PAGES: Needs(has_numba_form=False),
+    RemedyName.ALIGN: Needs(has_numba_form=False),
     RemedyName.VECTOR_MATH: _flags(*_VECTORS_OF_MATH, Option.VECTOR_MATH),
-    RemedyName.FLUSH_SUBNORMALS: Needs((Option.FLUSH_SUBNORMALS,), has_numba_form=False),
+    RemedyName.FLUSH_SUBNORMALS: Needs(
+        (Option.FLUSH_SUBNORMALS,), has_numba_form=False, changes_rounding=True
+    ),
     RemedyName.NO_GATHERS: _flags(Option.NO_GATHERS),
     RemedyName.KEEP_MEMORY: Needs(environment=KEEP_FREED_MEMORY, is_a_setting=True),
     RemedyName.REUSE_ARRAYS: Needs(environment=KEEP_FREED_MEMORY, is_a_setting=True),
     RemedyName.SCHEDULE: Needs(is_a_setting=True),
     RemedyName.BLAS_THREADS: Needs(is_a_setting=True),
 }
+
+# The model holds the gains of these to 1.5 times. The others give the share at stake, and no gain.
+HAVE_A_GAIN = frozenset(RemedyName) - {
+    *(RemedyName.OPTIMISE, RemedyName.SPLIT_LOOP, RemedyName.COUNT_FIRST, RemedyName.INTERCHANGE),
+    *(RemedyName.TILING, RemedyName.SPLIT_FIELDS, RemedyName.SELECT, RemedyName.CONSTANT_LENGTH),
+    *(RemedyName.SEPARATE_LINES, RemedyName.VECTOR_MATH),
+}
+# After these, a compiler may choose other multiplications to fuse with additions.
+REWRITE_ARITHMETIC = frozenset(
+    {
+        *(RemedyName.INTERCHANGE, RemedyName.INTERLEAVE, RemedyName.UNROLL_AND_JAM),
+        *(RemedyName.LOCAL_VARIABLE, RemedyName.TRANSPOSE, RemedyName.SPLIT_LOOP, RemedyName.SIMD),
+        *(RemedyName.SELECT, RemedyName.CONSTANT_LENGTH, RemedyName.INLINE),
+    }
+)
 
 
 def changes_rounding(option: Option) -> bool:

@@ -13,6 +13,7 @@ from ...results.parts import Findings
 from ...results.profile import PythonReport, RegionReport, overall_gain
 from ...results.row import Row
 from .. import thresholds
+from ..analyse.nests.nest import Nests
 from ..analyse.parts import ProgramPart
 from ..analyse.python_parts import IN_INTERPRETER, PythonPart
 from ..analyse.regions import Region
@@ -22,7 +23,7 @@ from ..binary.libraries import is_installed, is_system_library
 from ..recording.contents import Recording
 from ..recording.index import RecordingIndex
 from .diagnosis import Diagnosis
-from .listings import instruction_listing, python_listing, source_listing
+from .listings import instruction_listing, nest_listing, python_listing, source_listing
 from .python_obstacles import PythonDiagnosis
 from .rules import findings_of
 from .speeds import Speeds
@@ -39,7 +40,8 @@ def is_users(region: Region, recording: Recording) -> bool:
 
 
 class Reporter:
-    def __init__(self, index: RecordingIndex) -> None:
+    def __init__(self, index: RecordingIndex, nests: Nests) -> None:
+        self._nests = nests
         self._recording = index.recording
         self._doubt = doubt_of_counts(index)
         machine = index.recording.machine
@@ -79,13 +81,16 @@ class Reporter:
             measurement.counts = replace(measurement.counts, trips=traits.trips)
         findings = []
         limits = {}
+        nest = None
         work = region.part.work
         if self._speeds and work and work.as_timed and self._can_diagnose(region.part, measurement):
-            diagnosis = Diagnosis(region, measurement, traits, self._speeds, recording)
+            diagnosis = Diagnosis(region, measurement, traits, self._speeds, self._nests)
             limits = diagnosis.time_shares()
             is_closed = region.is_call and not is_system_library(region.owner.file_name)
             if is_own and not is_closed and region.part.share >= thresholds.SHARE_THAT_MATTERS:
                 findings = findings_of(diagnosis, max(self._cpus, diagnosis.threads))
+        if is_own and work and region.part.share >= thresholds.SHARE_THAT_MATTERS:
+            nest = nest_listing(region, self._nests)
         return RegionReport(
             _row_with(measurement, findings),
             findings,
@@ -96,6 +101,8 @@ class Reporter:
             call_locations=region.call_locations,
             asleep_share=1 - region.part.awake_share,
             is_users=is_own,
+            nest=nest,
+            integer_operations=_integer_operations(region),
         )
 
     def python_report(self, own: PythonPart) -> PythonReport:
@@ -138,6 +145,11 @@ class Reporter:
         if self._recording.counter == "valgrind" and has_several_l3 and measurement.threads > 1:
             return self._doubt or "Valgrind simulates its threads' several L3 caches as one"
         return self._doubt
+
+
+def _integer_operations(region: Region) -> int | None:
+    executed = (pair for piece in region.pieces.values() for pair in piece.executed)
+    return sum(operation.integer_lanes * each.times for operation, each in executed) or None
 
 
 def _native_seconds(own: PythonPart) -> dict[str, float]:

@@ -4,30 +4,52 @@ from collections.abc import Callable
 
 from ...results.findings import Finding, NearestLimit, Obstacle
 from .. import thresholds
-from . import core_obstacles, memory_obstacles, vector_obstacles
+from . import (
+    branch_obstacles,
+    call_obstacles,
+    chain_obstacles,
+    core_obstacles,
+    memory_obstacles,
+    miss_obstacles,
+    stride_obstacles,
+    vector_obstacles,
+)
 from .call_obstacles import math_calls, page_faults
 from .diagnosis import Diagnosis
+from .rebuilt_loops import checked
 from .thread_obstacles import thread_findings
 
 Rule = Callable[[Diagnosis], Finding | None]
 
+
+def _longest_wait(diagnosis: Diagnosis) -> Finding | None:
+    found = branch_obstacles.mispredictions(diagnosis), miss_obstacles.miss_latency(diagnosis)
+    return max(filter(None, found), key=lambda each: each.share, default=None)
+
+
 # For the region's own instructions. The first rule that applies names the obstacle.
 RULES: tuple[Rule, ...] = (
     core_obstacles.unoptimised,
-    # No limit measures these three, so they must be ruled out before any limit is blamed.
+    call_obstacles.library_calls,
+    call_obstacles.tiny_callback,
+    # No limit measures these, so they must be ruled out before any limit is blamed.
     memory_obstacles.false_sharing,
     core_obstacles.subnormals,
+    stride_obstacles.strides,
+    _longest_wait,
+    call_obstacles.tiny_calls,
+    chain_obstacles.same_address,
     memory_obstacles.wasted_lines,
     memory_obstacles.at_a_memory_roof,
     memory_obstacles.gathers,
     core_obstacles.division,
     # Unrolling a short loop also lets its chains overlap.
     core_obstacles.short_loop,
-    core_obstacles.dependency,
-    core_obstacles.no_arithmetic,
+    chain_obstacles.dependency,
     vector_obstacles.scalar,
     vector_obstacles.narrow_vectors,
     vector_obstacles.unfused,
+    memory_obstacles.straddles,
     core_obstacles.busy_core,
     memory_obstacles.suspected_gathers,
 )
@@ -35,7 +57,7 @@ RULES: tuple[Rule, ...] = (
 
 def findings_of(diagnosis: Diagnosis, cpus: int) -> list[Finding]:
     """The one to act on first comes first. `cpus` are those that the program could have used."""
-    findings = [_if_worthwhile(finding) for finding in _by_time_explained(diagnosis)]
+    findings = [checked(each, diagnosis) for each in _by_time_explained(diagnosis)]
     for finding in thread_findings(diagnosis, cpus):
         is_dead_end = findings and findings[0].obstacle in (Obstacle.COMPUTE, Obstacle.UNEXPLAINED)
         is_large = (finding.gain or 0) > thresholds.SEVERE_IMBALANCE
@@ -57,8 +79,11 @@ def _by_time_explained(diagnosis: Diagnosis) -> list[Finding]:
         found.append((region.faulting, page_faults(share, diagnosis.recording)))
     if in_math >= large:
         found.append((in_math, math_calls(diagnosis)))
-    if in_own_code >= large and (not found or diagnosis.is_explained):
-        found.append((in_own_code, _own_obstacle(diagnosis)))
+    if in_own_code >= large:
+        own = _own_obstacle(diagnosis)
+        is_most = all(seconds < in_own_code for seconds, _ in found)
+        if not found or own.remedy or (is_most and own.obstacle is not Obstacle.UNEXPLAINED):
+            found.append((in_own_code, own))
     found.sort(key=lambda pair: -pair[0])
     return [finding for _, finding in found]
 
@@ -68,10 +93,4 @@ def _own_obstacle(diagnosis: Diagnosis) -> Finding:
         if finding := rule(diagnosis):
             return finding
     nearest = NearestLimit(diagnosis.binding, diagnosis.share(diagnosis.binding))
-    return Finding(Obstacle.UNEXPLAINED, nearest)
-
-
-def _if_worthwhile(finding: Finding) -> Finding:
-    if finding.gain is not None and finding.gain < thresholds.WORTHWHILE_GAIN:
-        return Finding(finding.obstacle, finding.evidence, is_next_limit_close=True)
-    return finding
+    return Finding(Obstacle.UNEXPLAINED, nearest, share=1 - diagnosis.explained_share)

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from ...measure.roofs.capacities import Capacities
 from ...measure.roofs.known import KnownRoofs
 from ...measure.roofs.roof import Roof, roof_from
+from ...model.levels import Level
 from ..recording.contents import RecordedMachine
 
 
@@ -14,6 +15,7 @@ class Speeds:
 
     def __init__(self, machine: RecordedMachine, cpu: str) -> None:
         self.roofs = roofs_of(machine)
+        self._topology = machine.topology
         self.vector_bytes = machine.vector_bytes
         # With -march=native, compilers use all of AVX-512's width on AMD, and half on Intel.
         self.native_bytes = self.vector_bytes if "AMD" in cpu else min(32, self.vector_bytes)
@@ -27,6 +29,15 @@ class Speeds:
         # A square root takes at least as long as a division, and a gather as a load.
         probe = {"root": "divide", "gather": "load"}.get(kind, kind)
         return self.rate(f"{probe}_latency")
+
+    @property
+    def misprediction(self) -> float:
+        """Half of the probe's branches are mispredicted."""
+        return 2 * self.rate("random_branch")
+
+    def capacity(self, level: Level) -> int:
+        """Of L1 or L2, in bytes."""
+        return min(self._topology.sizes(1 if level is Level.L1 else 2), default=0)
 
     def cycles(self, seconds: float) -> float:
         return seconds / (self.latency("integer") or math.inf)

@@ -1,9 +1,11 @@
 """Obstacles in how a loop uses the CPUs."""
 
-from ...results.findings import FewThreads, Finding, Obstacle, RemedyName, ThreadsWaiting
+from ...results.findings import FewThreads, Finding, Obstacle, RemedyName, Target, ThreadsWaiting
 from .. import thresholds
 from ..analyse.gaps import preempted_share
+from ..analyse.nests.nest import NestLevel
 from .diagnosis import Diagnosis
+from .reordering import can_run_in_any_order
 
 
 def thread_findings(diagnosis: Diagnosis, cpus: int) -> list[Finding]:
@@ -22,17 +24,52 @@ def _imbalance(diagnosis: Diagnosis) -> Finding:
 
 
 def _too_few_threads(diagnosis: Diagnosis, cpus: int) -> Finding | None:
-    traits = diagnosis.traits
-    if traits.has_recurrence or traits.updates_in_place or not traits.outermost_starts:
-        return None
-    if diagnosis.seconds / traits.outermost_starts < thresholds.LEAST_SECONDS_FOR_THREADS:
-        return None
     outside_kernel = diagnosis.own_seconds + sum(diagnosis.math_calls.values())
-    if outside_kernel <= thresholds.OWN_WORK_SHARE * diagnosis.seconds:
+    if cpus <= diagnosis.threads or outside_kernel <= thresholds.OWN_WORK_SHARE * diagnosis.seconds:
         return None
-    gain = min(cpus / diagnosis.threads, _gain_up_to_a_limit(diagnosis, cpus))
+    levels = [each for each in diagnosis.levels if _is_long_enough(each, cpus)]
+    with_directive = [each for each in levels if each.main.is_shared_among_threads]
+    free = [each for each in levels if can_run_in_any_order(each)]
+    if with_directive:
+        level = with_directive[-1]
+        name = RemedyName.MORE_THREADS
+        target = Target(level.name, size=cpus)
+    elif free and diagnosis.threads == 1:
+        level = max(reversed(free), key=_keeps_the_rounding)
+        name = RemedyName.THREADS
+        is_uneven = _is_triangular(diagnosis, level)
+        target = Target(level.name, independence=level.independence, is_uneven=is_uneven)
+    else:
+        return None
+    gain = min(cpus / diagnosis.threads, level.trips, _gain_up_to_a_limit(diagnosis, cpus))
+    if diagnosis.is_explained:
+        more = diagnosis.limits_of(diagnosis.demands, cpus)
+        gain = min(gain, diagnosis.limits[diagnosis.binding] / max(more.values()))
     evidence = FewThreads(diagnosis.threads, cpus)
-    return diagnosis.finding(Obstacle.SERIAL, evidence, RemedyName.THREADS, gain)
+    return diagnosis.finding(Obstacle.SERIAL, evidence, name, gain, target)
+
+
+def _is_long_enough(level: NestLevel, cpus: int) -> bool:
+    seconds_of_a_start = level.seconds / level.outermost_version.entries
+    return seconds_of_a_start >= thresholds.LEAST_SECONDS_FOR_THREADS and level.trips >= min(
+        cpus, 4
+    )
+
+
+def _is_triangular(diagnosis: Diagnosis, level: NestLevel) -> bool:
+    """And it stores to rows, so that small chunks would not share cache lines."""
+    seen = [each for each in diagnosis.accesses if each.observed]
+    steps = [(x, level.main.step_of(x.observed.instruction)) for x in seen if x.observed]
+    has_a_slope = any(
+        step and step.bytes is not None and step.last_bytes != step.bytes for _, step in steps
+    )
+    depth = diagnosis.levels.index(level)
+    stores_to_rows = all(each.is_strided(depth) for each in seen if each.writes and each.step(0))
+    return depth > 0 and has_a_slope and stores_to_rows
+
+
+def _keeps_the_rounding(level: NestLevel) -> bool:
+    return not any(each.is_floating for each in level.independence.reductions)
 
 
 def _gain_up_to_a_limit(diagnosis: Diagnosis, threads: int) -> float:

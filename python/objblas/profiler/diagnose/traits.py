@@ -10,11 +10,11 @@ from typing import NamedTuple
 
 from ...model.levels import Level
 from .. import thresholds
+from ..analyse.nests.nest import own_instructions_run
 from ..analyse.regions import Piece, Region
 from ..analyse.trips import trips_of
 from ..binary.counter_layout import LINE_BYTES
 from ..binary.dataflow import Chain, Dataflow, follow
-from ..binary.loops import MachineLoop
 from ..binary.operation import Operation
 from ..recording.contents import Snapshot
 from .speeds import Speeds
@@ -42,12 +42,9 @@ class LoopTraits:
     is_indirect: bool = False
     is_strided: bool = False
     has_branches: bool = False
-    is_nested: bool = False
     starts_overlap: bool = False  # it is so short that the CPU runs several starts of it at once
-    updates_in_place: bool = False  # its nest stores to an array that it reads through indices
     subnormal_share: float = 0  # of its snapshots
     shared_line: int = 0  # the distance in bytes between two threads' stores to one line
-    outermost_starts: int = 0  # how often the nest that it is in started
 
     @property
     def has_recurrence(self) -> bool:
@@ -64,10 +61,7 @@ def traits_of(region: Region, speeds: Speeds) -> LoopTraits:
     versions = {loop: number for number, piece in region.pieces.items() for loop in piece.versions}
     if not versions or not region.part.work:
         return LoopTraits()
-    main = max(versions, key=_instructions_run)
-    outermost = main
-    while outermost.parent:
-        outermost = outermost.parent
+    main = max(versions, key=own_instructions_run)
     piece = region.pieces[versions[main]]
     path = [] if main.children else main.usual_path()
     traits = LoopTraits(
@@ -77,9 +71,7 @@ def traits_of(region: Region, speeds: Speeds) -> LoopTraits:
         is_innermost=not main.children,
         has_calls=any(x.flow == "call" for block in main.own_blocks() for x in block.operations),
         has_branches=len(main.blocks) > 1 and sum(x.flow == "branch" for x in path) > 1,
-        is_nested=bool(main.parent),
         starts_overlap=len(path) * main.header.times / main.entries < thresholds.INSTRUCTION_WINDOW,
-        outermost_starts=outermost.entries,
     )
     can_follow = 0 < len(path) <= thresholds.LONGEST_PATH and not traits.has_calls
     if can_follow and speeds.latency("integer"):
@@ -89,19 +81,14 @@ def traits_of(region: Region, speeds: Speeds) -> LoopTraits:
             for site, snapshot in region.snapshots
             if site.function == versions[main] and site.address in order
         ]
-        _add_dataflow(traits, piece, path, outermost, snapshots, speeds)
+        _add_dataflow(traits, piece, path, snapshots, speeds)
     return traits
-
-
-def _instructions_run(loop: MachineLoop) -> int:
-    return sum(block.times * len(block.operations) for block in loop.own_blocks())
 
 
 def _add_dataflow(
     traits: LoopTraits,
     piece: Piece,
     path: Sequence[Operation],
-    outermost: MachineLoop,
     snapshots: Sequence[tuple[int, Snapshot]],
     speeds: Speeds,
 ) -> None:
@@ -117,9 +104,6 @@ def _add_dataflow(
     traits.chain = flow.chain
     traits.waste = _waste(piece, path, flow, knows_steps=bool(flows))
     traits.is_indirect = any(pattern.is_indirect for pattern in patterns.values())
-    tables = {x.memory.base for x in path if x.memory and patterns[x.address].is_indirect}
-    in_nest = (x.memory for block in outermost.blocks for x in block.operations)
-    traits.updates_in_place = any(use and use.writes and use.base in tables for use in in_nest)
     dense_step = max(LINE_BYTES, thresholds.LARGEST_ELEMENT_BYTES * traits.unrolled)
     traits.is_strided = any(abs(pattern.step or 0) > dense_step for pattern in patterns.values())
     traits.subnormal_share = _subnormal_share(path, [snapshot for _, snapshot in snapshots])

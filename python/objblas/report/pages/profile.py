@@ -6,13 +6,15 @@ from pathlib import Path
 
 from ...base.formatting import format_bytes
 from ...profiler import thresholds
+from ...results.advice import advice_of
 from ...results.profile import ProgramProfile, PythonReport, RegionReport, SourceText
 from ..text.amounts import amount
 from ..text.call_tree import MISSING_KEY, SHARED_KEY, count_cells, plain_blas_text
-from ..text.findings import evidence_text, remedy_text
+from ..text.dependences import independence_text, loop_name
+from ..text.findings import evidence_text
 from ..text.profile import (
+    advice_text,
     gain_text,
-    obstacle_name,
     python_cells,
     region_cells,
     shows_rate,
@@ -20,24 +22,23 @@ from ..text.profile import (
     tune_introduction,
     tune_line,
 )
+from ..text.remedies import remedy_text
 from .flame_graph import flames_of
 from .linked_roofline import linked_roofline
 from .rendering import render
 
 _MOST_SUGGESTED = 5
 _BLANK = ("-", "no count", "asleep")
-_WORTH_SUGGESTING = 1.02
+_WORTH_SUGGESTING = 0.02  # of the run
 _LEAST_ARITHMETIC = 1e-3  # flops a byte at L1; a stray flop would only stretch the axes
 
 
 def profile_page(profile: ProgramProfile) -> str:
     parts = [*profile.python, *profile.regions]
     numbers = {region: number for number, region in enumerate(parts, 1)}
-    suggestions = [
-        (each, each.region and numbers[each.region])
-        for each in profile.suggestions()[:_MOST_SUGGESTED]
-        if each.program_gain >= _WORTH_SUGGESTING
-    ]
+    remedies = [x for x in advice_of(profile) if x.finding.remedy and x.stake >= _WORTH_SUGGESTING]
+    remedies.sort(key=lambda each: -each.stake)
+    suggestions = [(x, x.region and numbers[x.region]) for x in remedies[:_MOST_SUGGESTED]]
     drawn = {
         n: x.row
         for x, n in numbers.items()
@@ -64,7 +65,9 @@ def profile_page(profile: ProgramProfile) -> str:
         cells=region_cells,
         sortable_cells=_sortable_cells,
         source_lines=_source_lines,
-        obstacle_name=obstacle_name,
+        advice_text=advice_text,
+        independence_text=independence_text,
+        loop_name=loop_name,
         amount=amount,
         format_bytes=format_bytes,
         gain_text=gain_text,

@@ -1,120 +1,15 @@
-"""A finding in words: its evidence, and its remedy."""
+"""A finding's evidence in words."""
 
 from typing import assert_never
 
 from ...base.formatting import counted, format_bytes, format_seconds
 from ...base.text import joined
 from ...results import findings as found
-from ...results.findings import AccessKind, ChainKind, Finding, Obstacle, RemedyName, Resource
+from ...results.dependences import Link
+from ...results.findings import AccessKind, ChainKind, Finding, Obstacle, Resource, WhyScalar
+from .dependences import dependence_text, listed, loop_name, short_location
 
-_ROUNDING = "That changes the rounding."
-_BUILD = "Build with {flags}."
-_SIMD = "Put omp simd on it: the compiler may fear that its arrays overlap, or a branch."
-_FLAGS_AND_SIMD = "Build with {flags}. If that is not enough, put omp simd on it."
-_ITS_REDUCTION = "Its reduction needs omp simd reduction, which changes the rounding."
-_REMEDIES = {
-    RemedyName.OPTIMISE: _BUILD,
-    RemedyName.WIDER_VECTORS: _BUILD,
-    RemedyName.WIDEST_VECTORS: _BUILD,
-    RemedyName.NARROWER_VECTORS: "Try it with narrower vectors, or with none.",
-    RemedyName.TARGET_WITH_FMA: _BUILD,
-    RemedyName.CONTRACTION: _BUILD,
-    RemedyName.SIMD: _FLAGS_AND_SIMD,
-    RemedyName.SIMD_WITH_REDUCTION: f"{_FLAGS_AND_SIMD} {_ITS_REDUCTION}",
-    RemedyName.REORDER_REDUCTION: (
-        f"Let the compiler reorder it, with omp simd reduction. {_ROUNDING}"
-    ),
-    RemedyName.PARTIAL_RESULTS: (
-        f"Keep four partial results, and join them after the loop. {_ROUNDING}"
-    ),
-    RemedyName.INTERLEAVE: (
-        "If the outer loop's iterations are independent, advance four of them together, each in a"
-        " variable of its own."
-    ),
-    RemedyName.LOCAL_VARIABLE: (
-        "Keep it in a local variable, or tell the compiler that the arrays do not overlap."
-    ),
-    RemedyName.VECTOR_ROOTS: (
-        "It takes one at a time. Build with {flags}, and if need be put omp simd on it. "
-        + _ROUNDING
-    ),
-    RemedyName.FEWER_ROOTS: "Take fewer roots: compare squares, or reuse one.",
-    RemedyName.RECIPROCAL: "Where a divisor is used more than once, multiply by its reciprocal.",
-    RemedyName.VECTOR_MATH: (
-        "If its iterations are independent, {flags} lets the compiler call glibc's vector versions,"
-        " which changes the rounding."
-    ),
-    RemedyName.FEWER_CALLS: (
-        "Call less often: move what does not change out of the loop, or keep a table."
-    ),
-    RemedyName.FLUSH_SUBNORMALS: (
-        "Flush them to zero: link with {flags}, or in Fortran call ieee_set_underflow_mode."
-    ),
-    RemedyName.CONSTANT_LENGTH: (
-        "Make its length a constant, so that it is unrolled, or make a longer loop the inner one."
-    ),
-    RemedyName.UNROLL_AND_JAM: (
-        "If an outer loop meets the same values again, unroll it into this one."
-    ),
-    RemedyName.BLOCKING: (
-        "Only less traffic helps. If it meets its data more than once, fuse or block the loops so"
-        " that the data stay in {nearer_level}."
-    ),
-    RemedyName.INTERCHANGE: (
-        "Swap the loops, or store each field as an array, so that it runs along memory."
-    ),
-    RemedyName.SORT_INDICES: (
-        "Sort the indices, or renumber the data, so that neighbours are used together."
-    ),
-    RemedyName.STORE_IN_ORDER: "Store the nodes in the order that it visits them.",
-    RemedyName.NO_GATHERS: "Build it without gathers, with {flags}.",
-    RemedyName.SEPARATE_LINES: (
-        "Give each thread a private variable, or put theirs 128 bytes apart."
-    ),
-    RemedyName.KEEP_MEMORY: "Allocate once, or set {environment}.",
-    RemedyName.THREADS: (
-        "If its iterations, or an outer loop's, are independent, share them among threads."
-    ),
-    RemedyName.SCHEDULE: "Give it schedule(runtime), and let objblas tune find a better one.",
-    RemedyName.WHOLE_ARRAYS: (
-        "Write the loop as operations on whole arrays, or compile it with numba."
-    ),
-    RemedyName.STACK_CALLS: (
-        "If the calls are independent, stack their operands, and make one call on them all."
-    ),
-    RemedyName.SLICES: (
-        "Work on slices of about 32 kB, which stay in the caches and which malloc reuses, or fuse"
-        " the expression with numba."
-    ),
-    RemedyName.REUSE_ARRAYS: "Make them once and pass them as out=, or set {environment}.",
-    RemedyName.BLAS_THREADS: (
-        "Raise OMP_NUM_THREADS, OPENBLAS_NUM_THREADS or MKL_NUM_THREADS, or the limit that the"
-        " program sets itself."
-    ),
-}
-_WITHOUT_FLAGS = {
-    RemedyName.SIMD: _SIMD,
-    RemedyName.SIMD_WITH_REDUCTION: f"{_SIMD} {_ITS_REDUCTION}",
-    RemedyName.VECTOR_ROOTS: f"It takes one at a time. Put omp simd on it. {_ROUNDING}",
-    RemedyName.FLUSH_SUBNORMALS: (
-        "Flush them to zero: call _MM_SET_FLUSH_ZERO_MODE, or in Fortran ieee_set_underflow_mode."
-    ),
-}
-_VECTORISE_IN_NUMBA = (
-    'Pass error_model="numpy" and fastmath=True, use contiguous arrays, and let its indices be'
-    f" plain loop variables that start at 0. {_ROUNDING}"
-)
-_IN_NUMBA = {
-    RemedyName.SIMD: _VECTORISE_IN_NUMBA,
-    RemedyName.SIMD_WITH_REDUCTION: _VECTORISE_IN_NUMBA,
-    RemedyName.VECTOR_ROOTS: _VECTORISE_IN_NUMBA,
-    RemedyName.REORDER_REDUCTION: f"Pass fastmath=True, so that it can be vectorised. {_ROUNDING}",
-    RemedyName.CONTRACTION: 'Pass fastmath={{"contract"}}. ' + _ROUNDING,
-    RemedyName.THREADS: (
-        "If its iterations, or an outer loop's, are independent, pass parallel=True and use prange."
-    ),
-    RemedyName.SCHEDULE: "Let threads take small chunks in turn, with set_parallel_chunksize.",
-}
+_WORTH_A_MENTION = 0.1
 _ACCESSES = {
     AccessKind.POINTER_CHASE: ", and each address comes from the load before",
     AccessKind.IRREGULAR: ", at addresses that follow no stride",
@@ -123,12 +18,25 @@ _ACCESSES = {
 }
 _CHAINS = {
     ChainKind.THROUGH_MEMORY: ", which goes through memory.",
-    ChainKind.RECURRENCE: ". It is a true recurrence, which only another algorithm can shorten.",
+    ChainKind.RECURRENCE: ". It is a recurrence.",
     ChainKind.REDUCTION: ".",
 }
 _NEEDS = {
     Resource.LOADS_AND_STORES: "Its loads and stores need",
     Resource.ISSUE: "Issuing its instructions takes",
+}
+_WHY_SCALAR = {
+    WhyScalar.CALL: "It calls a function{at}.",
+    WhyScalar.UNKNOWN_LENGTH: "Its length is not known when it starts.",
+    WhyScalar.SCATTERED: "Its access{at} does not run along memory.",
+    WhyScalar.GUARDED_LOAD: "It loads only under the condition{at}.",
+    WhyScalar.BRANCH: "It has a branch{at}.",
+    WhyScalar.FEW_TRIPS: "It is too short for vectors.",
+    WhyScalar.REDUCTION: "The compiler may not reorder its reduction{at}.",
+    WhyScalar.FLAGS: "Its flags hold the vectoriser back.",
+    WhyScalar.OVERLAP: "Nothing in its run forbids vectors, but its arrays could overlap.",
+    WhyScalar.NOT_INNERMOST: "It has loops inside it.",
+    WhyScalar.NOT_SEEN: "Too little of it was seen to say whether vectors would be safe.",
 }
 _WHILE_BUSY = {
     Obstacle.INDIRECT: ". It loads through indices, which vectors do not speed up.",
@@ -136,23 +44,6 @@ _WHILE_BUSY = {
     Obstacle.UNFUSED: ", and no multiplication is fused.",
     Obstacle.COMPUTE: ", so only less work would make it faster.",
 }
-
-
-def remedy_text(finding: Finding) -> str:
-    remedy = finding.remedy
-    if not remedy:
-        return ""
-    wording = _REMEDIES
-    if not remedy.flags:
-        wording = wording | _WITHOUT_FLAGS
-    if remedy.is_for_numba:
-        wording = wording | _IN_NUMBA
-    evidence = finding.evidence
-    return wording[remedy.name].format(
-        flags=" ".join(remedy.flags),
-        environment=" and ".join(f"{name}={value}" for name, value in remedy.environment),
-        nearer_level=evidence.nearer_level.cpu_name if isinstance(evidence, found.AtRoof) else "",
-    )
 
 
 def evidence_text(finding: Finding) -> str:
@@ -166,20 +57,30 @@ def _evidence(finding: Finding) -> str:
             return "It was built without optimisation."
         case found.CoreBusy() as busy:
             return _busy(busy) + _WHILE_BUSY.get(finding.obstacle, ".")
-        case found.UnfitForVectors(busy):
-            return f"{_busy(busy)}, one number at a time. It is not a plain, long loop for vectors."
+        case found.ScalarLoop(busy, reason, line, dependence):
+            why = dependence_text(dependence) if dependence else _WHY_SCALAR.get(reason, "")
+            return joined(" ", f"{_busy(busy)}, one number at a time.", why.format(at=_at(line)))
         case found.NarrowVectors(busy, bits, cpu_bits):
             return f"{_busy(busy)}, on {bits}-bit vectors where this CPU has {cpu_bits}."
         case found.NearestLimit(resource, share):
-            cause = "It does next to no floating-point work."
-            if finding.obstacle is Obstacle.UNEXPLAINED:
-                cause = "Nothing that was measured explains it."
-            return f"{cause} The nearest limit, {resource}, needs {share:.0%} of its time."
-        case found.CarriedValue(kind, cycles, is_vector, variable):
-            waits = (
-                f"Each {'vector' if is_vector else 'iteration'} waits {counted(cycles, 'cycle')}"
+            return (
+                "Nothing that was measured explains it."
+                f" The nearest limit, {resource}, needs {share:.0%} of its time."
             )
-            return f"{waits} for the last one's {variable or 'result'}{_CHAINS[kind]}"
+        case found.CarriedValue(kind, cycles, is_vector, variable, dependence):
+            unit = "vector" if is_vector else "iteration"
+            waits = f"Each {unit} waits {counted(cycles, 'cycle')}"
+            link = (
+                dependence and dependence.link is Link.READS_WRITTEN and dependence_text(dependence)
+            )
+            return joined(
+                " ", f"{waits} for the last one's {variable or 'result'}{_CHAINS[kind]}", link
+            )
+        case found.SameAddress(line, arrays, share):
+            return (
+                f"{share:.0%} of its updates of {listed(arrays) or 'an array'}{_at(line)} are to"
+                " the element that it has just stored, and wait for that store."
+            )
         case found.DividerBusy(share, has_roots):
             what = "divisions and square roots" if has_roots else "divisions"
             return f"Its {what} keep the divider busy {share:.0%} of the time."
@@ -193,10 +94,26 @@ def _evidence(finding: Finding) -> str:
                 f"It makes only {trips:.2g} trips each time, and {share:.0%} of its instructions"
                 " only keep it going."
             )
-        case found.MathCalls(share, functions):
+        case found.MathCalls(share, functions) | found.LibraryCalls(share, functions):
             return f"It spends {share:.0%} of its time in {', '.join(functions)}."
-        case found.AtRoof(level, moved, share):
-            return f"It moves {format_bytes(moved)} at {share:.0%} of the {level.cpu_name} roof."
+        case found.TinyCalls(functions, instructions, caller):
+            by = caller and f" from {short_location(caller)}"
+            return f"Each call of {functions[0]}{by} runs only {instructions:.0f} instructions."
+        case found.Mispredictions() as mispredictions:
+            return _mispredictions(mispredictions)
+        case found.Misses() as misses:
+            return _misses(misses)
+        case found.AtRoof() as at_roof:
+            return _at_roof(at_roof)
+        case found.Strides(arrays, line, stride_bytes, is_swap_worse):
+            steps = f"It steps through {listed(arrays) or 'an array'}{_at(line)}"
+            swap = (
+                is_swap_worse and "Swapping the loops would only move the stride to other arrays."
+            )
+            return joined(" ", f"{steps} at a stride of {stride_bytes:,} bytes.", swap)
+        case found.Straddles(arrays, share):
+            of = f", to {listed(arrays)}," if arrays else ""
+            return f"{share:.0%} of its accesses{of} are vectors that straddle two cache lines."
         case found.WastedLines(kind, used_bytes, stride_bytes):
             how = f", at a stride of {stride_bytes:,} bytes" if stride_bytes else _ACCESSES[kind]
             return (
@@ -250,6 +167,55 @@ def _evidence(finding: Finding) -> str:
             )
         case other:
             assert_never(other)
+
+
+def _at(line: int) -> str:
+    return f" at line {line}" if line else ""
+
+
+def _mispredictions(evidence: found.Mispredictions) -> str:
+    what = "The branch"
+    if evidence.is_indirect:
+        what = "The target of the call or switch"
+    elif evidence.is_loop_end:
+        what = "The loop's end"
+    return (
+        f"{what}{_at(evidence.lines[0] if evidence.lines else 0)} is mispredicted"
+        f" {evidence.missed_share:.0%} of the time, in a simulation. A misprediction takes"
+        f" {format_seconds(evidence.seconds)} on this CPU."
+    )
+
+
+def _misses(evidence: found.Misses) -> str:
+    how = (
+        "Each address comes from the load before"
+        if evidence.is_chase
+        else "No prefetcher can follow them"
+    )
+    return joined(
+        " ",
+        f"Its accesses to {listed(evidence.arrays) or 'memory'}{_at(evidence.line)} wait for"
+        f" {evidence.level.cpu_name}, which takes {format_seconds(evidence.seconds)} to answer.",
+        f"{how}.",
+        evidence.tlb_share >= _WORTH_A_MENTION and f"{evidence.tlb_share:.0%} also miss the TLB.",
+    )
+
+
+def _at_roof(evidence: found.AtRoof) -> str:
+    of = f" of {listed(evidence.arrays)}" if evidence.arrays else ""
+    reuse = (
+        evidence.meeting_loop
+        and f"Each iteration of {loop_name(evidence.meeting_loop)} meets the same data again."
+    )
+    return joined(
+        " ",
+        f"It moves {format_bytes(evidence.bytes)}{of} at {evidence.share:.0%} of the"
+        f" {evidence.level.cpu_name} roof.",
+        reuse,
+        evidence.is_one_pass
+        and not reuse
+        and "Its function goes through that data only once in a call.",
+    )
 
 
 def _busy(busy: found.CoreBusy) -> str:

@@ -9,7 +9,6 @@ from ...results.compare.loops import LoopChange
 from ...results.labels import marked
 from ...results.profile import ProgramProfile
 from .amounts import amount
-from .profile import obstacle_name
 
 HEADINGS = (
     "Loop or function",
@@ -62,7 +61,7 @@ def change_cells(change: LoopChange) -> tuple[str, ...]:
     verdict = "new" if not change.before else "gone" if not change.after else "-"
     if change.ratio:
         verdict = marked(f"{1 / change.ratio:.2f}x", is_noise(change))
-    obstacles = (obstacle_name(x.row) or "-" if x else "-" for x in change)
+    obstacles = (x.row.obstacle or "-" if x else "-" for x in change)
     return change.latest.name, *times, verdict, *obstacles
 
 

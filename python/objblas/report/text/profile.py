@@ -1,23 +1,27 @@
 """A program's loops against their roofs, and what is in their way."""
 
 import shlex
-from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import groupby, islice
 from typing import TypeVar
 
 from ...base.formatting import figure, format_bytes, format_seconds
 from ...base.text import bullets, continued, joined, paragraph, printable, shortened, table
 from ...profiler import thresholds
+from ...results.advice import Advice, advice_of
 from ...results.findings import Finding, Obstacle
 from ...results.labels import marked, own_roof
 from ...results.profile import ProgramProfile, PythonReport, RegionReport, TuneCommand
 from ...results.row import Row
 from .amounts import amount
 from .call_tree import call_tree_sections, library_sections
-from .findings import evidence_text, remedy_text
+from .dependences import listed
+from .findings import evidence_text
+from .remedies import remedy_text
 
 _LONGEST_NAME = 60
 _MOST_ADVISED = 6
+_MOST_OTHERS = 3
 _LEAST_CALL = 0.05
 _MOSTLY_ASLEEP = 0.9  # of a row's time, beside which its rate would mean nothing
 _WORTH_A_MENTION = 0.01  # of the time, in stacks that break off
@@ -68,18 +72,19 @@ def profile_text(profile: ProgramProfile, top: int, arguments: Sequence[str] = (
     sections = [paragraph(summary(profile, python or shown))]
     if not shown:
         return sections[0]
+    advice = shown_advice(profile)
     if python:
+        on_python = [x for x in advice if isinstance(x.region, PythonReport)]
+        advice = [x for x in advice if x not in on_python]
         sections += [_python_table(profile, python), *_traffic_table("Python function", python)]
-        sections += [paragraph(_PYTHON_KEY), *_advice_on(python, ()), "The native code:"]
+        sections += [paragraph(_PYTHON_KEY), *_advice_sections(on_python), "The native code:"]
     lines = [line for region in shown for line in _lines(region)]
     sections.append(table(_HEADINGS, lines, wrap=False))
     sections += _traffic_table(_HEADINGS[0], [region for region in shown if region.is_users])
     rough = any(is_rough(x.row) for x in (*python, *shown))
     sections.append(paragraph(joined(" ", _KEY, rough and _ROUGH_KEY)))
     sections += [*call_tree_sections(profile), *library_sections(profile)]
-    if profile.findings:
-        sections.append(bullets("The whole program", (advice(x, None) for x in profile.findings)))
-    sections += _advice_on(shown, {finding.obstacle for finding in profile.findings})
+    sections += _advice_sections(advice)
     if profile.tune_command:
         command = continued(printable(tune_line(profile.tune_command, arguments)))
         sections.append(f"{paragraph(tune_introduction(profile.tune_command))}\n{command}")
@@ -120,15 +125,30 @@ def _traffic_table(heading: str, regions: Sequence[RegionReport]) -> list[str]:
     )
 
 
-def _advice_on(regions: Sequence[RegionReport], covered: Collection[str]) -> Iterator[str]:
-    for region in regions[:_MOST_ADVISED]:
-        findings = [each for each in region.findings if each.obstacle not in covered]
-        if findings and region.share >= thresholds.SHARE_WORTH_ADVICE:
+def shown_advice(profile: ProgramProfile) -> list[Advice]:
+    """Advice on smaller parts is only on the page."""
+    worthwhile = [
+        each
+        for each in advice_of(profile)
+        if not each.region
+        or sum(x.share for x in (each.region, *each.others)) >= thresholds.SHARE_WORTH_ADVICE
+    ]
+    regions = list(dict.fromkeys(each.region for each in worthwhile))
+    python = [x for x in regions if isinstance(x, PythonReport)][:_MOST_ADVISED]
+    native = [x for x in regions if not isinstance(x, PythonReport)][:_MOST_ADVISED]
+    native += profile.regions[:1]
+    return [each for each in worthwhile if each.region in (*python, *native)]
+
+
+def _advice_sections(advice: Sequence[Advice]) -> Iterator[str]:
+    for region, own in groupby(advice, lambda each: each.region):
+        name = "The whole program"
+        if region:
             location = region.short_location and f"({region.short_location})"
             name = joined(
                 " ", shortened(region.label or region.row.kernel, _LONGEST_NAME), location
             )
-            yield bullets(paragraph(name), (advice(x, region) for x in findings))
+        yield bullets(paragraph(name), map(advice_text, own))
 
 
 def _python_table(profile: ProgramProfile, functions: Sequence[PythonReport]) -> str:
@@ -171,28 +191,30 @@ def summary(profile: ProgramProfile, shown: Sequence[RegionReport]) -> str:
     )
 
 
-def advice(finding: Finding, region: RegionReport | None) -> str:
+def advice_text(advice: Advice) -> str:
+    finding = advice.finding
+    others = [region.name for region in advice.others[:_MOST_OTHERS]]
+    if len(advice.others) > _MOST_OTHERS:
+        others.append(f"{len(advice.others) - _MOST_OTHERS} more")
     return joined(
         " ",
         f"{finding.obstacle.capitalize()}:" if finding.obstacle is not Obstacle.UNEXPLAINED else "",
         evidence_text(finding),
         remedy_text(finding),
-        gain_text(finding, region),
+        others and f"The same change mends {listed(others)}.",
+        gain_text(finding, advice.stake, is_whole=advice.region is None),
     )
 
 
-def gain_text(finding: Finding, region: RegionReport | None) -> str:
-    if not finding.gain:
-        return ""
-    if region is None:
+def gain_text(finding: Finding, stake: float, is_whole: bool = False) -> str:
+    """`stake` is the share of the run that is to be won."""
+    if finding.gain and is_whole:
         return f"Modelled gain: {finding.gain:.1f}x."
-    overall = region.program_gain(finding.gain)
-    return f"Modelled gain: {finding.gain:.1f}x here, {overall:.2f}x overall."
-
-
-def obstacle_name(row: Row) -> str:
-    """`latency` is the released value for time that nothing explains."""
-    return "unexplained" if row.obstacle == Obstacle.UNEXPLAINED else row.obstacle or ""
+    if finding.gain:
+        return f"Modelled gain: {finding.gain:.1f}x here, {1 / (1 - stake):.2f}x overall."
+    if finding.remedy and finding.share:
+        return f"At stake: {finding.share:.0%} of the time here, {stake:.0%} of the run."
+    return ""
 
 
 def shows_rate(region: RegionReport) -> bool:
@@ -244,4 +266,6 @@ def _traffic(region: RegionReport) -> tuple[str, ...]:
         "-" if x is None else format_bytes(x)
         for x in (row.bytes_l1, row.bytes_l2, row.bytes_llc, row.bytes)
     )
-    return region.name, amount(row.flops), *moved
+    is_integer = not row.flops and region.integer_operations
+    work = f"{amount(region.integer_operations)} int" if is_integer else amount(row.flops)
+    return region.name, work, *moved
