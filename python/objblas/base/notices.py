@@ -27,3 +27,15 @@ def collecting_warnings(found: list[str]) -> Iterator[None]:
         yield
     finally:
         logger.removeFilter(collect)
+
+
+@contextmanager
+def without_notices() -> Iterator[None]:
+    def refuse(_: logging.LogRecord) -> bool:
+        return False
+
+    logger.addFilter(refuse)
+    try:
+        yield
+    finally:
+        logger.removeFilter(refuse)

@@ -5,7 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..base.notices import warn
+from ..base.notices import warn, without_notices
+from ..experiments.rebuilding import rebuild_loops
+from ..experiments.tuning.builds import build_words
 from ..host.launchers import rank
 from ..profiler.diagnose.profile import TOP, profile_of
 from ..profiler.record.command import COUNTERS, record_command
@@ -13,8 +15,9 @@ from ..profiler.recording.files import load_recording, recording_text
 from ..report.charts.plotting import plot
 from ..report.pages.profile import profile_page
 from ..report.text.call_tree import folded_stacks
-from ..report.text.profile import profile_text, shows_rate
-from ..results.profile import ProgramProfile
+from ..report.text.profile import advice_text, profile_text, shown_advice, shows_rate
+from ..results.advice import Advice
+from ..results.profile import ProgramProfile, RegionReport
 from .console import DONE, FAILED, Parser, report_failure, show, tell, with_flags
 from .measuring import ProgressBar, add_in_place, add_program, add_refresh, program_of
 from .options import APPEND_ROWS, add_outputs, add_stacks, arguments, count
@@ -35,6 +38,8 @@ def configure(parser: Parser) -> None:
     add("--within", metavar="FUNCTION", help="keep only what happens under calls of this function")
     meaning = "auto picks native where that can work; none gives the times alone, from one run"
     add("--counter", choices=COUNTERS, default="auto", help=meaning)
+    meaning = "check advice on flags by building privately, with them in place of {flags}"
+    add("--build", metavar="COMMAND", help=meaning)
     add_in_place(parser)
     add_refresh(parser)
     outputs = add_outputs(parser, "the roofline", APPEND_ROWS, "results.csv")
@@ -54,6 +59,9 @@ def run(options: argparse.Namespace) -> int:
         path = vars(options)[name]
         if path and rank() is not None:
             vars(options)[name] = path.with_stem(f"{path.stem}-rank{rank()}")
+    if options.build and rank() is not None:
+        raise ValueError("each rank would build again, so leave --build out under a launcher")
+    building = None if options.build is None else build_words(options.build)
     check_outputs(options, command[:1])
     recorded = record_command(
         command,
@@ -63,9 +71,16 @@ def run(options: argparse.Namespace) -> int:
     )
     if recorded is None:
         return DONE
-    if options.record:  # first, so that nothing later can lose it
-        write_document(options.record, recording_text(recorded.recording), options.overwrite)
-    found = profile_of(recorded.recording, options.top)
+    recording = recorded.recording
+    try:
+        if building and not recorded.failure:
+            with without_notices():  # the report gives them
+                unchecked = profile_of(recording, options.top)
+            recording.rebuilds = rebuild_loops(building, recording, unchecked)
+    finally:
+        if options.record:  # before the report, so that nothing there can lose it
+            write_document(options.record, recording_text(recording), options.overwrite)
+    found = profile_of(recording, options.top)
     writer = RowWriter(options)
     writer.add(found.rows)
     if not options.json:
@@ -109,12 +124,33 @@ def _write_files(found: ProgramProfile, options: argparse.Namespace) -> None:
 
 
 def _other_rows(found: ProgramProfile, top: int) -> dict[str, Any]:
-    kinds = {"loops": found.loops, "python": found.python_rows, "python_lines": found.line_rows}
-    others = {name: [row.as_dict() for row in rows(top)] for name, rows in kinds.items()}
+    loops = [region for region in found.regions if region.is_loop][:top]
+    others = {
+        "loops": list(map(_loop_as_dict, loops)),
+        "python": [row.as_dict() for row in found.python_rows(top)],
+        "python_lines": [row.as_dict() for row in found.line_rows(top)],
+        "findings": list(map(_finding_as_dict, shown_advice(found))),
+    }
     stacks = found.call_tree.stacks() if found.call_tree else {}
     others["stacks"] = [{"frames": frames, "seconds": x} for frames, x in stacks.items()]
     others["libraries"] = [{"name": x.name, "seconds": x.seconds} for x in found.libraries]
     return others
+
+
+def _loop_as_dict(loop: RegionReport) -> dict[str, Any]:
+    more = {"independent": loop.is_independent, "integer_operations": loop.integer_operations}
+    return loop.row.as_dict() | more
+
+
+def _finding_as_dict(advice: Advice) -> dict[str, Any]:
+    finding = advice.finding
+    return {
+        "location": advice.region.row.location if advice.region else None,
+        "obstacle": finding.obstacle.value,
+        "remedy": finding.remedy.name.value if finding.remedy else None,
+        "gain": finding.gain,
+        "text": advice_text(advice),
+    }
 
 
 def _plot(found: ProgramProfile, top: int, options: argparse.Namespace) -> None:

@@ -68,6 +68,14 @@ class Builds(ABC):
     def build_baseline(self) -> None:
         self._build("")
 
+    def build_once(self, flags: str, paths: Iterable[str]) -> list[Binary]:
+        """Returns what it wrote of those programs and libraries."""
+        self._build(flags)
+        binaries = list(filter(None, (self._binary(flags, path) for path in paths)))
+        if not binaries:
+            raise ValueError("`build` wrote nothing that the program runs. If it uses make, add -B")
+        return binaries
+
     def find_products(self, paths: Iterable[str]) -> list[Binary]:
         """Among the files that the program was seen to use, and those that the commands name."""
         binaries = {path: self._binary("", path) for path in sorted({*paths, *self.words})}
