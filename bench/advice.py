@@ -18,6 +18,7 @@ from objblas.launch.program import team_settings
 from objblas.launch.runner import Run, running
 from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.record.command import record_command
+from objblas.results.advice import advice_of
 
 FOLDER = Path(__file__).parents[1] / "examples/obstacles"
 COMPILERS = {".c": "gcc", ".cpp": "g++", ".F90": "gfortran"}
@@ -63,7 +64,7 @@ def main(*names: str) -> None:
         for x in sorted(FOLDER.iterdir())
         if x.suffix in (*COMPILERS, ".py") and (not names or x.stem in names)
     ]
-    right = slower = near = 0
+    right = slower = near = with_gain = 0
     print("| program | its obstacle | named first | stated gain | measured gain |")
     print("|---|---|---|---|---|")
     for source in sources:
@@ -78,12 +79,14 @@ def main(*names: str) -> None:
         hottest = hottest if profile.python else profile.regions[0]
         obstacle = hottest.findings[0].obstacle if hottest and hottest.findings else "nothing"
         # The remedy is followed everywhere, so the loops with that obstacle gain together.
-        gains = [x.program_gain for x in profile.suggestions() if x.finding.obstacle == obstacle]
-        stated = 1 / (1 - sum(1 - 1 / gain for gain in gains)) if gains else None
+        own = [x for x in advice_of(profile) if x.finding.obstacle == obstacle]
+        stakes = [each.stake for each in own if each.finding.gain]
+        stated = 1 / (1 - sum(stakes)) if stakes else None
         measured = measured_gain(slow, mended, threads)
         right += obstacle == settings["obstacle"]
         slower += measured < 1
-        near += bool(stated and 0.5 <= measured / stated <= 2)
+        near += bool(stated and 1 / 1.5 <= measured / stated <= 1.5)
+        with_gain += bool(stated)
         cells = (
             source.name,
             settings["obstacle"],
@@ -93,7 +96,8 @@ def main(*names: str) -> None:
         )
         print("|", " | ".join(cells), "|", flush=True)
     print(
-        f"\nOf {len(sources)}: {right} named rightly, {slower} slower, {near} within a factor of 2"
+        f"\nOf {len(sources)}: {right} named rightly, and {slower} slower."
+        f" Of {with_gain} stated gains, {near} are within 1.5 times."
     )
 
 

@@ -1,5 +1,5 @@
 // Each node is far from the one before, and its address is known only when that has arrived.
-// obstacle: indirect
+// obstacle: miss latency
 // build: -O2
 // mended: -O2 -DMENDED
 #include <stdio.h>
