@@ -77,11 +77,11 @@ def working(body, *flags, name="program", before=""):
     return build(f"{name}.c", f"{WORK}\n#define LONG {LONG}\n{before}\n{main}", *flags)
 
 
-def frozen_recording(name):
-    """So that no machine's speed or noise decides a test."""
+def frozen_recording(name, version="*"):
+    """So that no machine's speed or noise decides a test. By default it is the newest."""
     from objblas.profiler.recording.files import load_recording
 
-    [path] = Path(__file__).parent.glob(f"results/recording_*/{name}.json.gz")
+    path = max(Path(__file__).parent.glob(f"results/recording_{version}/{name}.json.gz"))
     return load_recording(str(path))
 
 

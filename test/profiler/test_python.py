@@ -13,10 +13,11 @@ from objblas.measure.scorer import Scorer
 from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.diagnose.speeds import roofs_of
 from objblas.profiler.recording.files import load_recording
-from objblas.report.text.findings import remedy_text
+from objblas.report.text.remedies import remedy_text
+from objblas.results.advice import advice_of
 from objblas.results.measurement import Measurement
 from objblas.results.parts import Configuration, Timing, WorkCounts
-from programs import needs, needs_module, needs_x86
+from programs import frozen_recording, needs, needs_module, needs_x86
 
 pytestmark = needs_x86
 ROOT = Path(__file__).parents[2]
@@ -178,7 +179,11 @@ def test_16_bit_flops_are_not_scored_in_silence():
 def test_each_examples_obstacle_is_named_with_a_remedy_and_a_gain(path):
     """From frozen recordings, so that this machine's noise cannot decide."""
     example = ROOT / "examples/obstacles" / path.name.replace(".json.gz", ".py")
-    best = profile_of(load_recording(str(path))).suggestions()
+    best = [
+        x
+        for x in advice_of(profile_of(frozen_recording(path.name.split(".")[0])))
+        if x.finding.gain
+    ]
     wanted = example.read_text().splitlines()[0].removeprefix("# obstacle: ")
     assert wanted in [each.finding.obstacle for each in best[:2]]
     assert best[0].region.row.obstacle == wanted

@@ -16,7 +16,8 @@ from objblas.profiler.binary.instruction_sets import instruction_set
 from objblas.profiler.diagnose.builds import Build
 from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.diagnose.remedies import KEEP_FREED_MEMORY, VECTORISED_MATH, Compiler, Option
-from objblas.report.text.findings import evidence_text, remedy_text
+from objblas.report.text.findings import evidence_text
+from objblas.report.text.remedies import remedy_text
 from objblas.results.findings import Finding, Obstacle, RemedyName, Unoptimised
 from programs import build, frozen_recording, needs, needs_x86, slowed
 
@@ -25,6 +26,11 @@ COMPILERS = ["gcc", "clang", *os.getenv("OBJBLAS_TEST_COMPILERS", "").split()]
 
 
 def as_it_is(recording):
+    return recording
+
+
+def on_two_cpus(recording):
+    recording.machine.own_cpus = 2
     return recording
 
 
@@ -62,20 +68,33 @@ def slower(factor):
 
 # A recording, a change to it, the function, and what one of its findings must be.
 CASES = [
-    ("many_sweeps", as_it_is, "", "memory", "blocking"),
+    ("many_sweeps", as_it_is, "", "memory", None),
+    ("beyond_l2", as_it_is, "", "cache", "blocking"),
+    ("particles", as_it_is, "", "stride", "split_fields"),
+    ("transposition", as_it_is, "", "stride", "tiling"),
+    ("gram_matrix", as_it_is, "", "stride", "transpose"),
+    ("misaligned", as_it_is, "", "alignment", "align"),
+    ("distant_entries", as_it_is, "", "miss latency", "prefetch"),
+    ("random_branch", as_it_is, "", "branches", "select"),
+    ("mixed_shapes", as_it_is, "", "branches", "group_by_target"),
+    ("tiny_function", as_it_is, "", "calls", "inline"),
+    ("same_cell", as_it_is, "", "dependency", "separate_copies"),
+    ("lagging_flux", as_it_is, "", "scalar", "split_loop"),
+    ("unknown_length", as_it_is, "", "scalar", "count_first"),
     ("row_order", as_it_is, "", "stride", "interchange"),
-    ("shuffled_indices", as_it_is, "", "indirect", "sort_indices"),
-    ("linked_list", as_it_is, "", "indirect", "store_in_order"),
+    ("shuffled_indices", as_it_is, "", "miss latency", "sort_indices"),
+    ("linked_list", as_it_is, "", "miss latency", "store_in_order"),
     ("aliased_total", as_it_is, "", "dependency", "local_variable"),
     ("recurrences", as_it_is, "", "dependency", "interleave"),
-    ("running_sum", as_it_is, "", "dependency", "reorder_reduction"),
+    ("running_sum", as_it_is, "", "dependency", "simd"),
     ("divisions", as_it_is, "", "division", "reciprocal"),
-    ("triangle", as_it_is, "", "division", "fewer_roots"),
+    ("triangle", as_it_is, "", "division", None),
     ("triangle", as_it_is, "", "imbalance", "schedule"),
-    ("one_thread", as_it_is, "", "serial", "threads"),
+    ("one_thread", as_it_is, "", "serial", "more_threads"),
+    ("row_order", on_two_cpus, "", "serial", "threads"),
     ("one_at_a_time", as_it_is, "", "scalar", "simd"),
     ("one_at_a_time", with_flags("-O2", "-O0"), "", "scalar", "optimise"),
-    ("one_at_a_time", slower(10), "", "latency", None),
+    ("one_at_a_time", slower(10), "", "unexplained", None),
     ("three_dimensions", as_it_is, "", "short loop", "constant_length"),
     ("exponentials", as_it_is, "", "math calls", "vector_math"),
     ("scratch_vectors", as_it_is, "", "page faults", "keep_memory"),
@@ -88,19 +107,22 @@ CASES = [
         "flush_subnormals",
     ),
     ("remedies", as_it_is, "roots", "division", "vector_roots"),
-    ("remedies", as_it_is, "cube_roots", "math calls", "fewer_calls"),
-    ("remedies", as_it_is, "sines_and_cosines", "math calls", "fewer_calls"),
+    ("remedies", as_it_is, "cube_roots", "math calls", None),
+    ("remedies", as_it_is, "sines_and_cosines", "math calls", None),
     ("remedies", as_it_is, "indexed_sum", "dependency", "partial_results"),
-    ("remedies", as_it_is, "long_terms", "scalar", "simd_with_reduction"),
+    ("remedies", as_it_is, "long_terms", "scalar", "simd"),
     ("remedies", as_it_is, "narrow", "narrow vectors", "wider_vectors"),
     ("remedies", with_vectors_of(16), "narrow", "unfused", "target_with_fma"),
     ("remedies", with_vectors_of(64), "fused", "narrow vectors", "widest_vectors"),
     ("remedies", as_it_is, "unfused", "unfused", "contraction"),
     ("remedies", as_it_is, "fused", "compute", None),
     ("remedies", with_rate("gather_32", 0.5), "gathered", "indirect", "no_gathers"),
-    ("remedies", slower(3), "gathered", "indirect", "narrower_vectors"),
+    ("remedies", slower(3), "gathered", "indirect", None),
     ("remedies", as_it_is, "updates", "cache", "unroll_and_jam"),
-    ("remedies", as_it_is, "integers", "no arithmetic", None),
+    ("remedies", as_it_is, "integers", "scalar", "simd"),
+    ("remedies", as_it_is, "shuffle", "miss latency", "huge_pages"),
+    ("remedies", as_it_is, "allocations", "calls", "allocate_once"),
+    ("remedies", as_it_is, "qsort", "calls", "inline_callback"),
     ("interpreted_loop", as_it_is, "", "interpreter", "whole_arrays"),
     ("small_calls", as_it_is, "", "small calls", "stack_calls"),
     ("temporaries", as_it_is, "", "temporaries", "slices"),
@@ -128,7 +150,7 @@ def test_it_is_given_and_worded(name, change, function, obstacle, remedy):
 @pytest.mark.parametrize("name", RemedyName)
 def test_numba_is_never_given_a_flag_or_a_directive(name):
     text = remedy_text(Finding(Obstacle.SCALAR, Unoptimised(), Build(is_numba=True).remedy(name)))
-    assert not any(word in text for word in (" -", "omp simd", "Build", "schedule(runtime)"))
+    assert not any(word in text for word in (" -", "omp ", "Build", "schedule(runtime)"))
 
 
 @pytest.mark.parametrize(

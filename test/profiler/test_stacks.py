@@ -96,7 +96,8 @@ def test_a_workers_stack_continues_in_the_code_that_opened_its_region(
     volatile double sink;
     __attribute__((noinline)) void region(long n, int all) {{
         #pragma omp parallel num_threads(2)
-        if (all || omp_get_thread_num()) sink = work(n);
+        // A thread that only spins may get no CPU beside other tests, and so no sample.
+        sink = work(all || omp_get_thread_num() ? n : {LONG // 4 * (policy == "active")});
         sink++;
     }}
     __attribute__((noinline)) void together(void) {{ region({2 * LONG}, 1); sink++; }}

@@ -17,7 +17,7 @@ from objblas.report.pages.profile import profile_page
 from programs import build, frozen_recording, needs, needs_x86, slowed
 
 pytestmark = needs_x86
-RECORDING = Path(__file__).parents[1] / "results/recording_1/many_sweeps.json.gz"
+RECORDING = Path(__file__).parents[1] / "results/recording_4/beyond_l2.json.gz"
 # It runs in a frame of ours, since the page's own policy allows no other script.
 DRIVER = """<iframe src="page.html" width="WIDTH" height="768"></iframe><pre></pre><script>
 onload = async () => {
@@ -77,7 +77,7 @@ def page():
 
 
 def test_it_opens_with_the_advice_and_needs_no_network(page):
-    assert page.index("What to change first") < page.index("of the DRAM roof") < page.index("<svg")
+    assert page.index("What to change first") < page.index("of the L3 roof") < page.index("<svg")
     assert all(f">{level} " in page for level in ("L1", "L2", "L3", "DRAM"))
     assert not re.search(r"https?:|<img", page)
 
