@@ -10,7 +10,6 @@ from ..binary.operation import Operation
 from .diagnosis import Diagnosis
 from .reordering import can_be_sorted
 
-_MOST_NAMED = 4
 _MINOR = 0.1  # of the worst one's misses
 
 
@@ -42,7 +41,7 @@ def mispredictions(diagnosis: Diagnosis) -> Finding | None:
     share = min(share, 1 - diagnosis.explained_share * diagnosis.own_seconds / seconds)
     worst = choices[0]
     major = [each for each in choices if each.misses >= _MINOR * worst.misses]
-    lines = tuple(dict.fromkeys(each.line for each in major if each.line))[:_MOST_NAMED]
+    lines = tuple(dict.fromkeys(each.line for each in major if each.line))
     is_end = bool(diagnosis.loop and _ends_a_loop(worst.operation, diagnosis.loop))
     evidence = Mispredictions(lines, worst.missed_share, penalty, worst.is_indirect, is_end)
     name = None

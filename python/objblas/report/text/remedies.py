@@ -10,6 +10,8 @@ from .dependences import listed, loop_name, none_seen
 _ROUNDING = "That changes the rounding."
 _FORTRAN_LOCATION = re.compile(r"\.f\w*:\d+$", re.IGNORECASE)
 _MAYBE = "The last digits may change."
+_COPIED = "copied in at the start and out from the last iteration"
+_MOST_LINES = 4
 _BUILD = ""  # the flags are the whole remedy
 _REMEDIES = {
     RemedyName.OPTIMISE: _BUILD,
@@ -163,7 +165,7 @@ def _change(remedy: Remedy) -> str:
     text = wording[remedy.name].format(
         loop=loop_name(target.loop),
         outer_loop=loop_name(target.outer_loop),
-        lines=f"line{'s' * (len(lines) > 1)} {listed(lines)}" if lines[0] else "that place",
+        lines=_lines(lines),
         first_line=lines[0],
         last_line=lines[-1],
         names=listed(target.names) or "the data",
@@ -174,6 +176,12 @@ def _change(remedy: Remedy) -> str:
     )
     is_fortran = target.loop and _FORTRAN_LOCATION.search(target.loop.location)
     return text.replace("parallel for", "parallel do") if is_fortran else text
+
+
+def _lines(lines: tuple[int, ...]) -> str:
+    if len(lines) > _MOST_LINES:
+        return f"lines {min(lines)} to {max(lines)}"
+    return f"line{'s' * (len(lines) > 1)} {listed(sorted(lines))}" if lines[0] else "that place"
 
 
 def _scalars_to_expand(target: Target) -> str:
@@ -198,9 +206,9 @@ def _clauses(name: RemedyName, target: Target) -> str:
     reductions = list(dict.fromkeys(map(_reduced, independence.reductions)))
     clauses = (
         reductions and f"a reduction on {listed(reductions)}",
-        independence.private and f"{listed(independence.private)} private",
+        independence.private and f"{listed(independence.private)} lastprivate",
         independence.scratch_arrays
-        and f"an array of each thread's own for {listed(independence.scratch_arrays)}",
+        and f"an array of each thread's own for {listed(independence.scratch_arrays)}, {_COPIED}",
         name is RemedyName.THREADS and target.is_uneven and "schedule(dynamic, 8)",
     )
     present = [each for each in clauses if each]

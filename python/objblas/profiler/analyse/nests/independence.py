@@ -225,8 +225,9 @@ class _Judge:
             for each in self._values
             if each.kind is not Carry.COUNTER
         }
+        has_flops = any(each.work.flops for each in self._own.values())
         for name in (x for x in scalars.reductions if x not in named):
-            yield Dependence(Link.REDUCTION, 0, 0, name, True, is_floating=True)
+            yield Dependence(Link.REDUCTION, 0, 0, name, True, is_floating=has_flops)
         for name in scalars.carried:
             yield Dependence(Link.VARIABLE, 0, 0, name, True)
 
