@@ -28,10 +28,11 @@ from ...recording.observations import (
 from ..catalog import Catalog
 from .trace_targets import DecodedFunction, FunctionKey, Target, TraceChoice
 
-# An event is a block or an access. Each takes about 20 ns, so these add a third of the timed run,
-# and that is a seventh of the counted one.
-_EVENTS_A_SECOND = 16_000_000
-_FEWEST_EVENTS = 2_000_000  # in all
+# An event is a block or an access, and takes 20 to 60 ns. So these add up to a third of the timed
+# run, which is a seventh of the counted one.
+_EVENTS_A_SECOND = 5_000_000
+# An outer loop needs about so many for a verdict, and they take under half a second.
+_FEWEST_EVENTS = 8_000_000
 _MOST_EVENTS = 100_000_000
 _FEWEST_FOR_A_TARGET = 100_000
 _FIRST_WINDOWS_SHARE = 0.7
