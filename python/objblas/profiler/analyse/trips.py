@@ -148,6 +148,7 @@ def _estimates(versions: Sequence[_Version]) -> list[float]:
             for step, amount in _steps(operation, piece.loops):
                 totals[step] += amount * executed.times
     done = {version.loop: _amounts(version) for version in versions}
+    starts: dict[tuple[MachineLoop, ...], int] = {}
     estimates = []
     for step, total in totals.items():
         main = max(done, key=lambda loop: done[loop][step])
@@ -156,7 +157,9 @@ def _estimates(versions: Sequence[_Version]) -> list[float]:
             # A compiler may split a loop's statements among several loops.
             lines = {each.line for each in done[main]}
             doing_it = [x for x in versions if not lines.isdisjoint(s.line for s in done[x.loop])]
-            estimates.append(iterations / _starts(doing_it))
+            loops = tuple(each.loop for each in doing_it)
+            starts[loops] = starts.get(loops) or _starts(doing_it)
+            estimates.append(iterations / starts[loops])
     if not estimates and all(factor == 1 for factor in factors.values()):
         return [sum(loop.header.times for loop in factors) / _starts(versions)]
     return estimates
