@@ -195,9 +195,12 @@ def join_children(samples: SampleTable, table: StackTable, parents: Mapping[int,
 
 
 def _join_child(samples: SampleTable, own: Array, looks: SampleTable, table: StackTable) -> None:
-    """`looks` found its parent asleep while it ran."""
+    """`looks` found its parent asleep meanwhile. One holds until the parent is seen elsewhere."""
     nearest = looks.where(_nearest_index(samples.end[own], looks.end))
-    is_waited_for = abs(nearest.end - samples.end[own]) <= 2 * nearest.microseconds
+    is_parents = samples.thread == looks.thread[0]
+    elsewhere = np.sort(samples.end[is_parents & ~np.isin(samples.stack, looks.stack)])
+    before_the_look, before_the_sample = np.searchsorted(elsewhere, (nearest.end, samples.end[own]))
+    is_waited_for = before_the_look == before_the_sample
     both = [samples.stack[own[is_waited_for]], nearest.stack[is_waited_for]]
     pairs, which = np.unique(both, axis=1, return_inverse=True)
     joined = [_under_parent(child, parent, table) for child, parent in pairs.T.tolist()]
