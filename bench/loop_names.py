@@ -29,6 +29,7 @@ def verdicts(seed: int, compiler: str, flags: list[str], folder: Path) -> Iterat
     text, loops = random_program(seed, is_fortran, "-fopenmp" in flags)
     source = folder / ("nests.f90" if is_fortran else "nests.c")
     source.write_text(text)
+    flags = [*flags, "-ffree-line-length-none"] if is_fortran else flags
     subprocess.run([compiler, "-g", *flags, source, "-o", "nests"], cwd=folder, check=True)
     recorded = record_command([str(folder / "nests")], threads=1)
     assert recorded
