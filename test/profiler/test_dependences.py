@@ -4,9 +4,11 @@ import json
 
 import pytest
 
+from objblas.profiler.analyse.nests.source_text import LoopText
 from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.record.command import record_command
 from objblas.profiler.recording.conditionals import compiled_lines
+from objblas.profiler.recording.statements import LoopStatement
 from objblas.report.text.dependences import independence_text
 from programs import build, needs, needs_x86
 
@@ -181,6 +183,12 @@ def test_the_json_has_the_findings_and_each_loops_verdict(cli):
     assert set(first) == {"location", "obstacle", "remedy", "gain", "text"}
     assert first["location"] == document["loops"][0]["location"]
     assert first["obstacle"] == document["loops"][0]["obstacle"]
+
+
+def test_an_inner_loops_counter_is_private_even_if_nothing_reads_it():
+    lines = ["do j = 1, n", "do substep = 1, 8", "u(j) = 2 * u(j)", "end do", "end do"]
+    text = LoopText("a.f90", dict(enumerate(lines, 1)), LoopStatement(1, 1, 5))
+    assert text.scalars() == (["substep"], [], [])
 
 
 def test_only_the_branch_that_was_compiled_is_read():

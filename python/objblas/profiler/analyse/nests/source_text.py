@@ -114,7 +114,8 @@ class LoopText:
         first, *others = self._statements_with(name)
         is_set = re.search(rf"{word}\s*=(?!=)", first) and len(re.findall(word, first)) == 1
         is_read = any(re.search(rf"{word}(?!\s*=[^=])", other) for other in others)
-        return bool(is_set and is_read)
+        is_a_counter = self._is_fortran and re.search(rf"\bdo[\d,\s]+{word}\s*=", first)
+        return bool(is_set and (is_read or is_a_counter))
 
     def _is_reduction(self, name: str) -> bool:
         word = _word(name)
