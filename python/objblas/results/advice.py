@@ -12,7 +12,7 @@ _CHANGES_OF_A_BUILD = (
     *(RemedyName.TARGET_WITH_FMA, RemedyName.CONTRACTION, RemedyName.NO_GATHERS),
 )
 _CHANGES_AROUND_A_NEST = (
-    *(RemedyName.THREADS, RemedyName.MORE_THREADS, RemedyName.INLINE),
+    *(RemedyName.THREADS, RemedyName.INLINE),
     *(RemedyName.GROUP_BY_TARGET, RemedyName.HUGE_PAGES),
 )
 
@@ -53,6 +53,8 @@ def _of_regions(profile: ProgramProfile) -> Iterator[Advice]:
 
 def _change(advice: Advice) -> Hashable:
     remedy = advice.finding.remedy
+    if remedy and remedy.name is RemedyName.MORE_THREADS:
+        return remedy.name
     if remedy and remedy.name in _CHANGES_OF_A_BUILD:
         return remedy.flags
     if remedy and remedy.name in _CHANGES_AROUND_A_NEST and remedy.target.loop:
