@@ -1,7 +1,7 @@
 // Its arrays start 8 bytes into a cache line, so many of its vectors straddle two.
 // obstacle: alignment
-// build: -O3 -march=native
-// mended: -O3 -march=native -DMENDED
+// build: -O3 -march=native -funroll-loops
+// mended: -O3 -march=native -funroll-loops -DMENDED
 #include <stdio.h>
 #ifdef MENDED
 enum { N = 1024, OFFSET = 0 };
