@@ -115,7 +115,7 @@ def _new_loop(
     if exits and header not in tests and any(header in x for x in _cycles(members, tests)):
         headers = tests
         last_blocks = frozenset(tests)
-        header = max(tests.intersection(exits), key=lambda block: block.times)
+        header = max((x for x in exits if x in tests), key=lambda block: block.times)
     ways_out = {after for block in exits for after in block.successors} - inside
     is_exact = len(headers) == 1 and all(
         (a, b) in flows or _is_guard(a, ways_out) for a, b in edges_in

@@ -30,7 +30,7 @@ def mispredictions(diagnosis: Diagnosis) -> Finding | None:
     loop = diagnosis.levels[0] if diagnosis.levels else None
     if loop and (calls := list(_indirect_calls(diagnosis, loop))):
         # Most of the time after a wrong guess is spent in the function that is called.
-        choices = sorted({*choices, *calls}, key=lambda each: -each.misses)
+        choices = sorted(dict.fromkeys((*choices, *calls)), key=lambda each: -each.misses)
         seconds = max(seconds, loop.seconds)
     elif diagnosis.is_conclusive:
         return None

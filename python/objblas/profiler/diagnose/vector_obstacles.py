@@ -81,7 +81,7 @@ def _why_scalar(diagnosis: Diagnosis, level: NestLevel) -> tuple[WhyScalar, int]
         return WhyScalar.NOT_INNERMOST, 0
     if level.independence.obstacles:
         return WhyScalar.DEPENDENCE, 0
-    calls = (x for block in loop.loop.blocks for x in block.operations if x.flow == "call")
+    calls = (each for each in loop.operations if each.flow == "call")
     if call := next(calls, None):
         return WhyScalar.CALL, loop.line_of(call)
     if not level.is_counted:

@@ -85,7 +85,7 @@ class NestLevel:
     def data_exit_line(self) -> int | None:
         """Where it ends on something that it has loaded."""
         main = self.main
-        for block in main.loop.blocks:
+        for block in sorted(main.loop.blocks, key=lambda each: each.start):
             last = block.operations[-1]
             if not self.outermost_version.blocks.issuperset(
                 block.successors
