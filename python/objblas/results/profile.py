@@ -98,9 +98,6 @@ class RegionReport:
             self.short_location,
         )
 
-    def program_gain(self, gain: float) -> float:
-        return overall_gain(gain, self.share)
-
 
 @dataclass(eq=False)
 class PythonReport(RegionReport):

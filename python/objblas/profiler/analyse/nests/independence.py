@@ -21,7 +21,7 @@ from ...recording.observations import (
 )
 from ..parts import line_at
 from ..trips import factor_of
-from .source_text import ArrayUse, Scalars, array_uses
+from .source_text import ArrayUse, Scalars, array_uses, is_fortran
 from .unseen_code import has_unrun_stores, was_reordered
 from .watched_loops import WatchedLoop
 
@@ -355,11 +355,7 @@ class _Judge:
     def _assigned_name(self, line: int) -> str | None:
         """What that line assigns, if it is one thing."""
         scalars = [x for own in self._scalars or () for x in own]
-        text = (
-            self._text(line).lower()
-            if self._loop.origin.file.lower().rpartition(".")[2].startswith("f")
-            else self._text(line)
-        )
+        text = self._text(line).lower() if is_fortran(self._loop.origin.file) else self._text(line)
         names = {use.name for use in self._uses(line) if use.is_written}
         names |= {
             x
