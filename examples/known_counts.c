@@ -18,9 +18,12 @@ KERNEL double dot(long n, const double *a, const double *b) {
     return sum;
 }
 
+/* The threads share each plane. With a slab each, the planes between slabs would come from DRAM
+   once or twice, depending on which thread ran when. */
 KERNEL void stencil(long n, double *restrict next, const double *restrict u) {
-#pragma omp parallel for
+#pragma omp parallel
     for (long k = 1; k < n - 1; k++)
+#pragma omp for
         for (long j = 1; j < n - 1; j++)
             for (long i = (k * n + j) * n + 1; i < (k * n + j + 1) * n - 1; i++)
                 next[i] = 0.4 * u[i] + 0.1 * (u[i - 1] + u[i + 1] + u[i - n] + u[i + n] + u[i - n * n] + u[i + n * n]);
