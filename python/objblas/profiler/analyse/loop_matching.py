@@ -105,8 +105,13 @@ class LoopMatcher:
         """A compiler may give one path through a body a loop of its own. The source then has too
         few loops left for it and for those inside it."""
         levels_left = max(map(len, candidates), default=0) - len(around)
-        is_tested_in_body = all(self._paths.path(x) == around for x in _branches(loop))
-        return is_tested_in_body and 0 < levels_left < height_of(loop)
+        if not 0 < levels_left < height_of(loop):
+            return False
+        if all(self._paths.path(x) == around for x in _branches(loop)):
+            return True
+        next_level = max(candidates, key=len)[len(around)]
+        inside = max(self._evidence(child, next_level) for child in loop.children)
+        return inside >= _TEST_ON_HEADER_WITH_BODY > self._evidence(loop, next_level)
 
     @cached_property
     def _depths(self) -> Counter[int]:
@@ -133,7 +138,7 @@ class LoopMatcher:
         if level.statement.directive and self._has_openmp:
             return score + _SHARED_AMONG_THREADS
         has_outer_one = any(len(other) < len(path) for other in candidates)
-        if has_outer_one and any(self._evidence(x, level) >= score for x in loop.children):
+        if has_outer_one and any(self._evidence(x, level) >= score for x in _inner_loops(loop)):
             return -1  # a loop inside it has the better claim
         return score
 
@@ -169,6 +174,10 @@ class LoopMatcher:
             if is_at_header and (around[-1].number < 0 or outer.header_end < outer.last):
                 return around
         return *around, Level(scope, file, LoopStatement(line, line, line))
+
+
+def _inner_loops(loop: MachineLoop) -> list[MachineLoop]:
+    return [each for child in loop.children for each in (child, *_inner_loops(child))]
 
 
 def _branches(loop: MachineLoop) -> list[int]:

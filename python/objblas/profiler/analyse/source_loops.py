@@ -76,6 +76,13 @@ class FunctionLoops:
         )
         return min(around, key=lambda loop: len(loop.blocks), default=None)
 
+    def constant_trips(self, loop: MachineLoop) -> int:
+        """By its source, or else 0. Threads divide those of a shared loop."""
+        path = self.matches[loop]
+        if not path or (self._has_openmp and path[-1].statement.directive):
+            return 0
+        return path[-1].statement.constant_trips
+
     def is_collapsed(self, level: Level) -> bool:
         return self._has_openmp and level.statement.collapsed > 1
 

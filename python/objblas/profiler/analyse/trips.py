@@ -46,12 +46,44 @@ def trips_of(region: Region) -> float | None:
     ]
     if not versions or not region.part.work or any(map(_is_in_doubt, versions)):
         return None
-    estimates = _estimates(versions)
+    estimates = [] if _do_unlike_work(versions) else _estimates(versions)
     if not estimates:
         return None
     usual = statistics.median_low(estimates)
-    agreeing = [x for x in estimates if abs(x / usual - 1) <= thresholds.TRIPS_AGREEMENT]
-    return usual if len(agreeing) > thresholds.AGREEING_SHARE * len(estimates) else None
+    agreeing = [x for x in estimates if _agree(x, usual)]
+    if len(agreeing) <= thresholds.AGREEING_SHARE * len(estimates):
+        return None
+    return None if any(_source_belies(usual, version) for version in versions) else usual
+
+
+def _do_unlike_work(versions: Sequence[_Version]) -> bool:
+    """An iteration of the source does the same flops in each version, so one's factor is wrong."""
+    flops_by_lines = defaultdict[frozenset[object], list[float]](list)
+    for loop, piece in (each for each in versions if len(each.loop.blocks) == 1):
+        arithmetic = [each for each in loop.header.operations if each.work.flops]
+        if arithmetic and (factor := factor_of(loop, piece.loops)):
+            lines = frozenset(_line_of(each, piece.loops) for each in arithmetic)
+            flops_by_lines[lines].append(sum(each.work.flops for each in arithmetic) / factor)
+    return any(max(flops) >= 2 * min(flops) for flops in flops_by_lines.values())
+
+
+def _source_belies(trips: float, version: _Version) -> bool:
+    """A compiler may swap two loops, and leave their lines as they were. A constant in the source
+    then shows up as the trips of the loop next to its own."""
+    loop, loops = version.loop, version.loops
+    if constant := loops.constant_trips(loop):
+        return not _agree(trips, constant)
+    for neighbour in filter(None, (loop.parent, *loop.children)):
+        constant = loops.constant_trips(neighbour)
+        own_trips = (factor_of(neighbour, loops) or 1) * neighbour.header.times / neighbour.entries
+        is_unlike = abs(own_trips - constant) > max(1, thresholds.TRIPS_AGREEMENT * constant)
+        if constant and is_unlike and _agree(trips, constant):
+            return True
+    return False
+
+
+def _agree(trips: float, other: float) -> bool:
+    return abs(trips / other - 1) <= thresholds.TRIPS_AGREEMENT
 
 
 def _does_iterations(loop: MachineLoop, piece: Piece) -> bool:

@@ -1,6 +1,7 @@
 """Finds the loop statements in source text. Debug information does not say where they are."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from pathlib import PurePath
 from typing import NamedTuple
@@ -27,6 +28,14 @@ _COLLAPSE = re.compile(r"collapse\s*\(\s*(\d+)", re.IGNORECASE)
 _CHUNKS = re.compile(
     r"schedule\s*\([^)]*?(dynamic|guided|runtime|static\s*,(?!\s*1\s*\)))", re.IGNORECASE
 )
+_CONSTANT_IN_C = re.compile(
+    r"for\s*\([\w\s]*?(\w+)\s*=\s*(?P<first>\d+)\s*;\s*\1\s*<(?P<equal>=?)\s*(?P<last>\d+)\s*;"
+    r"\s*(\1\+\+|\+\+\1)\s*\)"
+)
+_CONSTANT_IN_FORTRAN = re.compile(
+    r"\bdo[\d,\s]+\w+\s*=\s*(?P<first>\d+)\s*,\s*(?P<last>\d+)\s*(?P<change>[-+]\s*\d+)?\s*($|[;!])",
+    re.IGNORECASE,
+)
 _DIRECTIVE_LINES = 20  # at most, from a directive to its loop
 
 
@@ -37,6 +46,7 @@ class LoopStatement(NamedTuple):
     directive: int = 0  # of OpenMP, that shares it among threads
     collapsed: int = 1  # the loops that the directive makes into one
     has_chunks: bool = False  # a thread takes several runs of its iterations
+    constant_trips: int = 0  # if its bounds are plain numbers
 
 
 def loop_statements(file: str, lines: Mapping[int, str]) -> list[LoopStatement]:
@@ -51,7 +61,24 @@ def loop_statements(file: str, lines: Mapping[int, str]) -> list[LoopStatement]:
         found = _CLoops("\n".join(text)).find()
     found.sort(key=lambda loop: (loop.first, -loop.last))
     previous_starts = [0, *(loop.first for loop in found)]
-    return [_with_directive(loop, text, before) for loop, before in zip(found, previous_starts)]
+    found = [_with_directive(loop, text, before) for loop, before in zip(found, previous_starts)]
+    on_a_line = Counter(loop.first for loop in found)
+    return [
+        loop._replace(
+            constant_trips=_constant_trips(loop, text) if on_a_line[loop.first] == 1 else 0
+        )
+        for loop in found
+    ]
+
+
+def _constant_trips(loop: LoopStatement, text: list[str]) -> int:
+    header = " ".join(text[loop.first - 1 : loop.header_end])
+    if found := _CONSTANT_IN_C.search(header):
+        return max(0, int(found["last"]) + bool(found["equal"]) - int(found["first"]))
+    if found := _CONSTANT_IN_FORTRAN.search(header):
+        change = int((found["change"] or "0").replace(" ", ""))
+        return max(0, int(found["last"]) + change + 1 - int(found["first"]))
+    return 0
 
 
 def _with_directive(loop: LoopStatement, text: list[str], previous_start: int) -> LoopStatement:
