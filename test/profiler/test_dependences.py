@@ -165,6 +165,85 @@ def test_a_store_that_never_ran_leaves_the_verdict_open():
     assert loops_of(build("unrun.c", source))[0].is_independent is None
 
 
+LOCAL_SCRATCH = """double a[3000], b[3000];
+static inline void halves(double x, double *out) { out[0] = x / 2; out[1] = x * x; }
+__attribute__((noipa)) void in_registers(int n) {
+    double pair[2];
+    for (int i = 0; i < n; i++) {
+        pair[0] = b[i] + 1;
+        pair[1] = b[i] * b[i];
+        a[i] = pair[0] / pair[1];
+    }
+}
+__attribute__((noipa)) void on_the_stack(int n, int m) {
+    double row[64];
+    for (int i = 0; i < n; i++) {
+        for (int j = 0; j < m; j++)
+            row[j] = b[i] + j;
+        a[i] = row[i % m];
+    }
+}
+__attribute__((noipa)) void passed_on(int n) {
+    double pair[2];
+    for (int i = 0; i < n; i++) {
+        halves(b[i], pair);
+        a[i] = pair[0] / pair[1];
+    }
+}
+__attribute__((noipa)) void declared_inside(int n) {
+    for (int i = 0; i < n; i++) {
+        double pair[2];
+        halves(b[i], pair);
+        a[i] = pair[0] / pair[1];
+    }
+}
+__attribute__((noipa)) void shifted(int n) {
+    double last[2] = {1, 1};
+    for (int i = 0; i < n; i++) {
+        last[1] = last[0];
+        last[0] = b[i];
+        a[i] = last[0] / last[1];
+    }
+}
+int main(void) {
+    for (int i = 0; i < 3000; i++) b[i] = i + 1;
+    for (int round = 0; round < 20000; round++) {
+        in_registers(3000), passed_on(3000), declared_inside(3000), shifted(3000);
+        on_the_stack(200, 40);
+    }
+}"""
+
+
+def test_a_local_array_that_threads_would_share_is_named_or_leaves_the_verdict_open():
+    found = {
+        level.name.location.rpartition(":")[2]: level.independence
+        for loop in loops_of(build("scratch.c", LOCAL_SCRATCH))
+        for level in (loop.nest.loops if loop.nest else ())
+    }
+    assert (found["5"].verdict, found["5"].scratch_arrays) == (True, ("pair",))
+    assert (found["13"].verdict, found["13"].scratch_arrays) == (True, ("row",))
+    assert found["21"].verdict is None
+    assert (found["27"].verdict, found["27"].scratch) == (True, ())
+    assert not found["35"].verdict
+
+
+@pytest.mark.parametrize(
+    ("body", "overwritten"),
+    [
+        ("t[0] = a[i]; a[i] = t[0];", {"t": True}),
+        ("best[0] = i;", {"best": False}),
+        ("for (k = first[i]; k < first[i + 1]; k++) value[k] = 0;", {}),
+        ("double *row = a + n * i; row[0] = 1;", {}),
+        ("cells[i].v[0] = 1;", {}),
+        ("a[k++] = 1;", {}),
+        ("k = next(); a[k] = 1;", {}),
+    ],
+)
+def test_the_arrays_whose_same_elements_each_iteration_sets(body, overwritten):
+    lines = {1: "for (i = 0; i < n; i++) {", 2: body, 3: "}"}
+    assert LoopText("a.c", lines, LoopStatement(1, 1, 3)).overwritten_arrays() == overwritten
+
+
 SUMS = """#include <stdio.h>
 double x[1000], y[1000];
 __attribute__((noipa)) void scale(double *to, const double *from, int n) {

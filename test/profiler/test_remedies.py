@@ -18,7 +18,8 @@ from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.diagnose.remedies import KEEP_FREED_MEMORY, VECTORISED_MATH, Compiler, Option
 from objblas.report.text.findings import evidence_text
 from objblas.report.text.remedies import remedy_text
-from objblas.results.findings import Finding, Obstacle, RemedyName, Unoptimised
+from objblas.results.evidence import Unoptimised
+from objblas.results.findings import Finding, Obstacle, RemedyName
 from programs import build, frozen_recording, needs, needs_x86, slowed
 
 pytestmark = needs_x86

@@ -8,10 +8,9 @@ from typing import Any
 from ...host.topology import Topology
 from ...results.parts import WorkCounts
 from ..binary.instruction_sets import instruction_set
+from ..binary.operation import LONGEST_INSTRUCTION
 from ..binary.work import InstructionWork
 from ..recording.contents import Executed, RecordedFunction, Recording
-
-_LONGEST_INSTRUCTION = 15
 
 
 @dataclass
@@ -107,4 +106,4 @@ def whole_work(recording: Recording) -> CountedWork:
 
 def work_at(machine: str, function: RecordedFunction, address: int) -> InstructionWork | None:
     offset = address - function.start
-    return instruction_set(machine).work_of(function.code[offset : offset + _LONGEST_INSTRUCTION])
+    return instruction_set(machine).work_of(function.code[offset : offset + LONGEST_INSTRUCTION])

@@ -11,6 +11,7 @@ from .work import InstructionWork
 
 LOADED = -1  # in place of a register: the value that comes from memory
 FLAGS = -2
+LONGEST_INSTRUCTION = 15  # bytes
 
 
 class MemoryUse(NamedTuple):

@@ -1,10 +1,11 @@
 """A region's source and instructions, with its time on each; and its nest and its accesses."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from ...results.profile import AccessText, InstructionText, LoopInNest, Nest, SourceText
-from ..analyse.nests.accesses import accesses_of
-from ..analyse.nests.nest import Nests
+from ..analyse.nests.accesses import Access
+from ..analyse.nests.nest import NestLevel
 from ..analyse.python_parts import PythonPart
 from ..analyse.regions import Region
 from ..binary.dataflow import Chain
@@ -55,10 +56,9 @@ def python_listing(own: PythonPart, recording: Recording) -> list[SourceText]:
     ]
 
 
-def nest_listing(region: Region, nests: Nests) -> Nest:
-    levels = nests.levels_of(region)
+def nest_listing(levels: Sequence[NestLevel], accesses: Sequence[Access]) -> Nest:
     traffic = Counter[AccessText]()
-    for each in (x for x in accesses_of(region, levels, nests) if x.observed):
+    for each in (x for x in accesses if x.observed):
         traffic[AccessText(each.names, each.line, each.steps)] += each.executed.bytes_l2
     return Nest(
         [LoopInNest(level.name, level.independence) for level in levels],

@@ -1,6 +1,5 @@
 """What a loop's code is like: its trips, its chain of dependencies, and how it uses memory."""
 
-import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from ...model.levels import Level
 from .. import thresholds
 from ..analyse.nests.nest import own_instructions_run
 from ..analyse.regions import Piece, Region
-from ..analyse.trips import trips_of
+from ..analyse.trips import factor_of, trips_of
 from ..binary.counter_layout import LINE_BYTES
 from ..binary.dataflow import Chain, Dataflow, follow
 from ..binary.operation import Operation
@@ -67,7 +66,7 @@ def traits_of(region: Region, speeds: Speeds) -> LoopTraits:
     traits = LoopTraits(
         trips=trips_of(region),
         iterations=main.header.times,
-        unrolled=_iterations_in(path, piece),
+        unrolled=factor_of(main, piece.loops) or 1,
         is_innermost=not main.children,
         has_calls=any(x.flow == "call" for block in main.own_blocks() for x in block.operations),
         has_branches=len(main.blocks) > 1 and sum(x.flow == "branch" for x in path) > 1,
@@ -108,23 +107,6 @@ def _add_dataflow(
     traits.is_strided = any(abs(pattern.step or 0) > dense_step for pattern in patterns.values())
     traits.subnormal_share = _subnormal_share(path, [snapshot for _, snapshot in snapshots])
     traits.shared_line = _shared_line(path, flows)
-
-
-def _iterations_in(path: Sequence[Operation], piece: Piece) -> int:
-    """An unrolled loop has each of its statements' instructions equally often."""
-    arithmetic = [each for each in path if each.work.flops]
-    moves = [each for each in path if each.memory and each.memory.writes]
-    if not arithmetic:
-        return max(1, max((each.work.bytes for each in moves), default=0) // 8)
-    if (
-        not piece.function.lines
-    ):  # only its loads tell a register tile's statements from copies of one
-        moves += [x for x in path if x.memory and not (x.memory.writes or x.work.flops)]
-    moves = [x for x in moves if x.memory and not x.memory.is_on_stack]  # not spills
-    lanes = max(each.work.lanes for each in arithmetic)
-    lines = (piece.loops.paths.line_at(each.address) for each in (*arithmetic, *moves))
-    repeats = Counter((line and line.line, x.kind) for line, x in zip(lines, (*arithmetic, *moves)))
-    return lanes * math.gcd(*repeats.values())
 
 
 def _waste(

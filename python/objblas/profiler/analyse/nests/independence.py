@@ -6,22 +6,21 @@ iterations, all of the loop's stores, and no code that the window could not see.
 
 import re
 from collections.abc import Iterator
-from itertools import product
 
 from ....results.dependences import Dependence, Independence, Link
 from ... import thresholds
 from ...binary.carried_values import CarriedValue, Carry
 from ...binary.instruction_sets import instruction_set
-from ...binary.operation import Operation
+from ...binary.operation import LONGEST_INSTRUCTION, Operation
 from ...recording.observations import (
     DependenceKind,
     Instruction,
-    ObservedAccess,
     ObservedDependence,
 )
 from ..parts import line_at
-from ..trips import factor_of
-from .source_text import ArrayUse, Scalars, array_uses, is_fortran
+from .coverage import saw_enough
+from .hidden_writes import may_set_passed_variables
+from .source_text import Scalars, is_fortran
 from .unseen_code import has_unrun_stores, was_reordered
 from .watched_loops import WatchedLoop
 
@@ -30,13 +29,12 @@ _LINKS = {
     DependenceKind.WRITE_AFTER_READ: Link.OVERWRITES_READ,
     DependenceKind.WRITE_AFTER_WRITE: Link.OVERWRITES_WRITTEN,
 }
-_LONGEST_INSTRUCTION = 15
 
 
 def independence_of(loop: WatchedLoop) -> Independence:
     if len(loop.operations) > thresholds.LONGEST_PATH or not loop.loops.follows_registers:
         return Independence()
-    if was_reordered(loop, factor_of(loop.loop, loop.loops) or 1):
+    if was_reordered(loop):
         return Independence()
     return _Judge(loop).independence()
 
@@ -45,9 +43,10 @@ class _Judge:
     def __init__(self, loop: WatchedLoop) -> None:
         self._loop = loop
         self._seen = loop.seen
-        self._own = {(loop.function, each.address): each for each in loop.operations}
+        self._own = loop.own
         text = loop.text
         self._scalars = text.scalars() if text and text.counter else None
+        self._overwritten = text.overwritten_arrays() if text and text.counter else {}
         self._values = loop.values.find()
         self._scratch: list[str] = []
         self._fixed_stores: list[Dependence] = []
@@ -61,6 +60,7 @@ class _Judge:
         found = [
             each for each in found if not (each in self._fixed_stores and each.later_line in sums)
         ]
+        found += self._through_hidden_arrays({each.name for each in found})
         found.sort(key=lambda each: list(Link).index(each.link))
         found = [
             x._replace(is_element=self._is_element(x)) if x.link is Link.REDUCTION else x
@@ -71,26 +71,42 @@ class _Judge:
         private = self._scalars.private if self._scalars else []
         return Independence(
             dependences=tuple(dict.fromkeys(found)),
-            is_complete=not self._is_in_doubt
-            and self._saw_enough()
-            and not has_unrun_stores(self._loop),
-            iterations_seen=observed.iterations
-            * (factor_of(self._loop.loop, self._loop.loops) or 1)
-            if observed
-            else 0,
+            is_complete=self._is_complete(),
+            iterations_seen=observed.iterations * (self._loop.factor or 1) if observed else 0,
             private=tuple(name for name in private if name not in reduced),
             scratch_arrays=tuple(
                 x for x in dict.fromkeys(self._scratch) if x not in (*reduced, *private)
             ),
         )
 
+    def _is_complete(self) -> bool:
+        loop = self._loop
+        if self._is_in_doubt or not saw_enough(loop):
+            return False
+        return not (has_unrun_stores(loop) or may_set_passed_variables(loop))
+
+    def _through_hidden_arrays(self, named: set[str | None]) -> list[Dependence]:
+        """A small array may be in registers, where no window sees it."""
+        hidden = {
+            name: is_used
+            for name, is_used in self._overwritten.items()
+            if name not in named and name not in self._scratch
+        }
+        self._scratch += [name for name, is_used in hidden.items() if is_used]
+        if hidden and any(each.kind is Carry.FORWARDED for each in self._values):
+            self._is_in_doubt = True
+        link = Link.OVERWRITES_WRITTEN
+        return [Dependence(link, 0, 0, x, True) for x, is_used in hidden.items() if not is_used]
+
     def _is_element(self, reduction: Dependence) -> bool:
         return any(
-            x.is_written and x.name == reduction.name for x in self._uses(reduction.earlier_line)
+            x.is_written and x.name == reduction.name
+            for x in self._loop.uses_on(reduction.earlier_line)
         )
 
     def _through_memory(self) -> Iterator[Dependence]:
-        own = self._seen.dependences.get(self._loop.number, []) if self._loop.observed else []  # type: ignore[arg-type]
+        number = self._loop.number
+        own = [] if number is None else self._seen.dependences.get(number, [])
         own = [each for each in own if not self._is_one_slot(each)]
         flows = [each for each in own if each.kind is DependenceKind.READ_AFTER_WRITE]
         sums = {end for each in flows if self._is_sum(each) for end in (each.earlier, each.later)}
@@ -107,7 +123,7 @@ class _Judge:
 
     def _dependence(self, seen: ObservedDependence) -> Dependence:
         writer = seen.later if seen.kind is DependenceKind.WRITE_AFTER_READ else seen.earlier
-        is_rolled = factor_of(self._loop.loop, self._loop.loops) == 1
+        is_rolled = self._loop.factor == 1
         return Dependence(
             _LINKS[seen.kind],
             self._line(seen.earlier),
@@ -159,9 +175,7 @@ class _Judge:
         if seen.kind is not DependenceKind.WRITE_AFTER_WRITE:
             return False
         ends = seen.earlier, seen.later
-        if self._is_local(seen) or all(
-            x in self._own and self._loop.slot_of(self._own[x]) for x in ends
-        ):
+        if all(map(self._is_private_already, ends)):
             return True
         if not all(step and step.bytes == 0 for step in map(self._loop.step_of, ends)):
             return False
@@ -173,13 +187,21 @@ class _Judge:
 
     def _is_loaded_again(self, store: Instruction) -> bool:
         address = self._seen.accesses[store].first_address
-        loads = (access for access, writes in self._moving_accesses() if not writes)
+        loads = (access for access in self._loop.accesses if not access.writes)
         return bool(address) and any(load.first_address == address for load in loads)
 
-    def _is_local(self, seen: ObservedDependence) -> bool:
-        """Whether its stores are to the stack of their own function."""
-        uses = (self._operation_at(end).memory for end in (seen.earlier, seen.later))
-        return all(use and use.is_on_stack for use in uses)
+    def _is_private_already(self, store: Instruction) -> bool:
+        """Whether it is to a callee's own variable, or to one that the loop's body declares. Slots
+        and inlined code are judged by the source's text."""
+        operation = self._operation_at(store)
+        is_on_stack = bool(operation.memory and operation.memory.is_on_stack)
+        text = self._loop.text
+        if store not in self._own:
+            return is_on_stack
+        if self._loop.slot_of(operation):
+            return True
+        name = self._written_name(store)
+        return bool(is_on_stack and text and (not name or name in text.local_names))
 
     def _operation_at(self, instruction: Instruction) -> Operation:
         if instruction in self._own:
@@ -187,13 +209,13 @@ class _Judge:
         number, address = instruction
         function = self._seen.recording.functions[number]
         machine = instruction_set(self._seen.recording.files[function.file].machine)
-        code = function.code[address - function.start :][:_LONGEST_INSTRUCTION]
+        code = function.code[address - function.start :][:LONGEST_INSTRUCTION]
         return machine.decode_operations(code, address)[0]
 
     def _is_read(self, name: str) -> bool:
         """Or else the last iteration's value is the result."""
         lines = {self._loop.line_of(each) for each in self._own.values()}
-        return any(x.name == name and x.is_read for line in lines for x in self._uses(line))
+        return any(x.name == name and x.is_read for line in lines for x in self._loop.uses_on(line))
 
     def _through_registers(self) -> Iterator[Dependence]:
         for value in self._values:
@@ -231,123 +253,11 @@ class _Judge:
         for name in scalars.carried:
             yield Dependence(Link.VARIABLE, 0, 0, name, True)
 
-    def _saw_enough(self) -> bool:
-        loop = self._loop
-        stores = [
-            x for x in loop.operations if x.memory and x.memory.writes and not loop.slot_of(x)
-        ]
-        if not stores and not any(
-            x.flow == "call" or (x.hides_accesses and x.kind != "gather") for x in loop.operations
-        ):
-            return True  # so the registers tell all
-        observed = loop.observed
-        if not observed or observed.has_blind_spots:
-            return False
-        has_whole_run = observed.whole_runs and observed.most_trips >= loop.trips / 2
-        was_whole = has_whole_run or observed.most_in_a_row >= loop.trips
-        if observed.most_in_a_row < thresholds.ITERATIONS_FOR_INDEPENDENCE and not was_whole:
-            return False
-        # A line may have copies that did not run in the windows, as in a vector loop's remainder.
-        changing = [x for x in loop.operations if x in stores or x.flow == "call"]
-        seen = [each for each in changing if self._was_seen((loop.function, each.address))]
-        unseen_lines = {*map(loop.line_of, changing)} - {*map(loop.line_of, seen)}
-        if unseen_lines or (len(seen) < len(changing) and not loop.text):
-            return False
-        return bool(was_whole and self._are_stores_regular()) or self._stays_apart()
-
-    def _was_seen(self, instruction: Instruction) -> bool:
-        """A store or a call that ran only outside the windows could be the one that matters."""
-        if self._own[instruction].flow != "call":
-            return instruction in self._seen.accesses
-        block = next(x for x in self._loop.loop.blocks if self._own[instruction] in x.operations)
-        return (instruction[0], block.start) in self._seen.block_runs
-
-    def _moving_accesses(self) -> Iterator[tuple[ObservedAccess, bool]]:
-        """Those that were seen under this loop, in its callees too. Each says if it may write."""
-        for instruction, access in self._seen.accesses.items():
-            operation = self._own.get(instruction)
-            if self._loop.steps_within(access) and not (
-                operation and self._loop.slot_of(operation)
-            ):
-                yield access, access.writes
-
-    def _are_stores_regular(self) -> bool:
-        """Stores through indices may meet with other data, even if they did not here."""
-        for access, writes in self._moving_accesses():
-            operation = self._own.get(access.instruction)
-            if (
-                writes
-                and operation
-                and self._loop.values.has_address_from_data(operation)
-                and not self._is_through_row_pointers(access)
-            ):
-                return False
-            if writes and not operation and self._loop.steps_within(access)[-1].bytes is None:
-                return False
-        return True
-
-    def _is_through_row_pointers(self, store: ObservedAccess) -> bool:
-        """It sweeps along a row, and each iteration of this loop has another row."""
-        steps = self._loop.steps_within(store)
-        return len(steps) > 1 and all(step.bytes for step in steps)
-
-    def _fills_own_rows(self, access: ObservedAccess) -> bool:
-        """Rows that were allocated one by one may lie among another array's, so only the names
-        tell the two apart."""
-        store = self._own.get(access.instruction)
-        if not (store and access.writes and self._loop.values.has_address_from_data(store)):
-            return False
-        name = self._written_name(access.instruction)
-        uses = (
-            x for line in {*map(self._loop.line_of, self._own.values())} for x in self._uses(line)
-        )
-        own = [use for use in uses if use.name == name]
-        return len(own) == 1 and not own[0].is_read
-
-    def _stays_apart(self) -> bool:
-        """For a loop that was seen only in part. Where a store would come to meet another access,
-        the two must move alike, and be so near that the window would have shown it."""
-        loop = self._loop
-        assert loop.observed
-        accesses = (pair for pair in self._moving_accesses() if not self._fills_own_rows(pair[0]))
-        spans = [(self._span(access), writes) for access, writes in accesses]
-        if not self._are_stores_regular() or any(not span and writes for span, writes in spans):
-            return False
-        stores = [span for span, writes in spans if span and writes]
-        for (low, high, step), (other_low, other_high, other_step) in product(
-            stores, (x for x, _ in spans if x)
-        ):
-            if low < other_high and other_low < high:
-                apart = abs(low - other_low) / (abs(step) or 1)
-                if step != other_step or (step and apart >= loop.observed.most_in_a_row - 1):
-                    return False
-        return True
-
-    def _span(self, access: ObservedAccess) -> tuple[int, int, int] | None:
-        """The addresses that it covers in one whole run of the loop, and its step."""
-        steps = self._loop.steps_within(access)
-        step = steps[-1].bytes
-        if access.first_address is None or step is None:
-            return None
-        low, high = access.first_address, access.first_address + 1
-        loops = self._seen.recording.observations.loops
-        for each in steps:
-            trips = self._loop.trips if each is steps[-1] else loops[each.loop].most_in_a_row
-            reach = round((each.bytes or 0) * (trips - 1))
-            low, high = low + min(0, reach), high + max(0, reach)
-        return low, high, step
-
     def _line(self, instruction: Instruction) -> int:
         if operation := self._own.get(instruction):
             return self._loop.line_of(operation)
         line = line_at(self._seen.recording.functions[instruction[0]], instruction[1])
         return line.line if line else 0
-
-    def _text(self, line: int) -> str:
-        return self._seen.recording.sources.get(self._loop.origin.file, {}).get(line, "")
-
-    def _uses(self, line: int) -> list[ArrayUse]:
-        return array_uses(self._text(line), self._loop.origin.file)
 
     def _written_name(self, instruction: Instruction) -> str | None:
         return self._assigned_name(self._line(instruction)) if instruction in self._own else None
@@ -355,8 +265,9 @@ class _Judge:
     def _assigned_name(self, line: int) -> str | None:
         """What that line assigns, if it is one thing."""
         scalars = [x for own in self._scalars or () for x in own]
-        text = self._text(line).lower() if is_fortran(self._loop.origin.file) else self._text(line)
-        names = {use.name for use in self._uses(line) if use.is_written}
+        text = self._loop.text_of(line)
+        text = text.lower() if is_fortran(self._loop.origin.file) else text
+        names = {use.name for use in self._loop.uses_on(line) if use.is_written}
         names |= {
             x
             for x in scalars

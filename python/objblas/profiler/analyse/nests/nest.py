@@ -12,7 +12,6 @@ from ...recording.index import RecordingIndex
 from ..parts import line_at
 from ..regions import Region
 from ..source_loops import FunctionLoops
-from ..trips import factor_of
 from .independence import independence_of
 from .watched_loops import ObservationIndex, WatchedLoop
 
@@ -34,10 +33,10 @@ class NestLevel:
         self.name = main.name
         self._nests = nests
 
-    @cached_property
+    @property
     def factor(self) -> int:
         """The source's iterations in one of the machine's."""
-        return factor_of(self.main.loop, self.main.loops) or 1
+        return self.main.factor or 1
 
     @cached_property
     def outermost_version(self) -> MachineLoop:
@@ -120,8 +119,9 @@ class Nests:
         self._site_seconds = index.timeline.seconds_by_site()
         self.watched = cache(self._watch)
         self.level = cache(self._make_level)
+        self.levels_of = cache(self._find_levels)
 
-    def levels_of(self, region: Region) -> list[NestLevel]:
+    def _find_levels(self, region: Region) -> list[NestLevel]:
         """The first is the region's own, if it is a loop."""
         found: list[NestLevel] = []
         versions = {x: number for number, piece in region.pieces.items() for x in piece.versions}

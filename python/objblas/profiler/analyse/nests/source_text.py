@@ -2,7 +2,9 @@
 the compiler's counters from the program's own."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -27,6 +29,7 @@ _EXTREME = (
 )
 _NOT_AN_ARRAY = re.compile("if|while|abs|sqrt|exp|log|sin|cos|min|max|mod|real|int|dble|size")
 _JUMP_OUT = re.compile(r"\b(return|go to|stop)\b")
+_CALL = re.compile(r"\w\s*\(")
 _GOTO = re.compile(r"\bgoto\s+(\w+)")
 _BREAK = re.compile(r"\b(break|exit)\b(?!\s*\()")
 _LONG_STEP = re.compile(r"[-+]=\s*(?!1\s*\))[^;]*$")
@@ -82,11 +85,59 @@ class LoopText:
         uses = (use for part in self._body.split(";") for use in array_uses(part, self._file))
         return {use.name for use in uses if use.is_written}
 
+    @cached_property
+    def local_names(self) -> set[str]:
+        """Those that its body declares."""
+        return set() if self._is_fortran else set(_declared(self._body))
+
+    def overwritten_arrays(self) -> dict[str, bool]:
+        """Those from outside it whose same elements each iteration sets. Each says whether the loop
+        uses it too."""
+        varying = self._varying_names()
+        own = self.local_names.union(self._assigned())
+        writes = Counter[str]()
+        moving = set()
+        for statement in self._body.split(";"):
+            for use in (x for x in array_uses(statement, self._file) if x.is_written):
+                owner = re.search(rf"([\w\[\]()%.>-]*[.%>])?\b{use.name}\b", statement)
+                is_own = not own.isdisjoint(_names_in(owner[0] if owner else use.name))
+                address = " ".join((owner[0] if owner else "", *use.subscripts))
+                if is_own or not varying.isdisjoint(_names_in(address)):
+                    moving.add(use.name)
+                writes[use.name] += 1
+        mentions = Counter(_names_in(self._body))
+        return {name: mentions[name] > n for name, n in writes.items() if name not in moving}
+
+    def passes_outside_variable(self, function: str) -> bool:
+        """Whether an argument of that function is a whole variable that its iterations share."""
+        own = {self.counter, *self.local_names, *self._assigned()}
+        for call in re.finditer(rf"\b{re.escape(function)}\s*(<[^(]*>)?(?=\()", self._body):
+            end = _closing(self._body, call.end(), "(", ")")
+            arguments = self._body[call.end() + 1 : end].split(",")
+            variables = (re.fullmatch(rf"\s*&?\s*({_NAME})\s*", each) for each in arguments)
+            if any(each and each[1] not in own for each in variables):
+                return True
+        return False
+
+    def _varying_names(self) -> set[str]:
+        """Of the variables that may differ from one iteration to the next."""
+        scalars = self.scalars()
+        varying = {self.counter or "", *scalars.carried, *scalars.reductions}
+        assigned = self.local_names.union(self._assigned())
+        sources = {
+            name: " ".join(re.findall(rf"{_word(name)}\s*[-+*/]?=(?!=)([^;]*)", self._body))
+            for name in assigned
+        }
+        # One that is never assigned in sight is set by a call, or by a loop over a container.
+        varying |= {name for name, text in sources.items() if not text or _CALL.search(text)}
+        for _ in assigned:
+            varying |= {x for x, text in sources.items() if not varying.isdisjoint(_names_in(text))}
+        return varying
+
     def scalars(self) -> Scalars:
         found = Scalars([], [], [])
-        local = set() if self._is_fortran else set(_declared(self._body))
         for name in dict.fromkeys(self._assigned()):
-            if re.split(r"\.|->|%", name)[0] in local:
+            if re.split(r"\.|->|%", name)[0] in self.local_names:
                 continue
             if name != self.counter and self._is_set_first(name):
                 found.private.append(name)
@@ -169,6 +220,10 @@ def _closing(text: str, position: int, opening: str, closing: str) -> int:
         if not depth:
             return index
     return len(text)
+
+
+def _names_in(text: str) -> list[str]:
+    return re.findall(rf"\b{_NAME}", text)
 
 
 def _word(name: str) -> str:

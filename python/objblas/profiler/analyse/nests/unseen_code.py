@@ -4,7 +4,6 @@ import re
 
 from ...binary.counter_layout import LINE_BYTES
 from ..loop_matching import operations_in
-from .source_text import array_uses
 from .watched_loops import WatchedLoop
 
 _WIDEST_ELEMENT = 16  # bytes
@@ -27,20 +26,19 @@ def has_unrun_stores(loop: WatchedLoop) -> bool:
     return any(line in loop.text.lines for line in unrun)
 
 
-def was_reordered(loop: WatchedLoop, factor: int) -> bool:
+def was_reordered(loop: WatchedLoop) -> bool:
     """Whether the compiler swapped it with another, so that its stores belie their subscripts."""
     counter = loop.text and loop.text.counter
-    text = loop.seen.recording.sources.get(loop.origin.file, {})
     for store in (each for each in loop.operations if each.memory and each.memory.writes):
         step = loop.step_of((loop.function, store.address))
-        uses = array_uses(text.get(loop.line_of(store), ""), loop.origin.file)
+        uses = loop.uses_on(loop.line_of(store))
         written = [use for use in uses if use.is_written and len(use.subscripts) > 1]
         if not (counter and step and step.bytes and len(written) == 1):
             continue
         fastest, *others = (
             re.fullmatch(rf"\s*{counter}\s*([-+]\s*\d+\s*)?", x) for x in written[0].subscripts
         )
-        size = abs(step.bytes) / factor
+        size = abs(step.bytes) / (loop.factor or 1)
         is_dense = size <= (store.element_bytes or _WIDEST_ELEMENT)
         if (any(others) and not fastest and is_dense) or (
             fastest and not any(others) and size > 8 * LINE_BYTES

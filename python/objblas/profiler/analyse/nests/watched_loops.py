@@ -20,7 +20,8 @@ from ...recording.observations import (
 )
 from ..loop_matching import operations_in
 from ..source_loops import FunctionLoops, SourceLoop
-from .source_text import LoopText
+from ..trips import factor_of
+from .source_text import ArrayUse, LoopText, array_uses
 
 _UNFINISHED_STARTS = 2  # one for each window that ran out of events
 _SAME_COUNT = 0.05  # between a loop's observed iterations and the runs of its header
@@ -64,6 +65,7 @@ class WatchedLoop:
         self.seen = seen
         self.origin: SourceLoop = loops.origins[loop]
         self.operations = sorted(operations_in(loop), key=lambda each: each.address)
+        self.own = {(function, each.address): each for each in self.operations}
         self.number = self._find_number()
         self.observed = None if self.number is None else seen.loops[function][self.number]
 
@@ -84,6 +86,18 @@ class WatchedLoop:
     def trips(self) -> float:
         """Of the machine code."""
         return self.loop.header.times / self.loop.entries
+
+    @cached_property
+    def factor(self) -> int:
+        """The source's iterations in one of the machine's, or 0 if that cannot be told."""
+        return factor_of(self.loop, self.loops)
+
+    @cached_property
+    def accesses(self) -> list[ObservedAccess]:
+        """Those that were seen under it, in its callees too, but not those to its own slots."""
+        under = (each for each in self.seen.accesses.values() if self.steps_within(each))
+        slots = {instruction for instruction, each in self.own.items() if self.slot_of(each)}
+        return [each for each in under if each.instruction not in slots]
 
     @property
     def name(self) -> LoopName:
@@ -164,3 +178,9 @@ class WatchedLoop:
         """In the loop's own function."""
         line = self.loops.line_within(operation.address, self.origin.function)
         return line[1] if line else 0
+
+    def text_of(self, line: int) -> str:
+        return self.seen.recording.sources.get(self.origin.file, {}).get(line, "")
+
+    def uses_on(self, line: int) -> list[ArrayUse]:
+        return array_uses(self.text_of(line), self.origin.file)
