@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from .findings import Finding, Mispredictions, Obstacle, RemedyName
+from .evidence import Mispredictions
+from .findings import Finding, Obstacle, RemedyName
 from .profile import ProgramProfile, RegionReport
 
 _CHANGES_OF_A_BUILD = (

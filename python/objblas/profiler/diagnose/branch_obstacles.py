@@ -3,7 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ...results.findings import Finding, Mispredictions, Obstacle, RemedyName, Target
+from ...results.evidence import Mispredictions
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..analyse.nests.nest import NestLevel
 from ..binary.operation import Operation

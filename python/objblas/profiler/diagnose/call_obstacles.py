@@ -3,18 +3,15 @@
 import re
 from collections.abc import Mapping
 
-from ...results.findings import (
-    Finding,
+from ...results.evidence import (
     FirstTouch,
     LibraryCalls,
     MathCalls,
-    Obstacle,
-    RemedyName,
     RepeatedFaults,
     Resource,
-    Target,
     TinyCalls,
 )
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..binary.operation import Operation
 from ..recording.contents import RecordedFunction, Recording

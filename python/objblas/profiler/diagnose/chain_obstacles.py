@@ -3,16 +3,8 @@
 from dataclasses import replace
 
 from ...results.dependences import Link
-from ...results.findings import (
-    CarriedValue,
-    ChainKind,
-    Finding,
-    Obstacle,
-    RemedyName,
-    Resource,
-    SameAddress,
-    Target,
-)
+from ...results.evidence import CarriedValue, ChainKind, Resource, SameAddress
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..binary.dataflow import Chain
 from ..binary.work import InstructionWork
@@ -74,7 +66,9 @@ def _remedy(
         return RemedyName.INTERLEAVE, target._replace(size=_CHAINS_AT_ONCE), side_by_side
     if not (has_only_reductions(loop) and loop.is_counted):
         return None
-    vectors = vector_target(diagnosis)
+    # OpenMP takes no array's element, and GCC often leaves the loop scalar with a copy of one.
+    is_element = any(each.is_element for each in loop.independence.reductions)
+    vectors = None if is_element else vector_target(diagnosis)
     if vectors and work.bits and not value.is_vector:
         size = diagnosis.build.vector_bytes
         return RemedyName.SIMD, vectors, demands.widened(size, 8 * size / work.bits)

@@ -4,18 +4,15 @@ from collections import Counter
 from dataclasses import replace
 
 from ...model.levels import Level
-from ...results.findings import (
+from ...results.evidence import (
     CoreBusy,
     DividerBusy,
     FewTrips,
-    Finding,
-    Obstacle,
-    RemedyName,
     Resource,
     SubnormalOperands,
-    Target,
     Unoptimised,
 )
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..analyse.nests.watched_loops import WatchedLoop
 from ..binary.operation import LOADED, Operation

@@ -4,7 +4,8 @@ import re
 from dataclasses import replace
 
 from ...measure.scorer import Scorer
-from ...results.findings import Evidence, Finding, Obstacle, RemedyName, Resource, Target
+from ...results.evidence import Evidence, Resource
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from ...results.measurement import Measurement
 from .. import thresholds
 from ..analyse.nests.accesses import accesses_of

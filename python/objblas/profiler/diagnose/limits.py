@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from ...model.levels import Level
-from ...results.findings import Resource
+from ...results.evidence import Resource
 from ...results.parts import WorkCounts
 from ...results.scores import by_level
 from ..analyse.regions import Region

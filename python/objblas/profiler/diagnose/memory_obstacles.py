@@ -4,20 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...model.levels import Level
-from ...results.findings import (
+from ...results.evidence import (
     AccessKind,
     AtRoof,
-    Finding,
     GathersBusy,
-    Obstacle,
-    RemedyName,
     Resource,
     SharedLine,
     Straddles,
-    Target,
     UsesGathers,
     WastedLines,
 )
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..analyse.nests.accesses import Access, names_by_weight
 from ..binary.counter_layout import LINE_BYTES

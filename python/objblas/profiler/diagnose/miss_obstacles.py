@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from ...model.levels import Level
-from ...results.findings import Finding, Misses, Obstacle, RemedyName, Target
+from ...results.evidence import Misses
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..analyse.nests.accesses import Access, names_by_weight
 from ..binary.counter_layout import LINE_BYTES

@@ -5,19 +5,17 @@ from typing import NamedTuple
 
 from ...measure.scorer import Scorer
 from ...model.levels import Level
-from ...results.findings import (
+from ...results.evidence import (
     BriefLine,
     Evidence,
-    Finding,
     FreshArrays,
     InterpretedLines,
     InterpreterElsewhere,
-    Obstacle,
-    RemedyName,
     SerialBlas,
     SmallCalls,
     Temporaries,
 )
+from ...results.findings import Finding, Obstacle, RemedyName
 from ...results.measurement import Measurement
 from .. import thresholds
 from ..analyse.python_parts import FAULTING, IN_INTERPRETER, PythonPart

@@ -13,6 +13,7 @@ from ...results.parts import Findings
 from ...results.profile import PythonReport, RegionReport, overall_gain
 from ...results.row import Row
 from .. import thresholds
+from ..analyse.nests.accesses import accesses_of
 from ..analyse.nests.nest import Nests
 from ..analyse.parts import ProgramPart
 from ..analyse.python_parts import IN_INTERPRETER, PythonPart
@@ -82,6 +83,7 @@ class Reporter:
         findings = []
         limits = {}
         nest = None
+        diagnosis = None
         work = region.part.work
         if self._speeds and work and work.as_timed and self._can_diagnose(region.part, measurement):
             diagnosis = Diagnosis(region, measurement, traits, self._speeds, self._nests)
@@ -90,7 +92,9 @@ class Reporter:
             if is_own and not is_closed and region.part.share >= thresholds.SHARE_THAT_MATTERS:
                 findings = findings_of(diagnosis, max(self._cpus, diagnosis.threads))
         if is_own and work and region.part.share >= thresholds.SHARE_THAT_MATTERS:
-            nest = nest_listing(region, self._nests)
+            levels = self._nests.levels_of(region)
+            accesses = diagnosis.accesses if diagnosis else accesses_of(region, levels, self._nests)
+            nest = nest_listing(levels, accesses)
         return RegionReport(
             _row_with(measurement, findings),
             findings,

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 
-from ...results.findings import Finding, NearestLimit, Obstacle
+from ...results.evidence import NearestLimit
+from ...results.findings import Finding, Obstacle
 from .. import thresholds
 from . import (
     branch_obstacles,

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...model.levels import Level
-from ...results.findings import Finding, Obstacle, RemedyName, Strides, Target
+from ...results.evidence import Strides
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..analyse.nests.accesses import Access, names_by_weight
 from ..binary.counter_layout import LINE_BYTES

@@ -1,6 +1,7 @@
 """Obstacles in how a loop uses the CPUs."""
 
-from ...results.findings import FewThreads, Finding, Obstacle, RemedyName, Target, ThreadsWaiting
+from ...results.evidence import FewThreads, ThreadsWaiting
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..analyse.gaps import preempted_share
 from ..analyse.nests.nest import NestLevel

@@ -1,16 +1,8 @@
 """Rules for a loop that the core holds, and that leaves lanes or fused multiply-adds unused."""
 
 from ...results.dependences import Dependence, Link
-from ...results.findings import (
-    CoreBusy,
-    Finding,
-    NarrowVectors,
-    Obstacle,
-    RemedyName,
-    ScalarLoop,
-    Target,
-    WhyScalar,
-)
+from ...results.evidence import CoreBusy, NarrowVectors, ScalarLoop, WhyScalar
+from ...results.findings import Finding, Obstacle, RemedyName, Target
 from .. import thresholds
 from ..analyse.nests.nest import NestLevel
 from ..analyse.nests.source_text import ArrayUse, array_uses

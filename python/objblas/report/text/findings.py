@@ -4,9 +4,10 @@ from typing import assert_never
 
 from ...base.formatting import counted, format_bytes, format_seconds
 from ...base.text import joined
-from ...results import findings as found
+from ...results import evidence as found
 from ...results.dependences import Link
-from ...results.findings import AccessKind, ChainKind, Finding, Obstacle, Resource, WhyScalar
+from ...results.evidence import AccessKind, ChainKind, Resource, WhyScalar
+from ...results.findings import Finding, Obstacle
 from .dependences import dependence_text, listed, loop_name, short_location
 
 _WORTH_A_MENTION = 0.1

@@ -1,7 +1,7 @@
 """Chooses the loops to watch in the counted run, and the functions that must be traced for them."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -41,6 +41,9 @@ class DecodedFunction:
     def loop_at(self, address: int, is_return: bool = False) -> MachineLoop | None:
         block = (self._block_before if is_return else self._block_at).get(address)
         return self.loop_of.get(block) if block else None
+
+
+_Place = tuple[DecodedFunction, MachineLoop | None]
 
 
 class Target(NamedTuple):
@@ -88,13 +91,11 @@ class TraceChoice:
     def _decode(self, key: FunctionKey) -> DecodedFunction:
         return DecodedFunction(*key, self._bodies[key].code)
 
-    def _hot_places(
-        self,
-    ) -> list[tuple[tuple[DecodedFunction, MachineLoop | None], Mapping[Site, float]]]:
+    def _hot_places(self) -> list[tuple[_Place, dict[Site, float]]]:
         """The hottest first, each with the seconds of its sites."""
         index = self._index
         least = thresholds.SHARE_FOR_TRACING * index.total_seconds
-        places = defaultdict[tuple[DecodedFunction, MachineLoop | None], dict[Site, float]](dict)
+        places = defaultdict[_Place, dict[Site, float]](dict)
         for site, seconds in index.site_seconds:
             call = index.call_of(site)
             number = call.function if call else site.function
@@ -104,7 +105,7 @@ class TraceChoice:
                 loop = function.loop_at(call.return_address if call else site.address, bool(call))
                 places[function, loop][site] = seconds
         hot = [place for place in places.items() if sum(place[1].values()) >= least]
-        return sorted(hot, key=lambda place: -sum(place[1].values()))[:_MOST_TARGETS]  # type: ignore[return-value]
+        return sorted(hot, key=lambda place: -sum(place[1].values()))[:_MOST_TARGETS]
 
     def _add(self, function: DecodedFunction) -> bool:
         used = sum(each.size for each in self.functions.values())
