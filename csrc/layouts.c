@@ -280,6 +280,8 @@ static void print_tracing(void) {
     FIELD(traced_access, jumps);
     FIELD(traced_access, rises);
     FIELD(traced_access, tlb_misses);
+    FIELD(traced_access, fresh_lines);
+    FIELD(traced_access, lone_lines);
     FIELD(traced_access, first_address);
     ARRAY(traced_access, steps);
     END();

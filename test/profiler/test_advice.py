@@ -155,3 +155,9 @@ def test_a_row_above_its_roof_is_marked(percent, is_marked):
     usual = profile_of(frozen_recording("beyond_l2")).regions[0].row.percent_of_level
     loop = profile_of(slowed(frozen_recording("beyond_l2"), usual / percent)).regions[0]
     assert region_cells(loop)[-1] == f"{'~' * is_marked}{percent}%"
+
+
+def test_alignment_is_not_advised_where_fetching_the_code_takes_as_long():
+    """This loop's code lies in two cache lines, and aligning its data gains nothing."""
+    loop = profile_of(frozen_recording("misaligned_rolled")).regions[0]
+    assert "alignment" not in [finding.obstacle for finding in loop.findings]

@@ -270,7 +270,49 @@ def test_an_inner_loops_counter_is_private_even_if_nothing_reads_it():
     assert text.scalars() == (["substep"], [], [])
 
 
+def test_a_variable_that_is_never_read_is_private_only_if_it_is_always_set():
+    lines = ["do j = 1, n", "width = 2 * u(j)", "if (u(j) > 0) found = j", "end do"]
+    text = LoopText("a.f90", dict(enumerate(lines, 1)), LoopStatement(1, 1, 4))
+    assert text.scalars() == (["width"], [], ["found"])
+
+
+STREAMS = """#include <stdlib.h>
+enum { N = 12000000 };
+int main(void) {
+    double *x = malloc(8L * N), sum = 0;
+    int *column = malloc(4L * N);
+    for (int i = 0; i < N; i++) x[i] = 1, column[i] = PLACE;
+    for (int round = 0; round < 2; round++)
+        for (int i = 0; i < N; i++)
+            sum += x[column[i]];
+    return sum < 0;
+}"""
+
+
+@pytest.mark.parametrize(
+    ("place", "is_lone"), [("i % 5 * (N / 5) + i / 5", False), ("i * 2654435761u % N", True)]
+)
+def test_indices_that_jump_among_a_few_streams_can_be_prefetched(place, is_lone):
+    recording, _ = record_command([build("streams.c", STREAMS, f"-DPLACE={place}")])
+    jumping = max(recording.observations.accesses, key=lambda each: each.jumps)
+    assert jumping.lone_share > 0.9 if is_lone else jumping.lone_share < 0.1
+
+
 def test_only_the_branch_that_was_compiled_is_read():
     lines = dict(enumerate(["#if A", "a;", "#elif B", "b;", "#else", "c;", "#endif"], 1))
     assert [x for x in compiled_lines(lines, {4}).values() if x.endswith(";")] == ["b;"]
     assert compiled_lines(lines, set()) == lines
+
+
+def test_a_store_that_was_moved_behind_the_loops_start_is_no_dependence():
+    cases = (f"case {n}:\n a[i] += {x}[i] * {x}[i];\n break;" for n, x in enumerate("bcde"))
+    source = f"""float a[4000], b[4000], c[4000], d[4000], e[4000]; int kind[4000];
+    __attribute__((noipa)) void update(void) {{
+        for (int i = 0; i < 4000; i++)
+            switch (kind[i]) {{ default: {" ".join(cases)} }}
+    }}
+    int main(void) {{
+        for (int i = 0; i < 4000; i++) kind[i] = i % 4;
+        for (int round = 0; round < 20000; round++) update();
+    }}"""
+    assert loops_of(build("switched.c", source, "-O3"))[0].is_independent is not False

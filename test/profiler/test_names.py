@@ -45,6 +45,16 @@ def test_random_nests(compiler, monkeypatch, tmp_path):
     assert found["right"] >= 0.8 * found.total()
 
 
+@pytest.mark.parametrize(("level", "seed"), [("-O3", 100), ("-O3", 104), ("-O2", 102)])
+def test_loops_that_were_swapped_or_unevenly_unrolled_show_no_wrong_trips(
+    level, seed, monkeypatch, tmp_path
+):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")
+    from loop_names import verdicts
+
+    assert "wrong trips" not in dict(verdicts(seed, "gfortran", [level], tmp_path))
+
+
 def test_a_short_loop_in_a_parallel_one(cli):
     source = """double p[4000][3], f[4000][3];
 __attribute__((noipa)) void kick(int n, int dims) {

@@ -86,6 +86,8 @@ struct traced_access {
     uint64_t jumps;     /* to another line than a neighbour, by another step than the last */
     uint64_t rises;     /* to a higher address */
     uint64_t tlb_misses;
+    uint64_t fresh_lines; /* that no access has used lately */
+    uint64_t lone_lines;  /* of those, with no neighbour that one has */
     uint64_t first_address;
     uint64_t address; /* the rest are as of its last time */
     uint64_t step;

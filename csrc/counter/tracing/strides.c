@@ -4,6 +4,9 @@
 enum { LINE_BITS = 6, PAGE_BITS = 12 };
 enum { TLB_SETS = 512, TLB_WAYS = 4 }; /* about the second level of recent x86-64 cores */
 
+enum { RECENT_BITS = 8, PREFETCHED_LINES = 2 };
+
+static uint64_t recent_lines[1 << RECENT_BITS];
 static uint64_t tlb[TLB_SETS][TLB_WAYS]; /* the most recent first */
 
 static int misses_tlb(uint64_t page) {
@@ -17,6 +20,22 @@ static int misses_tlb(uint64_t page) {
         moved = held;
     }
     return 1;
+}
+
+static int is_recent(uint64_t line) {
+    return recent_lines[line * 0x9E3779B97F4A7C15 >> (64 - RECENT_BITS)] == line;
+}
+
+/* A prefetcher follows a stream of lines, whichever instructions use them. */
+static void note_line(struct traced_access *access, uint64_t line) {
+    if (is_recent(line))
+        return;
+    access->fresh_lines++;
+    int has_neighbour = 0;
+    for (int distance = 1; distance <= PREFETCHED_LINES; distance++)
+        has_neighbour |= is_recent(line - distance) || is_recent(line + distance);
+    access->lone_lines += !has_neighbour;
+    recent_lines[line * 0x9E3779B97F4A7C15 >> (64 - RECENT_BITS)] = line;
 }
 
 static void note_step(struct steps *steps, uint64_t address, uint64_t last_address) {
@@ -65,6 +84,8 @@ void note_address(struct traced_access *access, uint64_t address) {
     access->rises += (int64_t)step > 0;
     if ((address ^ access->address) >> PAGE_BITS)
         access->tlb_misses += misses_tlb(address >> PAGE_BITS);
+    if (lines)
+        note_line(access, address >> LINE_BITS);
     note_steps(access, address);
     access->address = address;
     access->step = step;

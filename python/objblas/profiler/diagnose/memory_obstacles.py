@@ -132,12 +132,25 @@ def straddles(diagnosis: Diagnosis) -> Finding | None:
     straddling_share = sum(count for _, count in crossings) / accesses
     if straddling_share < thresholds.STRADDLING_SHARE:
         return None
+    if _fetching_seconds(diagnosis) * thresholds.WORTHWHILE_GAIN > diagnosis.own_seconds:
+        return None
     evidence = Straddles(names_by_weight(crossings), straddling_share)
     target = Target(names=evidence.arrays, size=64)
     share = straddling_share / (1 + straddling_share)
     return diagnosis.finding(
         Obstacle.ALIGNMENT, evidence, RemedyName.ALIGN, target=target, share=share
     )
+
+
+def _fetching_seconds(diagnosis: Diagnosis) -> float:
+    """A core takes a cycle for each cache line that an iteration's code lies in. A loop of a few
+    instructions may be held by that, with or without straddles."""
+    if not (diagnosis.loop and diagnosis.traits.is_innermost):
+        return 0
+    path = diagnosis.loop.main.loop.usual_path()
+    lines = {byte // LINE_BYTES for each in path for byte in (each.address, each.end - 1)}
+    cycles = len(lines) * diagnosis.traits.iterations / diagnosis.threads
+    return cycles * diagnosis.speeds.latency("integer")
 
 
 def _alignable(accesses: Sequence[Access]) -> list[Access]:

@@ -49,15 +49,21 @@ def miss_latency(diagnosis: Diagnosis) -> Finding | None:
 
 def _misses_by_level(accesses: Sequence[Access]) -> dict[Level, float]:
     """By the level that serves them. The traffic of a stored line is in both directions."""
-    from_memory = sum(each.executed.dram_read for each in accesses) / LINE_BYTES
+    unforeseen = [each.executed.scaled(_unforeseen_share(each)) for each in accesses]
+    from_memory = sum(each.dram_read for each in unforeseen) / LINE_BYTES
     directions = 2 if any(each.writes for each in accesses) else 1
-    beyond_l2 = sum(each.executed.bytes_llc for each in accesses) / LINE_BYTES / directions
-    beyond_l1 = sum(each.executed.bytes_l2 for each in accesses) / LINE_BYTES / directions
+    beyond_l2 = sum(each.bytes_llc for each in unforeseen) / LINE_BYTES / directions
+    beyond_l1 = sum(each.bytes_l2 for each in unforeseen) / LINE_BYTES / directions
     return {
         Level.L2: max(0, beyond_l1 - beyond_l2),
         Level.LLC: max(0, beyond_l2 - from_memory),
         Level.DRAM: from_memory,
     }
+
+
+def _unforeseen_share(access: Access) -> float:
+    """Indices may jump among a few streams, as a stencil's do, and a prefetcher follows each."""
+    return access.observed.lone_share if access.observed and not access.changes_pages else 1
 
 
 def _tlb_misses(access: Access) -> float:

@@ -48,6 +48,7 @@ class ObservedAccess(NamedTuple):
     tlb_misses: int  # simulated, with pages of 4 KiB
     steps: list[Step]  # from the innermost loop
     first_address: int | None  # only where all steps are steady, since others may reveal data
+    lone_share: float = 1  # of the cache lines that it was first to use: those in no stream
 
 
 class DependenceKind(StrEnum):

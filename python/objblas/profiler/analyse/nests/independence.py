@@ -114,12 +114,29 @@ class _Judge:
             if each.earlier in sums and each.later in sums:
                 if each in flows:
                     yield self._memory_sum(each)
+            elif self._may_be_one_iteration(each):
+                self._is_in_doubt = True
             elif not self._is_scratch(each):
                 dependence = self._dependence(each)
                 store = self._own.get(each.later)
                 if each.earlier == each.later and store and self._loop.is_fixed(store):
                     self._fixed_stores.append(dependence)
                 yield dependence
+
+    def _may_be_one_iteration(self, seen: ObservedDependence) -> bool:
+        """A compiler may move a body's last statement behind the start of the machine's next
+        iteration. By the source, both ends then use only this iteration's own element."""
+        loop = self._loop
+        counter = loop.text and loop.text.counter
+        writer = seen.later if seen.kind is DependenceKind.WRITE_AFTER_READ else seen.earlier
+        other = seen.earlier if writer == seen.later else seen.later
+        name = self._written_name(writer)
+        if not (counter and name and other in self._own):
+            return False
+        written = (x for x in loop.uses_on(self._line(writer)) if x.name == name and x.is_written)
+        elements = {tuple(use.subscripts) for use in written}
+        used = {tuple(x.subscripts) for x in loop.uses_on(self._line(other)) if x.name == name}
+        return len(loop.loop.blocks) > 1 and used == elements and all(counter in x for x in used)
 
     def _dependence(self, seen: ObservedDependence) -> Dependence:
         writer = seen.later if seen.kind is DependenceKind.WRITE_AFTER_READ else seen.earlier
@@ -226,13 +243,21 @@ class _Judge:
                 yield Dependence(
                     Link.REDUCTION, lines[0], lines[0], name, True, is_floating=is_floating
                 )
-            elif value.kind is Carry.RECURRENCE:
+            elif value.kind is Carry.RECURRENCE and not self._only_counts(value):
                 yield Dependence(Link.RECURRENCE, *lines, self._assigned_name(lines[0]), True)
             elif value.kind is Carry.STORED:
                 name = self._assigned_name(lines[0])
                 yield Dependence(Link.READS_WRITTEN, *lines, name, True)
             elif value.kind is Carry.FORWARDED and not self._scalars:
                 self._is_in_doubt = True  # the compiler may only have saved itself a load
+
+    def _only_counts(self, value: CarriedValue) -> bool:
+        """A compiler may derive one of its counters from another, on a loop's own line."""
+        line = self._loop.line_of(value.maker)
+        text = self._loop.text_of(line)
+        is_header = _without_headers(text.lower()) != text.lower() and not self._assigned_name(line)
+        is_integer = not (value.maker.work.flops or self._loop.values.depends_on_data(value.maker))
+        return bool(self._scalars and is_header and is_integer)
 
     def _is_named_reduction(self, value: CarriedValue) -> bool:
         """A maximum that is found by a branch looks like any other value."""

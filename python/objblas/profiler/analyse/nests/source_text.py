@@ -25,11 +25,13 @@ _REDUCTION = (
     r"{0}\s*(?:[-+*&|^]=|\+\+|--)|(?:\+\+|--)\s*{0}|{0}\s*=\s*(?:{0}\s*[-+*]|.*[+*]\s*{0}\s*$)"
 )
 _EXTREME = (
-    r"{0}\s*=.*(?:(?:max|min)\w*\s*\(.*{0}|[<>].*\?.*{0})|if\s*\((?=.*{0}).*[<>].*\)[\s{{]*{0}\s*="
+    r"{0}\s*=.*(?:(?:max|min)\w*\s*\(.*{0}|[<>].*\?.*{0})"
+    r"|if\s*\((?=.*{0}.*{0}).*[<>].*\)[\s{{]*{0}\s*="
 )
 _NOT_AN_ARRAY = re.compile("if|while|abs|sqrt|exp|log|sin|cos|min|max|mod|real|int|dble|size")
 _JUMP_OUT = re.compile(r"\b(return|go to|stop)\b")
 _CALL = re.compile(r"\w\s*\(")
+_CONDITION = re.compile(r"\b(if|case|where|while|goto)\b|\?|&&|\|\|")
 _GOTO = re.compile(r"\bgoto\s+(\w+)")
 _BREAK = re.compile(r"\b(break|exit)\b(?!\s*\()")
 _LONG_STEP = re.compile(r"[-+]=\s*(?!1\s*\))[^;]*$")
@@ -160,13 +162,14 @@ class LoopText:
         return [part for part in parts if re.search(_word(name), part)]
 
     def _is_set_first(self, name: str) -> bool:
-        """And read afterwards. One that is only ever set keeps some iteration's value."""
+        """One that is only ever set, and under a condition, keeps some iteration's value."""
         word = _word(name)
         first, *others = self._statements_with(name)
         is_set = re.search(rf"{word}\s*=(?!=)", first) and len(re.findall(word, first)) == 1
         is_read = any(re.search(rf"{word}(?!\s*=[^=])", other) for other in others)
         is_a_counter = self._is_fortran and re.search(rf"\bdo[\d,\s]+{word}\s*=", first)
-        return bool(is_set and (is_read or is_a_counter))
+        is_always_set = not _CONDITION.search(self._body[: self._body.index(first) + len(first)])
+        return bool(is_set and (is_read or is_a_counter or is_always_set))
 
     def _is_reduction(self, name: str) -> bool:
         word = _word(name)

@@ -257,6 +257,7 @@ class _Reader:
         first = int(row["first_address"]) if is_steady and steps else None
         names = ("count", "straddles", "jumps", "rises", "tlb_misses")
         facts: list[Any] = [bool(row["writes"]), *(int(row[name]) for name in names), steps, first]
+        facts.append(round(int(row["lone_lines"]) / max(1, int(row["fresh_lines"])), 3))
         return ObservedAccess(self._instruction(number), *facts)
 
     def _step(self, row: np.void) -> Step:
