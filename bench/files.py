@@ -11,7 +11,6 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from objblas.launch.job import Job
 from objblas.launch.reruns import Reruns
 from objblas.launch.runner import Run, running
 
@@ -64,8 +63,8 @@ def prepare(size: str, exists: bool) -> None:
 def seconds_and_bytes(words: str, exists: bool, is_kept: bool) -> tuple[float, int]:
     prepare(words.split()[0], exists)
     with running() as runner:
-        reruns = Reruns(runner.folder, Job(), in_place=not is_kept)
-        files = reruns.first_run(Path("program"), "program")
+        reruns = Reruns(runner.folder, in_place=not is_kept)
+        files = reruns.first_run("./program")
         ending = runner.run(Run(["./program", *words.split()], files=files))
         reruns.check()
         return ending.seconds, sum(512 * x.lstat().st_blocks for x in runner.folder.rglob("*"))

@@ -194,6 +194,8 @@ static void print_counter_plans(void) {
     FIELD(object_plan, size);
     FIELD(object_plan, device);
     FIELD(object_plan, inode);
+    FIELD(object_plan, file_bytes);
+    FIELD(object_plan, modified);
     FIELD(object_plan, lowest);
     FIELD(object_plan, highest);
     FIELD(object_plan, relocations);

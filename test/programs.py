@@ -14,6 +14,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 SUBJECTS = Path(__file__).parent / "profiler/subjects"
 IS_X86 = platform.machine() == "x86_64"
 needs_x86 = pytest.mark.skipif(not IS_X86, reason="the native counter is for x86-64")
+needs_two_cpus = pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two CPUs")
 _COMPILERS = {".c": "gcc", ".cpp": "g++", ".f90": "gfortran"}
 _VECTORS = ["-march=x86-64-v3"] if IS_X86 else []
 

@@ -9,6 +9,8 @@
 
    Nothing here locks: a signal handler may enter at any time. A race on L3 can lose a line. */
 #include "caches.h"
+#include "../common/chunks.h"
+#include "../common/text.h"
 #include "thread.h"
 #include <stddef.h>
 #include <sys/mman.h>
@@ -25,14 +27,30 @@ static const uint64_t PAGES = 1ull << 31;
 
 static uint64_t *l3_caches[MOST_L3_CACHES];
 
+static uint64_t l3_page_shift; /* so that two ranks' equal addresses are different lines */
+
+static uint64_t cache_bytes(int level) {
+    return 8 * CLASSES * plan->sets[level] * plan->ways[level] + 8;
+}
+
 static uint64_t *new_cache(int level) {
-    const uint64_t bytes = 8 * CLASSES * plan->sets[level] * plan->ways[level] + 8;
+    const uint64_t bytes = cache_bytes(level);
     const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
     const long lines = KERNEL(mmap, NULL, bytes, PROT_READ | PROT_WRITE, flags, -1, 0);
     if (lines < 0)
         return NULL;
     KERNEL(madvise, lines, bytes, MADV_NOHUGEPAGE); /* most classes are never touched */
     return (uint64_t *)lines;
+}
+
+/* The ranks on one host keep each L3 in a file that they all map. */
+static __attribute__((noinline)) uint64_t *new_l3(int number) {
+    if (!*shared_l3_folder)
+        return new_cache(L3);
+    char path[PATH_MAX];
+    JOIN(path, shared_l3_folder, "/l3-", decimal(number).digits);
+    l3_page_shift = KERNEL(getpid, 0) * 0x9E3779B1ull;
+    return map_chunk(path, 0, cache_bytes(L3), NULL);
 }
 
 /* A thread that is not bound may move to the CPUs of another L3, as it would alone. */
@@ -42,7 +60,7 @@ static void choose_l3(struct thread *first) {
     uint64_t **cache = l3_caches + plan->l3_of_cpu[cpu % MOST_CPUS];
     uint64_t *none = NULL;
     if (!*cache)
-        __atomic_compare_exchange_n(cache, &none, new_cache(L3), 0, __ATOMIC_SEQ_CST,
+        __atomic_compare_exchange_n(cache, &none, new_l3(cache - l3_caches), 0, __ATOMIC_SEQ_CST,
                                     __ATOMIC_SEQ_CST);
     if (*cache)
         first->l3 = *cache;
@@ -115,7 +133,7 @@ static void touch(struct thread *own, int level, uint64_t line, uint64_t writer,
         return;
     }
     const uint64_t class = line % CLASSES;
-    const uint64_t page = line / CLASSES % PAGES + 1;
+    const uint64_t page = (line / CLASSES + (level == L3 ? l3_page_shift : 0)) % PAGES + 1;
     /* Beyond L1, real sets follow physical pages, so no stride of pages keeps to one set. */
     const uint64_t index = sets == 1 ? 0 : ((uint32_t)page + (uint32_t)page / sets) % sets;
     volatile uint64_t *set = lines_at(own, level) + (class * sets + index) * ways;

@@ -193,6 +193,13 @@ static void uninstall_if_unloaded(struct object *object) {
         KERNEL(munmap, code, object->plan->code_bytes);
 }
 
+static int is_plan_of(const struct object_plan *planned, const struct stat *file) {
+    if (is_on_other_host)
+        return (long)planned->file_bytes == file->st_size &&
+               (long)planned->modified == file->st_mtime;
+    return planned->inode == file->st_ino && planned->device == file->st_dev;
+}
+
 static void install_if_planned(const struct link_map *map) {
     for (int index = 0; index < planned_count; index++)
         if (is_installed_for(objects + index, map))
@@ -202,9 +209,7 @@ static void install_if_planned(const struct link_map *map) {
         return;
     for (int index = 0; index < planned_count; index++) {
         struct object *object = objects + index;
-        const int is_that_file =
-            object->plan->inode == file.st_ino && object->plan->device == file.st_dev;
-        if (object->installed_for || !is_that_file)
+        if (object->installed_for || !is_plan_of(object->plan, &file))
             continue;
         const char *failure = install(object, map->l_addr);
         if (failure)

@@ -89,7 +89,9 @@ struct object_plan {
     uint64_t size; /* with all that follows */
     uint64_t device;
     uint64_t inode;
-    uint64_t lowest; /* this and the next bound the addresses that the code refers to */
+    uint64_t file_bytes; /* this and the next identify the file on another host */
+    uint64_t modified;   /* seconds */
+    uint64_t lowest;     /* this and the next bound the addresses that the code refers to */
     uint64_t highest;
     uint64_t relocations; /* a 32-bit field in the code, and its value if that lay at address 0 */
     uint64_t bodies;      /* an original function's address, and its size */

@@ -8,6 +8,9 @@
 
 const struct plan *plan;
 char folder[PATH_MAX];
+char shared_l3_folder[PATH_MAX];
+int is_on_other_host;
+int may_trace;
 
 const void *map_file(const char *path) {
     struct stat status;
@@ -24,6 +27,10 @@ void read_plan(void) {
     const char *given = getenv("OBJBLAS_COUNTS");
     if (given && JOIN(folder, given) && JOIN(path, folder, "/plan"))
         plan = map_file(path);
+    given = getenv("OBJBLAS_SHARED_L3");
+    JOIN(shared_l3_folder, given ? given : "");
+    is_on_other_host = getenv("OBJBLAS_OTHER_HOST") != NULL;
+    may_trace = !getenv("OBJBLAS_NO_TRACING");
 }
 
 void report_failure(const char *what, long object) {

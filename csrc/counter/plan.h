@@ -6,6 +6,11 @@
 extern const struct plan *plan; /* NULL in a process that is not counted */
 extern char folder[PATH_MAX];
 
+/* These are set for the ranks of an MPI job, by launch/rank.py. */
+extern char shared_l3_folder[PATH_MAX]; /* empty where a process has its L3 caches to itself */
+extern int is_on_other_host;
+extern int may_trace;
+
 void read_plan(void);
 
 /* Leaves a file that tells the planner what went wrong, and with which object. */

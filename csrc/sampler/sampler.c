@@ -152,7 +152,8 @@ static void sample(const mcontext_t *state, int is_tick) {
 
     const int was_in_kernel = !is_tick && own.last_in_kernel.address && 2 * spent > 3 * PERIOD;
     const uint64_t kernel_time = was_in_kernel ? spent - PERIOD : 0;
-    own.last_in_kernel.python_frame = position.python_frame; /* which is the more recent */
+    if (own.last_in_kernel.caller == position.caller) /* or else that line made no such call */
+        own.last_in_kernel.python_frame = position.python_frame;
     if (kernel_time)
         add_sample(own.last_in_kernel, wall - PERIOD, kernel_time);
     const uint64_t number = add_sample(position, wall, spent - kernel_time);

@@ -67,17 +67,12 @@ def profile(
     top = whole("top", top)
     counter = choose("counter", counter, COUNTERS)
     threads = None if threads is None else thread_count(threads)
-    recorded: Recorded | None
     if callable(fn_or_command):
         recorded = _record_function(fn_or_command, threads, counter, refresh)
     else:
         command = _words_of(fn_or_command)
         recorded = record_command(
             command, threads=threads, top=top, counter=counter, in_place=in_place, refresh=refresh
-        )
-    if recorded is None:
-        raise ChildProcessError(
-            "under this launcher, use `objblas profile`, which can launch twice"
         )
     if isinstance(recorded.failure, CountingError):
         warn(f"there are times but no counts: {recorded.failure}")

@@ -12,8 +12,6 @@ import pytest
 
 from objblas.launch.files.protection import UnprotectedError
 from objblas.launch.files.store import FileStore
-from objblas.launch.job import Job
-from objblas.launch.program import find_program
 from objblas.launch.reruns import Reruns
 from objblas.launch.runner import Run, running
 from programs import build, needs_x86, working
@@ -46,8 +44,8 @@ def check_promise(command, prepare=lambda folder: None, top=Path()):
             assert output_of(runner, command, layer) == expected
         assert contents(real, with_times=True) == before
 
-        reruns = Reruns(runner.folder, Job(), in_place=False)
-        kept = reruns.first_run(find_program(command[0]), command[0])
+        reruns = Reruns(runner.folder, in_place=False)
+        kept = reruns.first_run(command[0])
         assert output_of(runner, command, kept) == expected
         reruns.check()
         after = contents(real, with_times=True)
@@ -178,8 +176,8 @@ def test_contents_that_are_only_read_or_never_read_are_not_copied(name, source):
     program = build(name, source)
     Path("big").write_bytes(bytes(2**25))
     with running() as runner:
-        reruns = Reruns(runner.folder, Job(), in_place=False)
-        output_of(runner, [program], reruns.first_run(Path(program), program))
+        reruns = Reruns(runner.folder, in_place=False)
+        output_of(runner, [program], reruns.first_run(program))
         assert bytes_held(runner.folder) < 2**22
         with reruns.later_run() as layer:
             assert layer.find("big").stat().st_size == 2**25

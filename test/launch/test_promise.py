@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import objblas
-from programs import LONG, by_name, needs_x86, working
+from programs import LONG, by_name, working
 from trees import contents, plant
 
 OBJBLAS = [sys.executable, "-m", "objblas"]
@@ -159,37 +159,3 @@ def test_an_input_that_can_be_read_only_once_is_not_run_again():
     done = subprocess.run(["bash", "-c", f"{command} <(echo 1)"], capture_output=True, text=True)
     assert "is a pipe" in " ".join(done.stderr.split())
     assert objblas.load("results.csv")[0].flops is None
-
-
-@needs_x86
-@pytest.mark.parametrize("is_under_launcher", [True, False])
-def test_the_ranks_of_a_job_share_their_private_files(is_under_launcher):
-    prefix = Path(sys.prefix)
-    body = """int rank, step = 0; MPI_Init(0, 0); MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-        FILE *file = fopen("step", "r+");
-        if (rank == 0) fscanf(file, "%d", &step), rewind(file), fprintf(file, "%d", step + 100);
-        fclose(file); MPI_Barrier(MPI_COMM_WORLD);
-        fscanf(fopen("step", "r"), "%d", &step); work(step == 200 ? LONG : 0);
-        MPI_File shared; MPI_File_open(MPI_COMM_WORLD, "parts",
-            MPI_MODE_CREATE | MPI_MODE_EXCL | MPI_MODE_RDWR, MPI_INFO_NULL, &shared);
-        if (MPI_File_write_at_all(shared, rank, "ab" + rank, 1, MPI_CHAR, MPI_STATUS_IGNORE))
-            return 3;
-        MPI_File_close(&shared); fputs("x", fopen("log", "a")); MPI_Finalize()"""
-    flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lmpi", "-w")
-    program = working(body, *flags, before="#include <mpi.h>")
-    Path("step").write_text("100")
-    launcher, profile = [prefix / "bin/mpiexec", "-n", "2"], [*OBJBLAS, "profile", "--"]
-    command = [*launcher, *profile] if is_under_launcher else [*profile, *launcher]
-    done = subprocess.run([*command, program], capture_output=True, text=True, timeout=240)
-    assert done.returncode == 0, done.stderr
-    rows = [row for row in objblas.load("results.csv") if row.kernel == "work"]
-    assert sum(row.flops for row in rows) == 4 * LONG
-    assert [Path(name).read_text() for name in ("step", "parts", "log")] == ["200", "ab", "xx"]
-
-
-def test_ranks_on_several_hosts_are_not_run_again(cli, monkeypatch):
-    for name, value in (("RANK", "0"), ("SIZE", "4"), ("LOCAL_SIZE", "1")):
-        monkeypatch.setenv(f"OMPI_COMM_WORLD_{name}", value)
-    done = cli("profile --threads 1", working('fputs("x", fopen("runs", "a")); work(LONG)'))
-    assert "several hosts" in done.said and "--in-place" in done.said
-    assert Path("runs").read_text() == "x"

@@ -45,7 +45,7 @@ def findings_of(recording):
         ("random_branch", "branches", "branch at line 18 is mispredicted"),
         ("mixed_shapes", "branches", "target of the call or switch at line 22"),
         ("tiny_function", "calls", "Each call of converted"),
-        ("misaligned", "alignment", "50% of its accesses"),
+        ("misaligned_unrolled", "alignment", "50% of its accesses"),
         ("lagging_flux", "scalar", "Line 15 reads what line 16 wrote to flux one iteration before"),
         ("unknown_length", "scalar", "Its length is not known"),
         ("transposition", "stride", "would only move the stride"),
@@ -159,5 +159,5 @@ def test_a_row_above_its_roof_is_marked(percent, is_marked):
 
 def test_alignment_is_not_advised_where_fetching_the_code_takes_as_long():
     """This loop's code lies in two cache lines, and aligning its data gains nothing."""
-    loop = profile_of(frozen_recording("misaligned_rolled")).regions[0]
+    loop = profile_of(frozen_recording("misaligned")).regions[0]
     assert "alignment" not in [finding.obstacle for finding in loop.findings]

@@ -74,7 +74,7 @@ CASES = [
     ("particles", as_it_is, "", "stride", "split_fields"),
     ("transposition", as_it_is, "", "stride", "tiling"),
     ("gram_matrix", as_it_is, "", "stride", "transpose"),
-    ("misaligned", as_it_is, "", "alignment", "align"),
+    ("misaligned_unrolled", as_it_is, "", "alignment", "align"),
     ("distant_entries", as_it_is, "", "miss latency", "prefetch"),
     ("random_branch", as_it_is, "", "branches", "select"),
     ("mixed_shapes", as_it_is, "", "branches", "group_by_target"),

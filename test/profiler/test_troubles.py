@@ -15,8 +15,7 @@ from pathlib import Path
 import pytest
 
 import objblas
-from objblas.measure.roofs.cache import cache_folder
-from programs import LONG, by_name, needs, needs_x86, working
+from programs import LONG, by_name, needs_x86, working
 
 PROFILE = [sys.executable, "-m", "objblas", "profile"]
 
@@ -317,37 +316,3 @@ def test_where_perf_events_are_forbidden_the_kernels_tick_samples(cli):
     ]
     assert row["time_share"] > 0.2
     assert row["seconds"] / row["reps"] > 0.00095
-
-
-def test_each_rank_of_an_mpi_program_profiles_itself():
-    prefix = Path(sys.prefix)
-    needs("mpich", (prefix / "include/mpi.h").exists())
-    source = """int rank, sum; MPI_Init(0, 0); MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-        work((rank + 1) * LONG / 2);
-        MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, MPI_COMM_WORLD);
-        MPI_Finalize()"""
-    flags = (f"-I{prefix}/include", f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-lmpi")
-    program = working(source, *flags, before="#include <mpi.h>")
-    launch = [prefix / "bin/mpiexec", "-n", "2", *PROFILE, "--threads", "1", "--", program]
-    done = subprocess.run(launch, capture_output=True, text=True, timeout=240)
-    assert done.returncode == 0, done.stderr
-    rows = [row for row in objblas.load("results.csv") if row.kernel == "work"]
-    assert sorted((row.rank, row.flops) for row in rows) == [(0, LONG), (1, 2 * LONG)]
-
-
-def test_a_launcher_that_allows_one_start_takes_two_launches(cli, monkeypatch):
-    monkeypatch.setenv("OMPI_COMM_WORLD_RANK", "0")
-    once = 'void MPI_Init(void) { fputs("x", fopen("starts", "a")); }'
-    program = working(
-        'int is_first = access("starts", F_OK); MPI_Init(); work(is_first ? LONG : 0)', before=once
-    )
-    first = cli("profile --threads 1", program)
-    assert first.status == 0
-    assert "again" in first.err
-    assert Path("starts").read_text() == "x"
-    row = by_name(cli("profile --threads 1 --json", program))["work"]
-    assert row["rank"] == 0
-    assert row["flops"] == 2 * LONG
-    assert row["seconds"] > 0
-    assert Path("starts").read_text() == "x"
-    assert list(cache_folder().glob("timed-*")) == []

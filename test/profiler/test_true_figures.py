@@ -1,8 +1,6 @@
 """Runs and machines on which a simpler profiler's figures would be false."""
 
 import os
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -18,10 +16,18 @@ from objblas.profiler.record.native.caches import simulated_caches
 from objblas.profiler.recording.contents import Samples
 from objblas.profiler.recording.index import RecordingIndex
 from objblas.profiler.recording.timeline import Timeline
-from programs import LONG, SUBJECTS, build, by_name, frozen_recording, needs_x86, working
+from programs import (
+    LONG,
+    SUBJECTS,
+    build,
+    by_name,
+    frozen_recording,
+    needs_two_cpus,
+    needs_x86,
+    working,
+)
 
 CPUS = sorted(os.sched_getaffinity(0))
-needs_two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
 SMALL_CACHES = [(1, 8), (8, 8), (32, 16)]  # L3 has 2 MiB
 
 
@@ -129,16 +135,6 @@ def test_valgrinds_one_l3_gives_no_advice_on_threads_that_have_several():
     loop = profile_of(recording).regions[0]
     assert "several L3" in loop.row.doubt
     assert not loop.findings
-
-
-@needs_two_cpus
-@pytest.mark.parametrize(("binding", "sharers"), [("", 2), (f"taskset -c {CPUS[0]}", 1)])
-@pytest.mark.parametrize("wrapper", ["{}", "sh -c '\"$@\"; true' - {}"])
-def test_a_bound_rank_has_its_cpus_to_itself(binding, sharers, wrapper):
-    code = "from objblas.host.launchers import ranks_on_own_cpus as f; print(f())"
-    rank = wrapper.format(f'{sys.executable} -c "{code}"')
-    launcher = f"PMI_RANK=0 MPI_LOCALNRANKS=2 {binding} {rank}; true"
-    assert int(subprocess.check_output(launcher, shell=True)) == sharers
 
 
 @needs_x86

@@ -74,7 +74,7 @@ void consider_window(uint64_t number) {
         return;
     struct target *target = targets + number;
     const int is_outside_phase = plan->phase_context && own == own->first;
-    if (!target->first_events && !target->later_events) {
+    if (!may_trace || (!target->first_events && !target->later_events)) {
         own->tallies[target->countdown_index] = UINT32_MAX;
         return;
     }

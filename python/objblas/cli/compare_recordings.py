@@ -11,6 +11,7 @@ from ..report.charts.plotting import draw_panels
 from ..report.pages.loop_changes import changes_page
 from ..report.text.loop_changes import changes_text
 from ..results.compare.loops import LoopChange, check_same_ending, failing_loops, match_loops
+from ..results.compare.scaling import scaling_of
 from .console import DONE, FAILED, print_json, show, tell
 from .outputs import write_page
 
@@ -25,14 +26,16 @@ def compare_recordings(options: argparse.Namespace) -> int:
     changes = match_loops(before, after)
     if not changes:
         raise ValueError(f"{options.old} and {options.new} have no times to compare")
+    scaling = scaling_of(changes, before, after)
     if options.page:
-        write_page(options, changes_page(changes, before, after))
+        write_page(options, changes_page(changes, before, after, scaling))
     if options.json:
         entries = [change.as_dict() for change in changes]
-        print_json({"format_version": VERSIONS["comparison"], "loops": entries})
+        document = {"format_version": VERSIONS["comparison"], "loops": entries}
+        print_json(document | ({"scaling": scaling.as_dict()} if scaling else {}))
     else:
         shown = _that_matter(changes, max(before.seconds, after.seconds)) or changes
-        show(changes_text(shown[:TOP], before, after))
+        show(changes_text(shown[:TOP], before, after, scaling))
     if options.plot:
         panel = changes_panel(changes)
         if not panel:

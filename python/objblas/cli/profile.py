@@ -8,7 +8,7 @@ from typing import Any
 from ..base.notices import warn, without_notices
 from ..experiments.rebuilding import rebuild_loops
 from ..experiments.tuning.builds import build_words
-from ..host.launchers import rank
+from ..launch.job_command import job_command
 from ..profiler.diagnose.profile import TOP, profile_of
 from ..profiler.record.command import COUNTERS, record_command
 from ..profiler.recording.files import load_recording, recording_text
@@ -17,8 +17,9 @@ from ..report.pages.profile import profile_page
 from ..report.text.call_tree import folded_stacks
 from ..report.text.profile import advice_text, profile_text, shown_advice, shows_rate
 from ..results.advice import Advice
+from ..results.job import JobSummary
 from ..results.profile import ProgramProfile, RegionReport
-from .console import DONE, FAILED, Parser, report_failure, show, tell, with_flags
+from .console import FAILED, Parser, report_failure, show, tell, with_flags
 from .measuring import ProgressBar, add_in_place, add_program, add_refresh, program_of
 from .options import APPEND_ROWS, add_outputs, add_stacks, arguments, count
 from .outputs import RowWriter, check_outputs, print_rows, write_document, write_page
@@ -53,24 +54,15 @@ def run(options: argparse.Namespace) -> int:
     command = program_of(options)
     if not command:
         raise ValueError("give a program: objblas profile -- ./a.out")
-    if options.overwrite and rank() is not None:
-        raise ValueError("each rank appends its own rows, so --overwrite would lose the others'")
-    for name in ("record", "page", "stacks"):
-        path = vars(options)[name]
-        if path and rank() is not None:
-            vars(options)[name] = path.with_stem(f"{path.stem}-rank{rank()}")
-    if options.build and rank() is not None:
-        raise ValueError("each rank would build again, so leave --build out under a launcher")
     building = None if options.build is None else build_words(options.build)
-    check_outputs(options, command[:1])
+    job = job_command(command)
+    check_outputs(options, [command[0], *(job.program[:1] if job else ())])
     recorded = record_command(
         command,
         **arguments(options, "threads", "top", "within", "counter", "in_place", "refresh"),
         output_to_errors=options.json,
-        progress=None if rank() else ProgressBar(),
+        progress=ProgressBar(),
     )
-    if recorded is None:
-        return DONE
     recording = recorded.recording
     try:
         if building and not recorded.failure:
@@ -84,13 +76,12 @@ def run(options: argparse.Namespace) -> int:
     writer = RowWriter(options)
     writer.add(found.rows)
     if not options.json:
-        show("\n" + profile_text(found, options.top, command[1:]))
+        show("\n" + profile_text(found, options.top, command))
     status = writer.close(**_other_rows(found, options.top))
     _write_files(found, options)
     if recorded.failure:
         return max(FAILED, report_failure(recorded.failure))
-    if not rank():
-        _plot(found, options.top, options)
+    _plot(found, options.top, options)
     return status
 
 
@@ -125,7 +116,7 @@ def _write_files(found: ProgramProfile, options: argparse.Namespace) -> None:
 
 def _other_rows(found: ProgramProfile, top: int) -> dict[str, Any]:
     loops = [region for region in found.regions if region.is_loop][:top]
-    others = {
+    others: dict[str, Any] = {
         "loops": list(map(_loop_as_dict, loops)),
         "python": [row.as_dict() for row in found.python_rows(top)],
         "python_lines": [row.as_dict() for row in found.line_rows(top)],
@@ -134,11 +125,27 @@ def _other_rows(found: ProgramProfile, top: int) -> dict[str, Any]:
     stacks = found.call_tree.stacks() if found.call_tree else {}
     others["stacks"] = [{"frames": frames, "seconds": x} for frames, x in stacks.items()]
     others["libraries"] = [{"name": x.name, "seconds": x.seconds} for x in found.libraries]
+    if job := found.job:
+        others["job"] = _job_as_dict(job)
+        names = ("name", "location", "seconds", "waiting_seconds")
+        others["mpi_calls"] = [{name: getattr(x, name) for name in names} for x in job.calls]
     return others
+
+
+def _job_as_dict(job: JobSummary) -> dict[str, Any]:
+    names = ("ranks", "hosts", "threads", "load_balance", "communication_efficiency")
+    return {name: getattr(job, name) for name in (*names, "slowest_rank", "shares")}
 
 
 def _loop_as_dict(loop: RegionReport) -> dict[str, Any]:
     more = {"independent": loop.is_independent, "integer_operations": loop.integer_operations}
+    if spread := loop.spread:
+        seconds = {"mean": spread.mean, "least": spread.least, "most": spread.most}
+        return (
+            loop.row.as_dict()
+            | more
+            | {"rank_seconds": seconds, "slowest_rank": spread.slowest_rank}
+        )
     return loop.row.as_dict() | more
 
 

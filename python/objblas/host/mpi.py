@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, TypeVar
 
+from .launchers import SIZE_VARIABLES
 from .limits import allowed_threads
 from .topology import confine_to, core_of, usable_cpus
 
 Item = TypeVar("Item")
-_LAUNCHED_SIZE = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
 
 
 class SingleProcess:
@@ -45,7 +45,7 @@ class Cluster(SingleProcess):
             ) from None
         self._mpi, self._world = MPI, MPI.COMM_WORLD
         self.rank = self._world.rank
-        launched = max(int(os.environ.get(name) or 1) for name in _LAUNCHED_SIZE)
+        launched = max(int(os.environ.get(name) or 1) for name in SIZE_VARIABLES)
         if self._world.size == 1 < launched:
             raise ValueError(
                 f"the launcher started {launched} ranks, but MPI sees one: mpi4py and the launcher"

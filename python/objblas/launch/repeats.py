@@ -1,5 +1,6 @@
 """Runs a program many times, each time from the same files, and checks each run's answer."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -13,6 +14,7 @@ from .exit_status import ExitStatus
 from .files.layers import Layer
 from .files.protection import UnprotectedError
 from .files.store import FileStore
+from .job_runner import JobRunner
 from .runner import Run, Runner
 
 _RUNS_FOR_A_SPREAD = 5  # of the baseline, beside the two with other clocks
@@ -36,12 +38,20 @@ def refusing_unprotected(name: str) -> Iterator[None]:
 
 
 class Repeats:
-    """`base` is the layer of a build, which a run then starts from."""
+    """`base` is the layer of a build, which a run then starts from. A `job_runner` runs the program
+    itself, and `runner` then only its builds and checks."""
 
     def __init__(
-        self, runner: Runner, command: Sequence[str], checker: Checker, in_place: bool
+        self,
+        runner: Runner,
+        command: Sequence[str],
+        checker: Checker,
+        in_place: bool,
+        job_runner: JobRunner | None = None,
     ) -> None:
         self.runner = runner
+        self._job_runner = job_runner
+        self._program_runner = job_runner or runner
         self.command = command
         self.checker = checker
         self.store = None if in_place else FileStore(runner.folder)
@@ -56,12 +66,18 @@ class Repeats:
         """Of its runs' time, in which its main thread had no CPU."""
         return self._seconds_without_a_cpu / self._seconds
 
+    @property
+    def ranks(self) -> int:
+        """The most that the last run had on one host."""
+        hosts = Counter(each.host for each in self._job_runner.ranks) if self._job_runner else {}
+        return max(hosts.values(), default=1)
+
     def baseline(
         self, base: Layer | None = None, watching: Mapping[str, str] | None = None
     ) -> ExitStatus:
         """With the user's own settings. `watching` must not change the answer."""
         with self._prepared(base) as run:
-            ending = self.runner.run(run.plus(watching or {}))
+            ending = self._program_runner.run(run.plus(watching or {}))
             self._note_time(ending)
             if ending.status:
                 failure = f"with your own settings, {self.command[0]} {ending}"
@@ -93,7 +109,9 @@ class Repeats:
     ) -> Repeat:
         """`start` takes the place of the runner's own method."""
         with self._prepared(base) as run:
-            ending = (start or self.runner.run)(replace(run.plus(environment), limit=limit))
+            ending = (start or self._program_runner.run)(
+                replace(run.plus(environment), limit=limit)
+            )
             self._note_time(ending)
             if ending.status:
                 return Repeat(ending, Fault(joined(": ", f"it {ending}", run.error())))
@@ -101,14 +119,14 @@ class Repeats:
 
     def _note_time(self, ending: ExitStatus) -> None:
         self._seconds += ending.seconds
-        self._seconds_without_a_cpu += self.runner.seconds_without_a_cpu
+        self._seconds_without_a_cpu += self._program_runner.seconds_without_a_cpu
 
     def _try_clocks(self, clocks: Clocks, base: Layer | None) -> None:
         """A program may refuse such clocks, and then nothing is learnt."""
         with self._prepared(base) as run:
             warped = run.plus({"OBJBLAS_CLOCKS": clocks.value}, "clocks")
             limit = 2 + _PATIENCE_WITH_OTHER_CLOCKS * self._longest
-            if not self.runner.run(replace(warped, limit=limit)).status:
+            if not self._program_runner.run(replace(warped, limit=limit)).status:
                 self.checker.learn_with_clocks(run, clocks)
 
     @contextmanager

@@ -19,7 +19,6 @@ from .exit_status import ExitStatus, error_in
 from .files.protection import UnprotectedError
 from .files.views import REAL_FILES, FileView
 from .libraries import preloadable
-from .mpi_relay import Connection
 from .processes import kill_all, wait_for_leftovers
 from .program import find_program
 from .scratch import scratch_folder
@@ -57,7 +56,6 @@ class Runner:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.connection = Connection()
         self._input = ReplayedInput(folder)
         self._inherited = InheritedDescriptors()
         self._mark = f"OBJBLAS_RUN={folder}\0"
@@ -84,8 +82,7 @@ class Runner:
             run.files.admit(program, run.command[0])
         with ExitStack() as stack:
             descriptors = self._descriptors(run, stack)
-            launcher = stack.enter_context(self.connection.for_one_run())
-            ending = self._supervise(run, program, self._environment(run) | launcher, descriptors)
+            ending = self._supervise(run, program, self._environment(run), descriptors)
         if run.files.is_private:
             run.files.finish()
         return ending
@@ -215,8 +212,4 @@ def _let_wind_up(process: int) -> None:
 @contextmanager
 def running() -> Iterator[Runner]:
     with scratch_folder() as folder:
-        runner = Runner(folder)
-        try:
-            yield runner
-        finally:
-            runner.connection.close()
+        yield Runner(folder)

@@ -17,6 +17,12 @@ def memory_folder_of(folder: Path) -> Path:
     return Path("/dev/shm").resolve() / f"{folder.name}-memory"
 
 
+def exchange_folder_of(folder: Path) -> Path:
+    """Where a job's ranks on other hosts find their inputs and leave their results. It is in the
+    working folder, which is the one that hosts are sure to share."""
+    return Path(f".{folder.name}")
+
+
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
     folder = Path(tempfile.mkdtemp(prefix="objblas-")).resolve()
@@ -54,6 +60,7 @@ def remove_folder(folder: Path) -> None:
 def _remove_all(folder: Path) -> None:
     remove_folder(folder)
     remove_folder(memory_folder_of(folder))
+    remove_folder(exchange_folder_of(folder))
 
 
 if __name__ == "__main__":

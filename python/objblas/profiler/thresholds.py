@@ -187,6 +187,15 @@ OWN_WORK_SHARE = 0.5
 # From this gain, imbalance comes before a loop's other obstacles, since its remedy is so easy.
 SEVERE_IMBALANCE = 1.4
 
+# --- Ranks
+
+# In a row, in one call of MPI or outside MPI. Chance seldom gives so many where steps are short.
+SAMPLES_OF_A_LONG_STAY = 6
+# Of the run. Ranks that do equal work differ by about so much.
+RANK_IMBALANCE_SHARE = 0.03
+# Times the mean waiting. Where ranks take turns at being late, each waits about the mean.
+LATE_RANKS_WAITING = 1.25
+
 # --- Python
 
 # A line that runs so often, for so little each time, pays more for its calls than for their work.

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ..model.levels import Level
 from .dependences import Dependence, LoopName
+from .job import RankSpread
 
 
 class Resource(StrEnum):
@@ -201,6 +202,10 @@ class ThreadsWaiting(NamedTuple):
     share: float
 
 
+class UnevenRanks(NamedTuple):
+    spread: RankSpread
+
+
 class FewThreads(NamedTuple):
     threads: int
     cpus: int
@@ -277,6 +282,7 @@ Evidence = (
     | FirstTouch
     | RepeatedFaults
     | ThreadsWaiting
+    | UnevenRanks
     | FewThreads
     | InterpretedLines
     | SmallCalls

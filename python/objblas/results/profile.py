@@ -7,9 +7,11 @@ from ..base.text import joined, shortened
 from .call_tree import CallNode, LibraryTotal, PlainBlas
 from .dependences import Independence, LoopName
 from .findings import Finding
+from .job import JobSummary, RankSpread
 from .row import Row
 
 _LONGEST_NAME = 48
+_SHARE_OF_A_TEAM = 0.05  # of the run. Threads that run for less do not say how it was launched
 
 
 def overall_gain(gain: float, share: float) -> float:
@@ -64,6 +66,8 @@ class RegionReport:
     is_users: bool = True  # or else it is a library's, under Python
     nest: Nest | None = None
     integer_operations: int | None = None  # with those that count and address
+    spread: RankSpread | None = None
+    is_in_mpi: bool = False
     label: str = ""  # its function's name, as short as still tells it from the others'
 
     @property
@@ -120,6 +124,7 @@ class TuneCommand(NamedTuple):
     tries_flags: bool
     changes_rounding: bool
     build: GuessedBuild | None
+    launcher: tuple[str, ...] = ()  # the words before the program
 
 
 @dataclass
@@ -141,7 +146,21 @@ class ProgramProfile:
     call_tree: CallNode | None = None  # a recording from before version 4 has no stacks
     libraries: list[LibraryTotal] = field(default_factory=list)
     plain_blas: PlainBlas | None = None
+    job: JobSummary | None = None
     tune_command: TuneCommand | None = None  # that would test the settings and flags of remedies
+
+    @property
+    def cpus_used(self) -> int:
+        if self.job:
+            return self.job.ranks * self.job.threads
+        busy = (x.row.threads or 1 for x in self.regions if x.share >= _SHARE_OF_A_TEAM)
+        return max(busy, default=1)
+
+    @property
+    def flops(self) -> float:
+        """On all hosts."""
+        counted = sum(region.row.flops or 0 for region in self.regions)
+        return counted * (self.job.hosts if self.job else 1)
 
     def python_rows(self, top: int) -> list[Row]:
         return [function.row for function in self.python[:top]]

@@ -1,5 +1,6 @@
 /* Feeds the cache model a trace: lines of an address, a kind and a stream. The arguments are each
    level's sets and ways. It prints each stream's traffic, in lines. */
+#include "../common/chunks.c"
 #include "caches.c"
 #include <asm/prctl.h>
 #include <stdio.h>
@@ -10,6 +11,7 @@
 
 enum { STREAMS = 3, WORDS = sizeof(struct stream) / 8, SIZE = 1 << 16 };
 const struct plan *plan;
+char shared_l3_folder[PATH_MAX];
 
 int main(int count, char **words) {
     static struct plan shapes;

@@ -20,26 +20,29 @@ _MANY_PAGE_FAULTS = 1000
 
 
 def environment_settings(
-    bindings: Bindings, program: Binary | None, page_faults: int, host: Host
+    bindings: Bindings, program: Binary | None, page_faults: int, host: Host, ranks: int = 1
 ) -> list[Setting]:
-    """Those that are set already are left out."""
+    """Those that are set already are left out. `ranks` share this host."""
     # The linker sees nothing of what is linked statically.
     has_runtime = bool(program and program.names(b"gomp_team_start"))
     is_parallel = has_runtime or bindings.calls(r"GOMP_parallel\w*|__kmpc_fork_call")
     pools = [name for file, name in _POOLS.items() if any(file in x for x in bindings.files)]
-    found = list(_teams(["OMP"] * is_parallel + pools, host))
-    if is_parallel and host.allowed_threads > 1:
+    found = list(_teams(["OMP"] * is_parallel + pools, host, ranks))
+    if is_parallel and host.allowed_threads > ranks:
         found += _openmp(bindings.reads_schedule or has_runtime, host)
+    if ranks > 1:  # ranks that the launcher left unbound would all bind to the same cores
+        found = [each for each in found if each.knob != "binding"]
     allocates = bindings.calls(_ALLOCATES) or bool(program and program.is_static)
     if allocates and page_faults >= _MANY_PAGE_FAULTS:
         found += _allocation()
     return [x for x in found if any(os.getenv(name) != value for name, value in x.environment)]
 
 
-def _teams(pools: list[str], host: Host) -> Iterator[Setting]:
-    names, most = [f"{pool}_NUM_THREADS" for pool in pools], host.allowed_threads
+def _teams(pools: list[str], host: Host, ranks: int) -> Iterator[Setting]:
+    names = [f"{pool}_NUM_THREADS" for pool in pools]
+    most = max(1, host.allowed_threads // ranks)
     # All is a runtime's default, but some programs, such as LAMMPS, take one unless they are told.
-    teams = {1, max(1, most // 2), min(most, host.topology.cores), most}
+    teams = {1, max(1, most // 2), min(most, max(1, host.topology.cores // ranks)), most}
     for team in sorted(teams) if names else ():
         yield Setting("threads", tuple((name, str(team)) for name in names))
 

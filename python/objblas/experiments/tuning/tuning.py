@@ -17,6 +17,8 @@ from ...launch.answers.checking import Checker
 from ...launch.answers.evidence import TOLERANCE
 from ...launch.bindings import read_bindings, watching_bindings
 from ...launch.files.views import REAL_FILES
+from ...launch.job_command import job_command
+from ...launch.job_runner import JobRunner
 from ...launch.program import find_program, words_of
 from ...launch.repeats import Repeats, refusing_unprotected
 from ...launch.runner import running
@@ -63,10 +65,15 @@ def tune(
     checking = [] if check is None else words_of(check, "check")
     session = Session(progress=progress)
     deadline = time.monotonic() + budget
-    name = Path(command[0]).name
+    job = job_command(command)
+    program = job.program if job else command
+    name = Path(program[0]).name
     result = Tuned(list(command))
-    with running() as runner, session.step(f"Tuning {name}"), refusing_unprotected(command[0]):
-        repeats = Repeats(runner, command, Checker(compare, checking, tolerance), in_place)
+    with running() as runner, session.step(f"Tuning {name}"), refusing_unprotected(program[0]):
+        job_runner = JobRunner(runner.folder, job) if job else None
+        repeats = Repeats(
+            runner, program, Checker(compare, checking, tolerance), in_place, job_runner
+        )
         builds = builds_for(building, repeats) if building else None
         trials = ProgramTrials(repeats, builds, runs, deadline, session.timer.progress)
         try:
@@ -172,7 +179,9 @@ def prepare(
         builds.find_products([str(program), *repeats.command, *bindings.files]) if builds else []
     )
     binary = binary_at(str(program))
-    environment = environment_settings(bindings, binary, first.page_faults, session.host)
+    environment = environment_settings(
+        bindings, binary, first.page_faults, session.host, repeats.ranks
+    )
     if not (environment or builds):
         trials.trials[BASELINE] = Trial([repeats.baseline().seconds])
         return [], None

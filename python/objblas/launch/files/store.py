@@ -25,10 +25,10 @@ class FileStore:
             self._prepare(folder, None, has_landlock=False)
         return KeptRun(folder)
 
-    def new_layer(self, base: Layer | None = None, may_restrict: bool = True) -> Layer:
+    def new_layer(self, base: Layer | None = None) -> Layer:
         """It lasts as long as the temporary folder."""
         name = str(next(self._numbers))
-        has_landlock = may_restrict and landlock_version() > 0
+        has_landlock = landlock_version() > 0
         layer = Layer(self.scratch / "files" / name, self._new_memory_folder(name), has_landlock)
         with self._needing_room():
             self._prepare(layer.folder, layer.memory_folder, has_landlock)

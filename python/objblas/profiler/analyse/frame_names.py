@@ -13,6 +13,7 @@ from ..binary.functions import (
     source_name,
 )
 from ..binary.libraries import is_standard_header, is_system_library
+from ..binary.mpi_names import MPI_FILE
 from ..recording.contents import ROOT, Frame, Site
 from ..recording.index import RecordingIndex
 from ..recording.library_calls import is_known_library
@@ -65,6 +66,15 @@ class FrameNames:
     def call_location(self, number: int, return_address: int) -> str | None:
         return self.paths(number).users_location(return_address - 1)
 
+    def calling_line(self, site: Site) -> str | None:
+        """For a site in a library. A line of Python serves where the native call has none."""
+        call = self._index.call_of(site)
+        location = call and self.call_location(call.function, call.return_address)
+        if location or site.python_line is None:
+            return location or None
+        line = self._recording.python_lines[site.python_line]
+        return f"{line.function.file}:{line.number}"
+
     def _find_paths(self, number: int) -> SourcePaths:
         return SourcePaths([self._recording.functions[number]], {})
 
@@ -84,6 +94,8 @@ class FrameNames:
         if index.owners[call.function] == WAITING:
             called = None
         file = index.file_of(function)
+        if file.name == MPI_FILE:
+            called = None
         if is_known_library(file) or not (file.is_program or file.has_debug_info):
             has_name = called or function.symbol
             name = library_name(has_name)[0] if has_name else index.name_of(owner)

@@ -39,7 +39,8 @@ def function_parts(index: RecordingIndex) -> list[ProgramPart]:
         numbers = list(shares[owner])
         location = _location(index, numbers) or _calling_line(index, names, sites[owner])
         part = ProgramPart(name, location, times.get(owner), owner, numbers, sites=sites[owner])
-        if recording.counted and not part.is_waiting and owner.file_name not in PYTHON_OVERHEADS:
+        has_no_work = part.is_waiting or part.is_in_mpi or owner.file_name in PYTHON_OVERHEADS
+        if recording.counted and not has_no_work:
             _add_work(part, shares[owner], index, owner.file_name in whole_libraries)
         parts.append(part)
     return parts

@@ -20,6 +20,8 @@ def counted_share(index: RecordingIndex) -> float | None:
         owner = index.owners[site.function]
         if owner == WAITING or owner.file_name in PYTHON_OVERHEADS or site.in_kernel:
             continue
+        if index.is_in_mpi(site):  # whose polling differs from run to run
+            continue
         working += seconds
         if owner == INTERPRETER or index.instructions_run[site.function]:
             counted += seconds

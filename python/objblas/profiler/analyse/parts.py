@@ -8,6 +8,7 @@ from ...results.measurement import Measurement
 from ...results.parts import Findings, Timing
 from .. import thresholds
 from ..binary.functions import WAITING, Function
+from ..binary.mpi_names import MPI_FILE
 from ..binary.source import SourceLine
 from ..recording.contents import RecordedFunction, Recording
 from ..recording.timeline import Times
@@ -28,6 +29,10 @@ class ProgramPart:
     @property
     def is_waiting(self) -> bool:
         return self.function == WAITING
+
+    @property
+    def is_in_mpi(self) -> bool:
+        return self.function.file_name == MPI_FILE
 
     @property
     def share(self) -> float:

@@ -57,7 +57,7 @@ def python_parts(index: RecordingIndex) -> list[PythonPart]:
 
     uses = _TimeUses(index, with_flops)
     for (site, seconds), owner in zip(index.site_seconds, index.site_owners):
-        if site.python_line is not None and owner != WAITING:
+        if site.python_line is not None and owner != WAITING and not index.is_in_mpi(site):
             own = lines[site.python_line]
             uses.add(own, site, owner, seconds)
             uses.add(functions[own.function], site, owner, seconds)

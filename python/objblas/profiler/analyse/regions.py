@@ -143,6 +143,8 @@ class _Division:
         call = self._index.call_of(site)
         if part.is_waiting:
             return self.regions.setdefault(WAITING, _new_region(part, None))
+        if part.is_in_mpi:
+            return self._call_region(part, self._names.calling_line(site), is_asleep=False)
         if not (call or site.is_asleep):
             region = self._region_at(site.function, site.address, part)
             region.by_address[self._looped.main_part(site.function), site.address] += seconds
@@ -155,8 +157,10 @@ class _Division:
             if line := self._looped.loops[number].line_within(address, region.part.name):
                 region.call_locations.setdefault(part.function.name, "{}:{}".format(*line))
             return region
-        location = self._names.call_location(number, after)
-        key = _Call(part.function, location, site.is_asleep)
+        return self._call_region(part, self._names.call_location(number, after), site.is_asleep)
+
+    def _call_region(self, part: ProgramPart, location: str | None, is_asleep: bool) -> Region:
+        key = _Call(part.function, location, is_asleep)
         if key not in self.regions:
             own = replace(part, location=location, times=None, work=None)
             self.regions[key] = Region(own, part.function, is_call=True)

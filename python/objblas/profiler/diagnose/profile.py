@@ -15,12 +15,14 @@ from ..analyse.call_tree import CallTreeBuilder
 from ..analyse.frame_names import FrameNames
 from ..analyse.function_parts import function_parts
 from ..analyse.gaps import counted_share, preempted_share, warn_about_gaps
+from ..analyse.job import summarise_job
 from ..analyse.nests.nest import Nests
 from ..analyse.parts import ProgramPart
 from ..analyse.plain_blas import find_plain_blas
 from ..analyse.python_parts import python_parts
 from ..analyse.regions import Region, find_regions
 from ..binary.functions import NUMBA, Function
+from ..binary.mpi_names import MPI_FILE
 from ..recording.contents import PYTHON_OVERHEADS, Recording
 from ..recording.index import RecordingIndex
 from .call_obstacles import page_faults
@@ -47,7 +49,9 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
     index = RecordingIndex(recording)
     parts = function_parts(index)
     warn_about_gaps(recording, parts)
-    rank = recording.configuration.rank
+    names = FrameNames(index)
+    job = summarise_job(index, names)
+    rank = recording.configuration.rank  # a recording from release 0.3 may be of one
     profile = ProgramProfile(
         title=joined(
             ", ",
@@ -62,11 +66,11 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
         status=recording.timed.status,
         ending=str(recording.timed),
         plain_blas=find_plain_blas(index),
+        job=job,
     )
-    working_share = sum(x.share * x.awake_share for x in parts if not x.is_waiting)
-    names = FrameNames(index)
+    working_share = sum(x.share * x.awake_share for x in parts if not (x.is_waiting or x.is_in_mpi))
     regions, loops = find_regions(index, parts, names)
-    reporter = Reporter(index, Nests(index, loops))
+    reporter = Reporter(index, Nests(index, loops), job)
     profile.python = [reporter.python_report(x) for x in python_parts(index)[:_MOST_LISTED]]
     if profile.python:
         profile.overheads = _overheads(parts, profile.python)
@@ -130,6 +134,8 @@ def _function_row(part: ProgramPart, hottest: RegionReport | None, reporter: Rep
 def _overheads(parts: list[ProgramPart], functions: list[PythonReport]) -> dict[str, float]:
     shares = {part.name: part.share for part in parts if part.times and not part.is_waiting}
     found = {name: shares.pop(name) for name in PYTHON_OVERHEADS if name in shares}
+    if in_mpi := sum(shares.pop(part.name, 0) for part in parts if part.is_in_mpi):
+        found[MPI_FILE] = in_mpi
     rest = sum(shares.values()) - sum(function.share for function in functions)
     if rest >= _LEAST_SHOWN:
         found["(outside your functions)"] = rest

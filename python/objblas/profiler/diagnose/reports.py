@@ -8,6 +8,7 @@ from ...base.notices import warn
 from ...measure.roofs.roof import Roof
 from ...measure.scorer import ABOVE_ITS_ROOF, Scorer
 from ...results.findings import Finding
+from ...results.job import JobSummary
 from ...results.measurement import Measurement
 from ...results.parts import Findings
 from ...results.profile import PythonReport, RegionReport, overall_gain
@@ -26,6 +27,7 @@ from ..recording.index import RecordingIndex
 from .diagnosis import Diagnosis
 from .listings import instruction_listing, nest_listing, python_listing, source_listing
 from .python_obstacles import PythonDiagnosis
+from .rank_obstacles import uneven_ranks
 from .rules import findings_of
 from .speeds import Speeds
 from .traits import LoopTraits, traits_of
@@ -35,13 +37,16 @@ def is_users(region: Region, recording: Recording) -> bool:
     """Under Python, advice on an installed library's loops could not be followed."""
     if not recording.python_lines or region.owner.file_name == NUMBA:
         return True
+    if region.part.is_in_mpi:
+        return False
     file = recording.files[recording.functions[region.part.functions[0]].file]
     is_pythons = is_installed(file.path) or is_interpreter(file.name)
     return file.path.startswith("/") and not is_pythons
 
 
 class Reporter:
-    def __init__(self, index: RecordingIndex, nests: Nests) -> None:
+    def __init__(self, index: RecordingIndex, nests: Nests, job: JobSummary | None) -> None:
+        self._job = job
         self._nests = nests
         self._recording = index.recording
         self._doubt = doubt_of_counts(index)
@@ -91,6 +96,8 @@ class Reporter:
             is_closed = region.is_call and not is_system_library(region.owner.file_name)
             if is_own and not is_closed and region.part.share >= thresholds.SHARE_THAT_MATTERS:
                 findings = findings_of(diagnosis, max(self._cpus, diagnosis.threads))
+        if is_own:
+            findings = self._with_uneven_ranks(findings, region.part)
         if is_own and work and region.part.share >= thresholds.SHARE_THAT_MATTERS:
             levels = self._nests.levels_of(region)
             accesses = diagnosis.accesses if diagnosis else accesses_of(region, levels, self._nests)
@@ -107,6 +114,8 @@ class Reporter:
             is_users=is_own,
             nest=nest,
             integer_operations=_integer_operations(region),
+            spread=region.part.times.spread if region.part.times else None,
+            is_in_mpi=region.part.is_in_mpi,
         )
 
     def python_report(self, own: PythonPart) -> PythonReport:
@@ -127,6 +136,8 @@ class Reporter:
                 each._replace(gain=each.gain and overall_gain(each.gain, awake))
                 for each in diagnosis.findings()
             ]
+        if not own.number:
+            findings = self._with_uneven_ranks(findings, own.part)
         return PythonReport(
             _row_with(measurement, findings),
             findings,
@@ -135,8 +146,13 @@ class Reporter:
             source=python_listing(own, self._recording),
             interpreter_share=awake * own.uses[IN_INTERPRETER] / (own.cpu or 1),
             asleep_share=1 - awake,
+            spread=own.part.times.spread if own.part.times else None,
             lines=[self.python_report(line) for line in own.lines if line.part.share],
         )
+
+    def _with_uneven_ranks(self, findings: list[Finding], part: ProgramPart) -> list[Finding]:
+        found = self._job and uneven_ranks(part, self._job, self._recording.seconds)
+        return [found, *findings] if found else findings
 
     def _can_diagnose(self, part: ProgramPart, measurement: Measurement) -> bool:
         has_samples = (part.times.samples if part.times else 0) >= thresholds.SAMPLES_FOR_ADVICE

@@ -22,12 +22,14 @@ def tune_command(findings: Iterable[Finding], recording: Recording) -> TuneComma
     tries_settings = any(REMEDIES[remedy.name].is_a_setting for remedy in settings)
     if not recording.program or not (tries_flags or tries_settings):
         return None
+    launcher = recording.launcher
     return TuneCommand(
         recording.program,
         recording.has_arguments,
         tries_flags,
         changes_rounding=any(remedy.changes_rounding for remedy in remedies),
         build=_guessed_build(recording, PurePath(recording.program)) if tries_flags else None,
+        launcher=(launcher.name, "-n", str(launcher.ranks)) if launcher else (),
     )
 
 
@@ -35,6 +37,8 @@ def _guessed_build(recording: Recording, typed: PurePath) -> GuessedBuild | None
     """Only where all the program's code that was seen is from one file, which GCC compiled."""
     own = [x for x in recording.functions if recording.files[x.file].is_program and x.producer]
     sources = {line.file for each in own for line in each.lines if _SOURCE.search(line.file)}
+    if recording.launcher:  # its compiler was a wrapper, which the debug information does not name
+        return None
     if len(sources) != 1 or not any(each.symbol in ("main", "MAIN__") for each in own):
         return None
     producer = own[0].producer or ""

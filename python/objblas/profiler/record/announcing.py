@@ -5,15 +5,9 @@ from collections.abc import Callable
 
 from ...base.formatting import format_seconds
 from ...base.notices import note
-from ...host import launchers
 from ...measure.session import Progress
 
 _LONG_SECONDS = 30
-
-
-def note_once_for_the_job(message: str) -> None:
-    if not launchers.rank():
-        note(message)
 
 
 def announce_counting(
@@ -21,10 +15,8 @@ def announce_counting(
 ) -> Callable[[float], None]:
     """Returns a function to call now and then, with the seconds that the counting has taken."""
     estimate = _rounded(expected_seconds)
-    note_once_for_the_job(
-        f"It took {format_seconds(timed_seconds)}. Counting will take about {estimate}."
-    )
-    note_once_for_the_job("For the times alone, from one run, use `counter` none.")
+    note(f"It took {format_seconds(timed_seconds)}. Counting will take about {estimate}.")
+    note("For the times alone, from one run, use `counter` none.")
     last_told = 0.0
 
     def waiting(seconds: float) -> None:
@@ -33,9 +25,7 @@ def announce_counting(
             progress("Counting (estimated)", math.tanh(1.2 * seconds / expected_seconds) * 0.99)
         if seconds > max(last_told + _LONG_SECONDS, 1.3 * last_told):
             last_told = seconds
-            note_once_for_the_job(
-                f"Still counting: {_rounded(seconds)} of an estimated {estimate}."
-            )
+            note(f"Still counting: {_rounded(seconds)} of an estimated {estimate}.")
 
     return waiting
 

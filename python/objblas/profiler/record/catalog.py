@@ -1,10 +1,12 @@
 """Numbers the files and functions that a recording mentions, and copies their facts into it."""
 
 import re
+import zlib
 from pathlib import Path
 
 from ..binary.elf import Binary, binary_at
 from ..binary.functions import NUMBA, PARALLEL_LOOP
+from ..binary.mpi_names import MPI_FILE
 from ..recording.contents import (
     Frame,
     PythonFunction,
@@ -58,6 +60,13 @@ class Catalog:
             self._functions[file, start] = len(self.recording.functions)
             self.recording.functions.append(function)
         return self._functions[file, start]
+
+    def mpi_function_number(self, name: str) -> int:
+        key = self.file_number(MPI_FILE), zlib.crc32(name.encode())
+        if key not in self._functions:
+            self._functions[key] = len(self.recording.functions)
+            self.recording.functions.append(RecordedFunction(*key, name))
+        return self._functions[key]
 
     def function_at(self, path: str, address: int) -> RecordedFunction:
         return self.recording.functions[self.function_number(path, address)]

@@ -21,10 +21,6 @@ class OtherEndingError(CountingError):
     """A later run did not end as the timed one did."""
 
 
-class SecondLaunchNeededError(Exception):
-    """The launcher lets a rank start MPI only once."""
-
-
 class CountedRun(NamedTuple):
     runner: Runner
     reruns: Reruns

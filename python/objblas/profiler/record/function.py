@@ -14,6 +14,7 @@ from .counted_run import CountingError
 from .forked_calls import ForkedCalls, find_users_code
 from .pipeline import Recorded, record
 from .python.notes import PythonNotes
+from .sampling import Sampled, add_samples
 
 _SECONDS_FOR_A_PROFILE = 1.0  # of sampling, as is the next
 _SECONDS_FOR_COUNTS = 0.25
@@ -75,8 +76,9 @@ class _Function:
         ending, self._sampled_calls = self.calls.sample(seconds, settings)
         return ending
 
-    def describe(self, catalog: Catalog) -> None:
+    def add_samples(self, catalog: Catalog) -> Sampled:
         catalog.recording.samples.calls = self._sampled_calls
+        return add_samples(self.folder, catalog)
 
     def count(self, catalog: Catalog, team: int, has_all_samples: bool, phase: object) -> None:
         if not self.is_counted:

@@ -12,7 +12,6 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...launch.layouts import constant
-from ..binary.libraries import is_numerical_library, is_system_library
 from .sampled_stacks import Code, SampleTable, Stack, StackTable
 
 _NO_STACK = -1
@@ -34,6 +33,8 @@ class _Worker(NamedTuple):
 def join_workers(samples: SampleTable, table: StackTable) -> None:
     """Changes `samples.stack`."""
     for own in _by_process(samples):
+        if samples.thread[own].min() == samples.thread[own].max():
+            continue
         in_order = own[np.argsort(samples.end[own], kind="stable")]
         samples.stack[in_order] = _joined_stacks(samples.where(in_order), table)
 
@@ -49,6 +50,8 @@ def _joined_stacks(samples: SampleTable, table: StackTable) -> Array:
     """The samples are one process's, in order."""
     stacks = {number: table.stacks[number] for number in np.unique(samples.stack).tolist()}
     workers = {n: worker for n, stack in stacks.items() if (worker := _as_worker(stack))}
+    if not workers:
+        return samples.stack
     openers = {n: stack for n, stack in stacks.items() if _pool_start(stack) is None}
     openings = _openings(openers, {worker.task for worker in workers.values()}, table)
     by_task = defaultdict(list)
@@ -79,9 +82,8 @@ def _continued(number: int, worker: _Worker, opening: int, table: StackTable) ->
 def _pool_start(stack: Stack) -> int | None:
     """In a pool's thread, the depth of the function that it started with."""
     for depth, code in enumerate(stack.native):
-        if not is_system_library(code.file_name):
-            is_pool = code.only_waits or is_numerical_library(code.file_name)
-            return depth if is_pool and stack.is_whole else None
+        if not code.is_systems:
+            return depth if code.may_be_a_pools and stack.is_whole else None
     return None
 
 
@@ -183,6 +185,8 @@ def _all_around(
 def join_children(samples: SampleTable, table: StackTable, parents: Mapping[int, int]) -> None:
     """Another program's stacks continue at the user's line that waits for it. `parents` is by a
     process's number. Changes `samples.stack`."""
+    if len(parents) < 2:
+        return
     is_users_wait = np.array([x.is_asleep and x.has_users_line for x in table.stacks], bool)
     waits = samples.where(is_users_wait[samples.stack] & (samples.thread == samples.process))
     waits = waits.where(np.argsort(waits.end, kind="stable"))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 
-from ...host import launchers
 from ...kernels.extension import active_isa
 from ...kernels.instruction_probes import instruction_probes
 from ...measure.roofs.cautions import warn_about_used_roofs
@@ -15,7 +14,7 @@ from ..recording.contents import RecordedMachine
 def record_machine(session: Session, teams: Iterable[int], cpus: int) -> RecordedMachine:
     roofs = session.roofs
     allowed = session.host.allowed_threads
-    own_cpus = min(cpus, max(1, allowed // launchers.ranks_on_own_cpus()))
+    own_cpus = min(cpus, allowed)
     with session.step("Measuring roofs"):
         rates = roofs.rates(profile_roofs({min(n, allowed) for n in (1, own_cpus, *teams)}))
     warn_about_used_roofs(roofs)

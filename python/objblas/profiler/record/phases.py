@@ -101,9 +101,8 @@ class PhaseFinder:
         numbers = np.cumsum(kept) - 1
         snapshots = (each for each in samples.snapshots if kept[each.sample])
         samples.snapshots = [x._replace(sample=int(numbers[x.sample])) for x in snapshots]
-        for column in (samples.site, samples.thread, samples.end_microseconds):
+        for column in samples.columns():
             column[:] = np.array(column)[kept].tolist()
-        samples.cpu_microseconds = np.array(samples.cpu_microseconds)[kept].tolist()
         samples.waits = [wait for wait in samples.waits if self._is_within[wait.site]]
         samples.drop_unused_sites()
         timeline = RecordingIndex(recording).timeline

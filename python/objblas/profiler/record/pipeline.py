@@ -1,12 +1,10 @@
 """Records a command or a Python function: its times, its counts, and this machine's roofs."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ...base.garbage import without_garbage_collection
 from ...base.notices import collecting_warnings
-from ...host import launchers
 from ...kernels.schedule import ambient_schedule
 from ...launch.exit_status import ExitStatus
 from ...measure.session import Session
@@ -15,10 +13,10 @@ from ..recording.contents import Recording
 from ..recording.index import RecordingIndex
 from ..recording.snapshots import derive_snapshots
 from .catalog import Catalog
-from .counted_run import CountingError, SecondLaunchNeededError
+from .counted_run import CountingError
 from .machine import record_machine
 from .phases import NoSuchPhaseError, PhaseCode, find_phase
-from .sampling import Sampled, add_samples
+from .sampling import Sampled
 from .sources import SourceReader
 
 SCORED_ROWS = 20  # at least so many get their teams' roofs, since a later report may show so many
@@ -29,13 +27,12 @@ class Subject(Protocol):
 
     name: str
     cpus: int  # that it is asked to use
-    folder: Path  # where the sampler leaves its notes
 
     def sample(self) -> ExitStatus:
         """The timed run."""
 
-    def describe(self, catalog: Catalog) -> None:
-        """Adds what only it knows to the timed run's recording."""
+    def add_samples(self, catalog: Catalog) -> Sampled:
+        """Adds them to the timed run's recording, with all else that only it knows."""
 
     def count(
         self, catalog: Catalog, team: int, has_all_samples: bool, phase: PhaseCode | None
@@ -44,8 +41,8 @@ class Subject(Protocol):
 
         Raises CountingError."""
 
-    def available_cpus(self, recording: Recording) -> int:
-        """Those that advice may tell it to use."""
+    def available_cpus(self, recording: Recording) -> int | None:
+        """Those that advice may tell it to use. None if this host's roofs do not apply to it."""
 
 
 class Recorded(NamedTuple):
@@ -58,20 +55,14 @@ def record(
     subject: Subject,
     session: Session,
     top: int = SCORED_ROWS,
-    timed_earlier: Recording | None = None,
     counts_only: bool = False,
     within: str | None = None,
 ) -> Recorded:
     """`counts_only` leaves out what only a diagnosis needs: roofs, snapshots and source."""
     warnings: list[str] = []
     with collecting_warnings(warnings):
-        if timed_earlier:
-            catalog = Catalog(timed_earlier)
-            sampled = Sampled([], is_whole=True)
-        else:
-            catalog = Catalog(_new_recording(subject, session, subject.sample()))
-            subject.describe(catalog)
-            sampled = add_samples(subject.folder, catalog)
+        catalog = Catalog(_new_recording(subject, session, subject.sample()))
+        sampled = subject.add_samples(catalog)
         recording = catalog.recording
         failure: BaseException | None = None
         if recording.timed.status:
@@ -86,10 +77,6 @@ def record(
             teams = RecordingIndex(recording).teams(max(top, SCORED_ROWS))
             code = phase.code() if phase else None
             subject.count(catalog, max(teams, default=1), sampled.is_whole, code)
-        except SecondLaunchNeededError as need:  # which goes on with the recording
-            recording.samples.snapshots += derive_snapshots(recording, sampled.registers)
-            recording.warnings += warnings
-            return Recorded(recording, need)
         except (CountingError, NoSuchPhaseError, KeyboardInterrupt) as error:
             failure = error
         if isinstance(failure, CountingError):  # whose text may quote the program's secrets
@@ -109,9 +96,9 @@ def _add_roofs(
     recording: Recording, subject: Subject, session: Session, top: int
 ) -> KeyboardInterrupt | None:
     try:
-        if recording.counted:
+        if recording.counted and (cpus := subject.available_cpus(recording)):
             teams = RecordingIndex(recording).teams(max(top, SCORED_ROWS))
-            recording.machine = record_machine(session, teams, subject.available_cpus(recording))
+            recording.machine = record_machine(session, teams, cpus)
     except KeyboardInterrupt as interruption:
         return interruption
     return None
@@ -123,7 +110,6 @@ def _new_recording(subject: Subject, session: Session, ending: ExitStatus) -> Re
         input=subject.name,
         threads_asked=subject.cpus,
         schedule=ambient_schedule(),
-        rank=launchers.rank(),
     )
     origin = replace(session.host.origin(), compiler=None)  # ours did not build it
     return Recording(configuration, origin, ending)

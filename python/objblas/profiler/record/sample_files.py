@@ -12,13 +12,14 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...launch.layouts import constant, packed, structure
-from ..binary.elf import binary_at
 from .python.notes import Mapping
 from .thinning import Thinning
 
 MOST_SAMPLES = 2**21  # that are read. A longer run is thinned, to between half of that and all
 _CHUNK_BYTES = constant("CHUNK_BYTES")
 _MAPPING = re.compile(r"(\w+)-(\w+) ..x. (\w+) \S+ \S+ *(.*)")
+_PAGE_BYTES = 4096
+_NO_MAPPING = 0, 0, 0, ""
 _NO_FILE = re.compile("memfd:|/dev/zero")
 
 
@@ -28,28 +29,40 @@ class AddressSpace:
 
     mappings: dict[int, list[Mapping]] = field(default_factory=dict)  # by epoch
 
+    _by_page: dict[tuple[int, int], Mapping] = field(default_factory=dict)  # with the epoch
+
     def locate(self, address: int, epoch: int) -> tuple[str, int]:
-        """The file, and the linker's address. Code that was made at run time has neither."""
-        for low, high, offset, path in self.mappings.get(epoch, ()):
-            if low <= address < high:
-                if binary := binary_at(path):
-                    return path, binary.address_of(address - low + offset)
-                is_file = path.startswith(("[vdso", "/")) and not _NO_FILE.search(path)
-                return (path if is_file else ""), 0
-        return "", 0
+        """The file, and the offset in it. Code that was made at run time has neither."""
+        page = address // _PAGE_BYTES, epoch
+        low, high, offset, path = self._by_page.get(page, _NO_MAPPING)
+        if not low <= address < high:
+            around = (x for x in self.mappings.get(epoch, ()) if x[0] <= address < x[1])
+            low, high, offset, path = next(around, _NO_MAPPING)
+            if not path.startswith(("[vdso", "/")) or _NO_FILE.search(path):
+                return "", 0
+            self._by_page[page] = low, high, offset, path
+        return path, address - low + offset
 
 
 @dataclass
 class SampledProcess:
     process: int = 0
     parent: int = 0
-    samples: list[Array] = field(default_factory=list)  # an array for each chunk, as is the next
-    snapshots: list[Array] = field(default_factory=list)
+    sample_bytes: bytearray = field(default_factory=bytearray)
+    snapshot_bytes: bytearray = field(default_factory=bytearray)
     frames: dict[int, tuple[int, int]] = field(default_factory=dict)  # caller and value, by key
     code: AddressSpace = field(default_factory=AddressSpace)
     preempted_seconds: float = 0
     resident_pages: int = 0
     page_faults: int = 0
+
+    @property
+    def samples(self) -> Array:
+        return np.frombuffer(self.sample_bytes, structure("sample"))
+
+    @property
+    def snapshots(self) -> Array:
+        return np.frombuffer(self.snapshot_bytes, structure("snapshot"))
 
 
 class SampledRun(NamedTuple):
@@ -58,26 +71,30 @@ class SampledRun(NamedTuple):
     is_whole: bool  # there was room for every sample
 
 
-def create_sample_file(path: Path) -> None:
+def create_sample_file(path: Path, most_samples: int | None = None) -> None:
     """If there is no room even for its header, there is no file."""
     path.unlink(missing_ok=True)
     try:
         path.write_bytes(
-            packed("samples_header", most_samples=MOST_SAMPLES).ljust(_CHUNK_BYTES, b"\0")
+            packed("samples_header", most_samples=most_samples or MOST_SAMPLES).ljust(
+                _CHUNK_BYTES, b"\0"
+            )
         )
     except OSError:
         path.unlink(missing_ok=True)
 
 
-def read_sample_file(path: Path) -> SampledRun:
+def read_sample_file(path: Path, with_snapshots: bool = True) -> SampledRun:
     if not path.exists():
         return SampledRun([], Thinning(0), is_whole=False)
     [header] = np.fromfile(path, structure("samples_header"), 1)
     thinning = Thinning.after(int(header["samples"]), int(header["most_samples"]))
     processes = defaultdict[int, SampledProcess](SampledProcess)
     for head, body in _chunks(path):
-        _add_chunk(processes[int(head["image"])], head, body, thinning)
-    return SampledRun([x for x in processes.values() if x.samples], thinning, not header["lost"])
+        if with_snapshots or head["kind"] != constant("SNAPSHOT_CHUNK"):
+            _add_chunk(processes[int(head["image"])], head, body, thinning)
+    sampled = [process for process in processes.values() if process.sample_bytes]
+    return SampledRun(sampled, thinning, not header["lost"])
 
 
 def _chunks(path: Path) -> Iterator[tuple[np.void, bytes]]:
@@ -106,9 +123,10 @@ def _add_chunk(process: SampledProcess, head: np.void, body: bytes, thinning: Th
         process.frames |= {key: (caller, value) for key, caller, value in frames}
         return
     is_samples = head["kind"] == constant("SAMPLE_CHUNK")
-    entries = np.frombuffer(body, structure("sample" if is_samples else "snapshot"))
-    kept = entries[thinning.keeps(entries["nanoseconds"])]
-    (process.samples if is_samples else process.snapshots).append(kept)
+    if thinning.levels:
+        entries = np.frombuffer(body, structure("sample" if is_samples else "snapshot"))
+        body = entries[thinning.keeps(entries["nanoseconds"])].tobytes()
+    (process.sample_bytes if is_samples else process.snapshot_bytes).extend(body)
 
 
 def mappings_in(maps: str) -> list[Mapping]:

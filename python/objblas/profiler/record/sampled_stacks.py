@@ -1,7 +1,7 @@
 """A run's samples with their stacks, in terms of files and not of one process's addresses."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +28,8 @@ class Code:
         self.binary = binary_at(self.path)
         self.symbol = self.binary.symbol_at(self.address) if self.binary else None
         self.only_waits = only_waits(self.file_name, self.symbol)
+        self.is_systems = is_system_library(self.file_name)
+        self.may_be_a_pools = self.only_waits or is_numerical_library(self.file_name)
 
     @cached_property
     def function(self) -> tuple[str, int]:
@@ -86,6 +88,8 @@ class StackTable:
         self.stacks: list[Stack] = []
         self._numbers: dict[Stack, int] = {}
         self._codes: dict[tuple[str, int], Code] = {}
+        self._binary_at = cache(binary_at)
+        self._code_in_file = cache(self._find_code_in_file)
 
     def number_of(self, stack: Stack) -> int:
         number = self._numbers.setdefault(stack, len(self.stacks))
@@ -100,26 +104,47 @@ class StackTable:
 
     def add_positions(self, positions: Array, process: SampledProcess) -> Array:
         """Returns the number of each one's stack."""
-        located: dict[tuple[int, int], Code] = {}
 
+        @cache
         def locate(address: int, epoch: int) -> Code:
-            if (address, epoch) not in located:
-                located[address, epoch] = self.code_at(*process.code.locate(address, epoch))
-            return located[address, epoch]
+            return self._code_in_file(*process.code.locate(address, epoch))
 
-        distinct, which = np.unique(positions, return_inverse=True)
-        numbers = []
-        for address, caller, python_frame, epoch, state in distinct.tolist():
-            return_addresses, is_whole = _chain(caller, process.frames)
+        @cache
+        def callers_of(key: int, epoch: int) -> tuple[tuple[Code, ...], bool]:
+            return_addresses, is_whole = _chain(key, process.frames)
             callers = (locate(each - 1, epoch) for each in return_addresses)
-            native = [code for code in callers if not code.file_name.startswith(_SAMPLER)]
-            native.append(locate(address, epoch))
-            lines, has_all_lines = _chain(python_frame, process.frames)
+            return tuple(x for x in callers if not x.file_name.startswith(_SAMPLER)), is_whole
+
+        @cache
+        def lines_of(key: int) -> tuple[tuple[int, ...], bool]:
+            lines, is_whole = _chain(key, process.frames)
+            return tuple(lines), is_whole
+
+        firsts, which = _distinct(positions)
+        numbers = []
+        for address, caller, python_frame, epoch, state in positions.take(firsts).tolist():
+            callers, is_whole = callers_of(caller, epoch)
+            native = (*callers, locate(address, epoch))
+            lines, has_all_lines = lines_of(python_frame)
             # The loader runs constructors from code that no table describes.
-            is_whole |= native[0].file_name.startswith("ld-")
-            stack = Stack(tuple(native), is_whole and has_all_lines, tuple(lines), state)
-            numbers.append(self.number_of(stack))
+            is_whole = is_whole or native[0].file_name.startswith("ld-")
+            numbers.append(self.number_of(Stack(native, is_whole and has_all_lines, lines, state)))
         return np.array(numbers, int)[which]
+
+    def _find_code_in_file(self, path: str, offset: int) -> Code:
+        binary = self._binary_at(path)
+        return self.code_at(path, binary.address_of(offset) if binary else 0)
+
+
+def _distinct(positions: Array) -> tuple[Array, Array]:
+    """The first of each kind, and each one's kind. Sorting whole structures would be far slower."""
+    hashes = np.zeros(len(positions), np.uint64)
+    for name in positions.dtype.names or ():
+        hashes = (hashes ^ hashes >> np.uint64(29)) * np.uint64(0xBF58476D1CE4E5B9) + positions[
+            name
+        ]
+    _, firsts, which = np.unique(hashes, return_index=True, return_inverse=True)
+    return firsts, which
 
 
 def _chain(key: int, frames: dict[int, tuple[int, int]]) -> tuple[list[int], bool]:

@@ -6,6 +6,7 @@ import platform
 import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,8 @@ from ...base.notices import warn
 from ...launch.exit_status import ExitStatus
 from ...launch.layouts import constant
 from ...launch.runner import Run, Runner
-from ..recording.contents import RegisterSnapshot, Site
+from ..binary.functions import WAITING
+from ..recording.contents import RegisterSnapshot, Samples, Site
 from ..recording.index import RecordingIndex
 from .catalog import Catalog
 from .joining import join_children, join_workers
@@ -25,7 +27,7 @@ from .python.notes import PythonNotes
 from .sample_files import SampledProcess, SampledRun, create_sample_file, read_sample_file
 from .sampled_stacks import SampleTable, StackTable
 from .sites import SiteMaker
-from .sleepers import waits_of, watching_sleepers
+from .sleepers import Looks, claim_of, waits_of, watching_sleepers
 from .thinning import Thinning
 
 _MOST_SNAPSHOTS = 4096  # of one process
@@ -42,6 +44,14 @@ class Sampled(NamedTuple):
 
 def sample(runner: Runner, run: Run) -> ExitStatus:
     with _perf_events_awake(), sampling(runner.folder) as settings:
+        return run_preloaded(runner, "sampler", run.plus(settings))
+
+
+def sample_job(runner: Runner, run: Run, most_samples: int) -> ExitStatus:
+    """Each rank gets a file like this one, and has its own sleeping threads watched."""
+    create_sample_file(runner.folder / "samples", most_samples)
+    settings = {"OBJBLAS_SAMPLES": str(runner.folder / "samples")}
+    with _perf_events_awake():
         return run_preloaded(runner, "sampler", run.plus(settings))
 
 
@@ -67,26 +77,103 @@ def _perf_events_awake() -> Iterator[None]:
             os.close(opened)
 
 
+class SitedSamples(NamedTuple):
+    """Columns, with an entry for each sample."""
+
+    site: Array
+    thread: Array
+    end: Array  # microseconds into the run
+    microseconds: Array
+    is_asleep: Array  # 0 or 1
+    claim: Array  # of a sleeping thread, to be the one that gets the time
+
+    def where(self, chosen: Array) -> "SitedSamples":
+        return SitedSamples(*(column[chosen] for column in self))
+
+    def running(self) -> "SitedSamples":
+        return self.where(self.is_asleep == 0)
+
+    def enter(self, samples: Samples, spins: Array, seconds: float) -> None:
+        """`spins` says of each site whether a thread only waits there. `seconds` is the run's."""
+        running = self.running()
+        samples.site = running.site.tolist()
+        samples.thread = running.thread.tolist()
+        samples.end_microseconds = running.end.tolist()
+        samples.cpu_microseconds = running.microseconds.tolist()
+        asleep = self.where(self.is_asleep == 1)
+        looks = Looks(asleep.site, asleep.thread, asleep.end, asleep.microseconds, asleep.claim)
+        samples.waits = waits_of(looks, samples, spins, seconds)
+
+
+class ReadSamples(NamedTuple):
+    samples: SitedSamples
+    registers: list[RegisterSnapshot]
+    preempted_seconds: float
+
+
+class SampleReader:
+    """Reads files of samples, and enters their sites into one recording."""
+
+    def __init__(self, folder: Path, catalog: Catalog) -> None:
+        self._folder = folder
+        self._samples = catalog.recording.samples
+        self._notes = PythonNotes(folder)
+        self._stacks = StackTable()
+        self._maker = SiteMaker(catalog, self._stacks, self._notes)
+        self._sites: dict[Site, int] = {}
+        self._facts_of = cache(self._find_facts)
+        self._is_whole = True
+
+    def read(self, path: Path, ending: ExitStatus, with_registers: bool = True) -> ReadSamples:
+        run = read_sample_file(path, with_registers)
+        self._is_whole &= run.is_whole
+        for process in run.processes:
+            for mappings in process.code.mappings.values():
+                mappings[:0] = self._notes.made_objects(process.process)
+            self._samples.resident_pages += process.resident_pages
+            self._samples.page_faults += process.page_faults
+        preempted_seconds = sum(process.preempted_seconds for process in run.processes)
+        self._samples.preempted_seconds += preempted_seconds
+        table, registers = _read_samples(run, self._stacks, ending)
+        join_workers(table, self._stacks)
+        join_children(table, self._stacks, {each.process: each.parent for each in run.processes})
+        distinct, which = np.unique(table.stack, return_inverse=True)
+        facts = np.array(list(map(self._facts_of, distinct.tolist())), int).reshape(-1, 3)
+        site, is_asleep, claim = facts[which].T
+        claim = claim + (table.thread == table.process)
+        sited = SitedSamples(site, table.thread, table.end, table.microseconds, is_asleep, claim)
+        return ReadSamples(sited, registers, preempted_seconds)
+
+    def finish(self) -> None:
+        """After the last file."""
+        self._samples.sites = list(self._sites)
+        for version in self._notes.unreadable_versions():
+            warn(
+                f"the frames of Python {version} cannot be read here, so its functions have no rows"
+            )
+        if not self._is_whole:
+            folder = self._folder.parent
+            warn(f"there was no room in {folder} for all the samples, so times are missing")
+
+    def sampled(self, registers: list[RegisterSnapshot]) -> Sampled:
+        return Sampled(registers, self._is_whole)
+
+    def _find_facts(self, number: int) -> tuple[int, bool, int]:
+        """A stack's site, whether it is asleep, and its claim."""
+        stack = self._stacks.stacks[number]
+        site = self._sites.setdefault(self._maker.site_of(stack), len(self._sites))
+        return site, stack.is_asleep, claim_of(stack) if stack.is_asleep else 0
+
+
 def add_samples(folder: Path, catalog: Catalog) -> Sampled:
-    samples = catalog.recording.samples
-    notes = PythonNotes(folder)
-    for version in notes.unreadable_versions():
-        warn(f"the frames of Python {version} cannot be read here, so its functions have no rows")
-    run = read_sample_file(folder / "samples")
-    for process in run.processes:
-        for mappings in process.code.mappings.values():
-            mappings[:0] = notes.made_objects(process.process)
-        samples.preempted_seconds += process.preempted_seconds
-        samples.resident_pages += process.resident_pages
-        samples.page_faults += process.page_faults
-    stacks = StackTable()
-    table, registers = _read_samples(run, stacks, catalog.recording.timed)
-    join_workers(table, stacks)
-    join_children(table, stacks, {each.process: each.parent for each in run.processes})
-    _enter_samples(table, stacks, SiteMaker(catalog, stacks, notes), catalog)
-    if not run.is_whole:
-        warn(f"there was no room in {folder.parent} for all the samples, so times are missing")
-    return Sampled(registers, run.is_whole)
+    recording = catalog.recording
+    reader = SampleReader(folder, catalog)
+    read = reader.read(folder / "samples", recording.timed)
+    reader.finish()
+    spins = np.array([owner == WAITING for owner in RecordingIndex(recording).site_owners], bool)
+    read.samples.enter(recording.samples, spins, recording.seconds)
+    recording.samples.drop_unused_sites()
+    return reader.sampled(read.registers)
 
 
 def _read_samples(
@@ -111,44 +198,24 @@ def _read_samples(
     return SampleTable(*np.concatenate(parts, axis=1)), registers
 
 
-def _enter_samples(
-    table: SampleTable, stacks: StackTable, maker: SiteMaker, catalog: Catalog
-) -> None:
-    samples = catalog.recording.samples
-    numbers: dict[Site, int] = {}
-    distinct, which = np.unique(table.stack, return_inverse=True)
-    made = (maker.site_of(stacks.stacks[number]) for number in distinct.tolist())
-    sites = np.array([numbers.setdefault(site, len(numbers)) for site in made], int)[which]
-    samples.sites = list(numbers)
-    is_asleep = np.array([site.is_asleep for site in samples.sites], bool)[sites]
-    running = table.where(~is_asleep)
-    samples.site = sites[~is_asleep].tolist()
-    samples.thread = running.thread.tolist()
-    samples.end_microseconds = running.end.tolist()
-    samples.cpu_microseconds = running.microseconds.tolist()
-    index = RecordingIndex(catalog.recording)
-    samples.waits = waits_of(table.where(is_asleep), sites[is_asleep], stacks.stacks, index)
-    samples.drop_unused_sites()
-
-
 def _within_the_run(
     process: SampledProcess, thinning: Thinning, ending: ExitStatus
 ) -> tuple[Array, Array]:
     """Its samples in order, and the microseconds into the run at which each ended."""
-    table = np.concatenate(process.samples)
-    table = table[np.argsort(table["nanoseconds"], kind="stable")]
+    table = process.samples
+    table = table.take(np.argsort(table["nanoseconds"], kind="stable"))
     ends = thinning.stretched_moments(table["nanoseconds"]) // 1000 - round(1e6 * ending.started)
     # A process that was left running may have gone on since.
     is_within = (table["microseconds"] > 0) & (ends > 0) & (ends <= 1e6 * ending.seconds)
-    return table[is_within], ends[is_within]
+    return table.compress(is_within), ends[is_within]
 
 
 def _snapshots_of(
     process: SampledProcess, number: int, table: Array, first_sample: int
 ) -> Iterator[RegisterSnapshot]:
-    if not process.snapshots:
+    snapshots = process.snapshots
+    if not len(snapshots):
         return
-    snapshots = np.concatenate(process.snapshots)
     snapshots = snapshots[np.argsort(snapshots["nanoseconds"], kind="stable")]
     chosen = np.random.default_rng(0).permutation(len(snapshots))[:_MOST_SNAPSHOTS]
     snapshots = snapshots[np.sort(chosen)]

@@ -10,6 +10,7 @@ from ..binary.functions import is_interpreter
 from ..binary.libraries import is_openmp_runtime
 from ..recording.contents import BROKEN_OFF, PYTHON_OVERHEADS, ROOT, Frame, PythonFunction, Site
 from .catalog import Catalog
+from .mpi_calls import MpiCallFinder
 from .python.notes import PythonNotes
 from .sampled_stacks import Code, Stack, StackTable
 
@@ -23,17 +24,31 @@ class SiteMaker:
         self._catalog = catalog
         self._table = table
         self._notes = notes
+        self._mpi = MpiCallFinder()
         self._frames_between = cache(self._find_frames_between)
         self._function_of = cache(self._enter_function)
         self._caller_of = cache(self._enter_caller)
 
     def site_of(self, stack: Stack) -> Site:
+        """A site in MPI has only the function that was called, and none of the library's own."""
         leaf = stack.native[-1]
-        steps = _merged(list(self._with_tail_calls(stack.native)), self._python_runs(stack))
+        native = list(self._with_tail_calls(stack.native))
+        mpi = self._mpi.call_in(native)
+        steps = _merged([*mpi.callers, leaf] if mpi else native, self._python_runs(stack))
         lines = [step for step in steps if not isinstance(step, Code)]
         line = lines[-1] if lines else None
         facts = {"in_kernel": stack.state == constant("IN_KERNEL"), "is_asleep": stack.is_asleep}
-        if line and line[0].name in PYTHON_OVERHEADS:
+        is_overhead = bool(line and line[0].name in PYTHON_OVERHEADS)
+        if mpi:
+            return Site(
+                self._catalog.mpi_function_number(mpi.name),
+                0,
+                caller=self._enter_frames(lines[:-1] if is_overhead else steps[:-1], stack),
+                python_line=self._catalog.line_number(*line) if line and not is_overhead else None,
+                is_asleep=stack.is_asleep,
+                is_copying=mpi.is_copying,
+            )
+        if line and is_overhead:
             # Their hundreds of functions are of no use to know, and would be slow to count.
             caller = self._enter_frames(lines[:-1], stack)
             if leaf.only_waits:

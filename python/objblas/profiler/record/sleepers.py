@@ -3,18 +3,20 @@
 import ctypes
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ...base.arrays import Array
 from ...launch.libraries import library_path
-from ..binary.functions import WAITING
-from ..recording.contents import Wait
-from ..recording.index import RecordingIndex
-from .sampled_stacks import SampleTable, Stack
+from ..recording.contents import Samples, Wait
+from ..recording.timeline import Timeline
+from .sampled_stacks import Stack
+
+PROGRAMS_CLAIM = 4
 
 
 @contextmanager
@@ -35,42 +37,46 @@ def watching_sleepers(sample_file: Path) -> Iterator[None]:
         os.close(ender)
 
 
-def waits_of(
-    asleep: SampleTable, sites: Array, stacks: Sequence[Stack], index: RecordingIndex
-) -> list[Wait]:
-    """`sites` has the site of each of those samples. They count only while no other thread works.
+class Looks(NamedTuple):
+    """Columns, with an entry for each time that a thread was seen asleep."""
 
-    Of several threads that sleep at once, one gets the time. The best is one on a line of the
-    user's; then one in a program, and not a library's own; then one that does not just wait for
-    another; then a main thread."""
-    if not len(sites):
+    site: Array
+    thread: Array
+    end: Array
+    microseconds: Array
+    claim: Array
+
+
+def claim_of(stack: Stack) -> int:
+    """Of several threads that sleep at once, the one with the highest claim gets the time. The best
+    is one on a line of the user's; then one in a program, and not a library's own; then one that
+    does not just wait for another. A main thread adds 1."""
+    is_users = stack.has_users_line
+    is_programs = is_users or stack.is_in_a_program
+    return 8 * is_users + PROGRAMS_CLAIM * is_programs + 2 * (not stack.awaits_another)
+
+
+def waits_of(looks: Looks, running: Samples, spins: Array, seconds: float) -> list[Wait]:
+    """Sleep counts only while no other thread works. `spins` is by a site's number."""
+    if not len(looks.site):
         return []
-    is_users = np.array([stack.has_users_line for stack in stacks])[asleep.stack]
-    is_programs = np.array([stack.is_in_a_program for stack in stacks])[asleep.stack]
-    awaits_another = np.array([stack.awaits_another for stack in stacks])[asleep.stack]
-    is_main = asleep.thread == asleep.process
-    best_last = np.lexsort((is_main, ~awaits_another, is_programs | is_users, is_users, asleep.end))
-    is_last_of_its_look = np.append(np.diff(asleep.end[best_last]) > 0, True)
+    best_last = np.lexsort((looks.claim, looks.end))
+    is_last_of_its_look = np.append(np.diff(looks.end[best_last]) > 0, True)
     chosen = best_last[is_last_of_its_look]
-    chosen = chosen[_others_working(asleep.end[chosen], asleep.thread[chosen], index) == 0]
-    microseconds = np.minimum(asleep.microseconds[chosen], asleep.end[chosen])
-    totals = np.bincount(sites[chosen], microseconds)
-    looks = np.bincount(sites[chosen])
+    chosen = chosen[_others_working(looks.end[chosen], looks.thread[chosen], running, spins) == 0]
+    sites, which = np.unique(looks.site[chosen], return_inverse=True)
+    totals = np.bincount(which, np.minimum(looks.microseconds[chosen], looks.end[chosen]))
     # While a thread waits for a CPU, another's sleep is not what holds the program up.
-    busy_seconds = index.timeline.working_seconds + index.recording.samples.preempted_seconds
-    idle_seconds = max(0, index.recording.timed.seconds - busy_seconds)
+    busy_seconds = Timeline(running, spins, seconds).working_seconds + running.preempted_seconds
+    idle_seconds = max(0, seconds - busy_seconds)
     scale = min(1, 1e6 * idle_seconds / (totals.sum() or 1))  # chance may make the sum too large
-    return [
-        Wait(site, round(scale * totals[site]), int(looks[site]))
-        for site in np.flatnonzero(scale * totals >= 1).tolist()
-    ]
+    waits = zip(sites.tolist(), (scale * totals).tolist(), np.bincount(which).tolist())
+    return [Wait(site, round(total), count) for site, total, count in waits if total >= 1]
 
 
-def _others_working(moments: Array, sleepers: Array, index: RecordingIndex) -> Array:
+def _others_working(moments: Array, sleepers: Array, samples: Samples, spins: Array) -> Array:
     """A thread's own sample may span its sleep, and so is left out."""
-    samples = index.recording.samples
-    is_working = np.array([owner != WAITING for owner in index.site_owners])
-    working = is_working[np.array(samples.site, int)]
+    working = ~spins[np.array(samples.site, int)]
     ends = np.array(samples.end_microseconds, int)[working]
     starts = ends - np.array(samples.cpu_microseconds, int)[working]
     threads = np.array(samples.thread, int)[working]

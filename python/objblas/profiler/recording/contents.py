@@ -131,6 +131,7 @@ class Site(NamedTuple):
     caller: int = BROKEN_OFF  # which of the frames
     python_line: int | None = None  # which of the recording's; the innermost
     is_asleep: bool = False
+    is_copying: bool = False  # a message, in a call of MPI
 
 
 class Wait(NamedTuple):
@@ -139,6 +140,14 @@ class Wait(NamedTuple):
     site: int
     microseconds: int
     samples: int
+    rank: int = 0  # which of a job's
+    late_microseconds: int = 0  # as Samples has them
+
+
+class Rank(NamedTuple):
+    number: int
+    host: str
+    seconds: float
 
 
 class RegisterSnapshot(NamedTuple):
@@ -165,7 +174,10 @@ class Snapshot(NamedTuple):
 
 @dataclass
 class Samples:
-    """Four lists have an entry for each sample. A sample stands for the CPU time before its end."""
+    """Four lists have an entry for each sample. A sample stands for the CPU time before its end.
+
+    An MPI job has an entry for the sum of each rank's samples at one site on one thread. It has no
+    ends, but four more lists. Its threads are numbered within each rank."""
 
     sites: list[Site] = field(default_factory=list)
     frames: list[Frame] = field(default_factory=list)
@@ -181,6 +193,23 @@ class Samples:
     end_microseconds: list[int] = field(default_factory=list)
     cpu_microseconds: list[int] = field(default_factory=list)
     calls: int = 1  # of a Python function, which the samples cover. The counts are those of one
+    ranks: list[Rank] = field(default_factory=list)
+    rank: list[int] = field(default_factory=list)  # which of `ranks`
+    count: list[int] = field(default_factory=list)  # of the samples that were summed
+    elapsed_microseconds: list[int] = field(default_factory=list)
+    # Of those, in a long stay in MPI while another rank was at work.
+    late_microseconds: list[int] = field(default_factory=list)
+
+    @property
+    def hosts(self) -> int:
+        """The counts are those of one."""
+        return len({rank.host for rank in self.ranks}) or 1
+
+    def columns(self) -> list[list[int]]:
+        """The lists that have an entry for each sample."""
+        of_a_job = [self.rank, self.count, self.elapsed_microseconds, self.late_microseconds]
+        others = of_a_job if self.ranks else [self.end_microseconds]
+        return [self.site, self.thread, self.cpu_microseconds, *others]
 
     def callers_of(self, callee: Site | Frame) -> Iterator[Frame]:
         """From the innermost."""
@@ -203,6 +232,11 @@ class Phase(NamedTuple):
     name: str
     seconds: float  # elapsed in it
     other_cpu_seconds: float  # of the samples that were left out
+
+
+class Launcher(NamedTuple):
+    name: str  # as it was typed. Its options may hold a password, and are not kept
+    ranks: int
 
 
 @dataclass
@@ -233,6 +267,7 @@ class Recording:
     rebuilds: list[Rebuild] = field(default_factory=list)
     phase: Phase | None = None
     program: str | None = None  # as it was typed; none for a Python function
+    launcher: Launcher | None = None
     has_arguments: bool = False  # they may hold a password, and are not kept
     warnings: list[str] = field(default_factory=list)  # that were given while it was made
 

@@ -101,14 +101,17 @@ def _check_roofs(recording: Recording) -> None:
 def _check_references(recording: Recording, registers: list[RegisterSnapshot]) -> None:
     samples = recording.samples
     functions = recording.functions
-    columns = (samples.site, samples.thread, samples.end_microseconds, samples.cpu_microseconds)
-    if len(set(map(len, columns))) > 1:
+    if len(set(map(len, samples.columns()))) > 1:
         raise ValueError("its samples' lists differ in length")
     if samples.calls < 1:
         raise ValueError("its samples are of no call")
     if any(not BROKEN_OFF <= x.caller < number for number, x in enumerate(samples.frames)):
         raise ValueError("one of its frames has no earlier one for a caller")
-    durations = (*samples.cpu_microseconds, *(wait.microseconds for wait in samples.waits))
+    durations = (
+        *samples.cpu_microseconds,
+        *samples.count,
+        *(wait.microseconds for wait in samples.waits),
+    )
     if min(recording.timed.seconds, recording.seconds, *durations) <= 0:
         raise ValueError("it has a time that is not above zero")
     steps: list[Site | Frame] = [*samples.sites, *samples.frames]
@@ -124,6 +127,7 @@ def _check_references(recording: Recording, registers: list[RegisterSnapshot]) -
     references: dict[str, tuple[list[int], Sequence[object]]] = {
         "site": ([*samples.site, *(wait.site for wait in samples.waits)], samples.sites),
         "frame": ([site.caller for site in samples.sites if site.caller >= 0], samples.frames),
+        "rank": ([*samples.rank, *(x.rank for x in samples.waits)], samples.ranks or [None]),
         "function": (named, functions),
         "loop": (loops, seen.loops),
         "line of Python": (lines, recording.python_lines),

@@ -1,6 +1,7 @@
 """What follows directly from a recording, worked out once.
 
 Seconds are CPU seconds, summed over the threads. For a Python function, they are those of one call.
+For an MPI job, they are those of one host.
 """
 
 import re
@@ -21,8 +22,10 @@ from ..binary.functions import (
     only_waits,
 )
 from ..binary.instruction_sets import instruction_set
+from ..binary.mpi_names import MPI_FILE
 from ..binary.source import UNNAMED_REGION
 from .contents import RecordedFile, RecordedFunction, Recording, Site
+from .job_timeline import JobTimeline
 from .library_calls import LibraryCalls
 from .timeline import Timeline, Times
 
@@ -40,7 +43,7 @@ class RecordingIndex:
         samples = recording.samples
         sites = np.array(samples.site, int)
         microseconds = np.bincount(sites, samples.cpu_microseconds, len(samples.sites))
-        seconds = (microseconds / 1e6 / samples.calls).tolist()
+        seconds = (microseconds / 1e6 / samples.calls / samples.hosts).tolist()
         self.site_seconds: list[tuple[Site, float]] = list(zip(samples.sites, seconds))
         self.total_seconds: float = sum(seconds)
         self._library_calls = LibraryCalls(recording)
@@ -49,7 +52,8 @@ class RecordingIndex:
     @cached_property
     def timeline(self) -> Timeline:
         spins = [owner == WAITING for owner in self.site_owners]
-        return Timeline(self.recording.samples, spins, self.recording.seconds)
+        kind = JobTimeline if self.recording.samples.ranks else Timeline
+        return kind(self.recording.samples, spins, self.recording.seconds)
 
     @cached_property
     def own_seconds(self) -> list[float]:
@@ -130,6 +134,9 @@ class RecordingIndex:
     def file_of(self, function: RecordedFunction) -> RecordedFile:
         return self.recording.files[function.file]
 
+    def is_in_mpi(self, site: Site) -> bool:
+        return self.owners[site.function].file_name == MPI_FILE
+
     def has_arithmetic(self, function: RecordedFunction) -> bool:
         if not function.code:
             return False
@@ -142,7 +149,7 @@ class RecordingIndex:
 
     def is_for_fresh_pages(self, site: Site) -> bool:
         """Whether the kernel was handling a page fault there, or mapping memory."""
-        if not site.in_kernel:
+        if not site.in_kernel or self.is_in_mpi(site):
             return False
         function = self.recording.functions[site.function]
         if any(_ALLOCATING.match(name or "") for name in (self.called_name(site), function.symbol)):
@@ -163,6 +170,9 @@ class RecordingIndex:
         lines of those."""
         by_function = self.times_by(self.site_owners)
         found = {by_function[function].threads for function in _hottest(by_function, top)}
+        if self.recording.samples.ranks:  # a loop may run on fewer ranks than its function does
+            by_site = self.times_by([site[:2] for site in self.recording.samples.sites])
+            found |= {by_site[site].threads for site in _hottest(by_site, top)}
         lines = self.recording.python_lines
         if not lines:
             return found
@@ -179,6 +189,8 @@ class RecordingIndex:
         for site, owner in zip(self.recording.samples.sites, self.site_owners):
             if owner == WAITING:
                 by_site.append(WAITING)
+            elif self.is_in_mpi(site):  # its calls have rows of their own
+                by_site.append(None)
             else:
                 by_site.append(None if site.python_line is None else parts[site.python_line])
         times = self.times_by(by_site)
@@ -186,6 +198,8 @@ class RecordingIndex:
 
     def _site_owner(self, site: Site) -> Function:
         own = self.owners[site.function]
+        if own.file_name == MPI_FILE:
+            return own
         if self._library_calls.is_idle_worker(site):
             return WAITING
         call = self.call_of(site)

@@ -11,6 +11,7 @@ from ..binary.libraries import (
     is_openmp_runtime,
     is_system_library,
 )
+from ..binary.mpi_names import MPI_FILE
 from .contents import ROOT, Frame, RecordedFile, Recording, Site
 
 
@@ -26,7 +27,7 @@ def is_known_library(file: RecordedFile) -> bool:
     is_being_developed = file.has_debug_info and not is_installed(file.path)
     if is_numerical_library(file.name) and not is_being_developed:
         return True
-    return is_system_library(file.name) or is_openmp_runtime(file.name)
+    return is_system_library(file.name) or is_openmp_runtime(file.name) or file.name == MPI_FILE
 
 
 class LibraryCalls:
@@ -73,6 +74,8 @@ class LibraryCalls:
     def _call(self, frame: Frame, caller: int, callee: int) -> LibraryCall:
         functions = self._recording.functions
         symbol = functions[caller].imports.get(frame.return_address) or functions[callee].symbol
+        if self._files[callee].name == MPI_FILE:  # whichever language called it
+            symbol = functions[callee].symbol
         return LibraryCall(symbol, callee, caller, frame.return_address)
 
     def _call_of_known_library(self, site: Site) -> LibraryCall | None:

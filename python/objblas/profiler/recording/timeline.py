@@ -7,6 +7,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ...base.arrays import Array
+from ...results.job import RankSpread
 from .. import thresholds
 from .contents import Samples, Wait
 
@@ -22,6 +23,7 @@ class Times(NamedTuple):
     ticks: float  # threads are sampled together, so these are what `seconds` rests on
     asleep_seconds: float = 0  # which `seconds` includes
     looks: int = 0  # at which it was asleep
+    spread: RankSpread | None = None
 
 
 class Timeline:
@@ -29,30 +31,34 @@ class Timeline:
 
     A moment in which none worked goes to a thread that slept, or else to those that spun."""
 
-    def __init__(self, samples: Samples, spins: Sequence[bool], seconds: float) -> None:
+    def __init__(self, samples: Samples, spins: Sequence[bool] | Array, seconds: float) -> None:
         """`spins` says of each site whether a thread only waits there. `seconds` is the run's."""
         self._samples = samples
         self._seconds = seconds
         self._site = np.array(samples.site, int)
         self._cpu = np.array(samples.cpu_microseconds) / 1e6
         self._threads = np.array(samples.thread, int)
-        self._is_spinning = np.array(spins, bool)[self._site]
-        end = np.array(samples.end_microseconds) / 1e6
+        self._is_spinning = np.asarray(spins, bool)[self._site]
+        self.asleep_seconds = sum(wait.microseconds for wait in samples.waits) / 1e6
+        self._share_out_moments()
+
+    def _share_out_moments(self) -> None:
+        end = np.array(self._samples.end_microseconds) / 1e6
+        self._counts = np.ones(len(end), int)
         start = end - self._cpu
         working = ~self._is_spinning
-        self._elapsed = np.zeros(len(end))
-        self._elapsed[working] = _shared_lengths(start[working], end[working])
-        self.working_seconds = float(self._elapsed.sum())
-        self.asleep_seconds = sum(wait.microseconds for wait in samples.waits) / 1e6
+        self.elapsed = np.zeros(len(end))
+        self.elapsed[working] = _shared_lengths(start[working], end[working])
+        self.working_seconds = float(self.elapsed.sum())
         self.running_seconds = float(_shared_lengths(start, end).sum())
-        awake_seconds = min(self.running_seconds, seconds - self.asleep_seconds)
+        awake_seconds = min(self.running_seconds, self._seconds - self.asleep_seconds)
         spinning_seconds = max(0, awake_seconds - self.working_seconds)
         spinning_cpu = self._cpu[self._is_spinning]
-        self._elapsed[self._is_spinning] = spinning_seconds * spinning_cpu / spinning_cpu.sum()
+        self.elapsed[self._is_spinning] = spinning_seconds * spinning_cpu / spinning_cpu.sum()
 
     def seconds_by_site(self) -> list[float]:
         samples = self._samples
-        seconds = np.bincount(self._site, self._elapsed, len(samples.sites)).astype(float)
+        seconds = np.bincount(self._site, self.elapsed, len(samples.sites)).astype(float)
         for wait in samples.waits:
             seconds[wait.site] += wait.microseconds / 1e6
         return list((seconds / samples.calls).tolist())
@@ -81,7 +87,7 @@ class Timeline:
         numbers = {part: number for number, part in enumerate(distinct)}
         owner = np.array([numbers[part] for part in parts])[self._site]
         preempted_share = self._samples.preempted_seconds / float(self._cpu.sum())
-        tick = float(np.median(self._cpu))
+        tick = float(np.median(self._cpu / self._counts))
         order = np.argsort(owner, kind="stable")
         groups = np.split(order, np.flatnonzero(np.diff(owner[order])) + 1)
         return {distinct[owner[x[0]]]: self._times_of(x, preempted_share, tick) for x in groups}
@@ -89,16 +95,17 @@ class Timeline:
     def _times_of(self, own: Array, preempted_share: float, tick: float) -> Times:
         cpu = self._cpu[own]
         threads = self._threads[own]
-        elapsed = float(self._elapsed[own].sum())
+        elapsed = float(self.elapsed[own].sum())
         team = 1
         took = elapsed
         if not self._is_spinning[own].any():
-            team = _team(threads, cpu, self._elapsed[own])
+            team = _team(threads, cpu, self.elapsed[own])
             # Beside other work on other threads, its share is less than the time that it took.
             took = max(elapsed, float(cpu.sum()) / team)
         imbalance = _imbalance(threads, cpu, team, took, preempted_share * float(cpu.sum()))
         seconds = took / self._samples.calls
-        return Times(seconds, elapsed / self._seconds, team, imbalance, len(own), took / tick)
+        samples = int(self._counts[own].sum())
+        return Times(seconds, elapsed / self._seconds, team, imbalance, samples, took / tick)
 
 
 def _shared_lengths(start: Array, end: Array) -> Array:
@@ -131,5 +138,7 @@ def _team(threads: Array, cpu: Array, elapsed: Array) -> int:
     by_thread = _by_thread(threads, cpu)
     members = int((by_thread >= thresholds.TEAM_MEMBER_SHARE * by_thread.max()).sum())
     # Threads that come and go, or that outnumber the CPUs, never all run at once.
-    together = np.quantile(cpu / elapsed, thresholds.TEAM_QUANTILE, method="higher")
+    together = np.quantile(
+        cpu / np.maximum(elapsed, 1e-6), thresholds.TEAM_QUANTILE, method="higher"
+    )
     return max(1, min(members, round(together)))

@@ -3,15 +3,21 @@
 from collections.abc import Sequence
 
 from ...results.compare.loops import LoopChange
+from ...results.compare.scaling import Scaling
 from ...results.profile import ProgramProfile
 from ..charts.loop_changes import changes_panel
 from ..text import loop_changes as text
+from ..text.scaling import HEADINGS as SCALING_HEADINGS
+from ..text.scaling import scaling_cells, scaling_summary
 from .hover import chart_of
 from .rendering import render
 
 
 def changes_page(
-    changes: Sequence[LoopChange], before: ProgramProfile, after: ProgramProfile
+    changes: Sequence[LoopChange],
+    before: ProgramProfile,
+    after: ProgramProfile,
+    scaling: Scaling | None = None,
 ) -> str:
     panel = changes_panel(changes)
     return render(
@@ -23,6 +29,9 @@ def changes_page(
             (text.TRAFFIC_HEADINGS, list(map(text.traffic_cells, changes)), ()),
         ),
         key=text.KEY,
+        scaling_summary=scaling and scaling_summary(scaling),
+        scaling_headings=SCALING_HEADINGS,
+        scaling_lines=list(scaling_cells(scaling)) if scaling else [],
     )
 
 

@@ -2,12 +2,15 @@
 
 import base64
 import hashlib
+from collections.abc import Sequence
 from pathlib import Path
 
-from ...base.formatting import format_bytes
+from ...base.formatting import format_bytes, format_seconds
 from ...profiler import thresholds
 from ...results.advice import advice_of
+from ...results.evidence import UnevenRanks
 from ...results.profile import ProgramProfile, PythonReport, RegionReport, SourceText
+from ..text import job
 from ..text.amounts import amount
 from ..text.call_tree import MISSING_KEY, SHARED_KEY, count_cells, plain_blas_text
 from ..text.dependences import independence_text, loop_name
@@ -36,7 +39,12 @@ _LEAST_ARITHMETIC = 1e-3  # flops a byte at L1; a stray flop would only stretch 
 def profile_page(profile: ProgramProfile) -> str:
     parts = [*profile.python, *profile.regions]
     numbers = {region: number for number, region in enumerate(parts, 1)}
-    remedies = [x for x in advice_of(profile) if x.finding.remedy and x.stake >= _WORTH_SUGGESTING]
+    remedies = [
+        each
+        for each in advice_of(profile)
+        if each.finding.remedy or isinstance(each.finding.evidence, UnevenRanks)
+        if each.stake >= _WORTH_SUGGESTING
+    ]
     remedies.sort(key=lambda each: -each.stake)
     suggestions = [(x, x.region and numbers[x.region]) for x in remedies[:_MOST_SUGGESTED]]
     drawn = {
@@ -57,6 +65,9 @@ def profile_page(profile: ProgramProfile) -> str:
         suggestions=suggestions,
         tone=_tone(profile),
         why_no_advice=_why_no_advice(profile),
+        job_tables=_job_tables(profile),
+        efficiencies=profile.job and job.efficiencies(profile),
+        format_seconds=format_seconds,
         roofline=linked_roofline(drawn),
         flames=flames_of(profile.call_tree, profile.seconds) if profile.call_tree else [],
         counts_key=f"{SHARED_KEY} {MISSING_KEY}",
@@ -74,6 +85,19 @@ def profile_page(profile: ProgramProfile) -> str:
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
+
+
+def _job_tables(profile: ProgramProfile) -> list[tuple[Sequence[str], Sequence[Sequence[str]]]]:
+    """Each has its headings and its lines."""
+    if not profile.job:
+        return []
+    regions = profile.python or profile.regions
+    shown = [region for region in regions if region.share >= thresholds.SHARE_THAT_MATTERS]
+    return [
+        (job.USE_HEADINGS, list(job.use_cells(profile.job))),
+        (job.CALL_HEADINGS, list(job.call_cells(profile.job, profile.seconds))),
+        (job.SPREAD_HEADINGS, list(job.spread_cells(shown))),
+    ]
 
 
 def _sortable_cells(region: RegionReport) -> list[tuple[str, float | None]]:

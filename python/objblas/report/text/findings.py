@@ -54,6 +54,11 @@ def evidence_text(finding: Finding) -> str:
 
 def _evidence(finding: Finding) -> str:
     match finding.evidence:
+        case found.UnevenRanks(spread):
+            return (
+                f"Rank {spread.slowest_rank} takes {format_seconds(spread.most)} here, and the mean"
+                f" rank {format_seconds(spread.mean)}. The others wait for it in MPI."
+            )
         case found.Unoptimised():
             return "It was built without optimisation."
         case found.CoreBusy() as busy:

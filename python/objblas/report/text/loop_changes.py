@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from ...base.formatting import format_seconds
 from ...base.text import paragraph, table
 from ...results.compare.loops import LoopChange
+from ...results.compare.scaling import Scaling
 from ...results.labels import marked
 from ...results.profile import ProgramProfile
 from .amounts import amount
+from .scaling import scaling_sections
 
 HEADINGS = (
     "Loop or function",
@@ -26,13 +28,17 @@ KEY = (
 
 
 def changes_text(
-    changes: Sequence[LoopChange], before: ProgramProfile, after: ProgramProfile
+    changes: Sequence[LoopChange],
+    before: ProgramProfile,
+    after: ProgramProfile,
+    scaling: Scaling | None = None,
 ) -> str:
     tables = (
         table(HEADINGS, map(change_cells, changes), wrap=False),
         table(TRAFFIC_HEADINGS, map(traffic_cells, changes), wrap=False),
     )
-    return "\n\n".join([paragraph(overall_change(before, after)), *tables, paragraph(KEY)])
+    summary = paragraph(overall_change(before, after))
+    return "\n\n".join([summary, *scaling_sections(scaling), *tables, paragraph(KEY)])
 
 
 def overall_change(before: ProgramProfile, after: ProgramProfile) -> str:

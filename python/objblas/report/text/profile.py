@@ -9,6 +9,7 @@ from ...base.formatting import figure, format_bytes, format_seconds
 from ...base.text import bullets, continued, joined, paragraph, printable, shortened, table
 from ...profiler import thresholds
 from ...results.advice import Advice, advice_of
+from ...results.evidence import UnevenRanks
 from ...results.findings import Finding, Obstacle
 from ...results.labels import marked, own_roof
 from ...results.profile import ProgramProfile, PythonReport, RegionReport, TuneCommand
@@ -17,6 +18,7 @@ from .amounts import amount
 from .call_tree import call_tree_sections, library_sections
 from .dependences import listed
 from .findings import evidence_text
+from .job import job_sections, job_size, spread_sections
 from .remedies import remedy_text
 
 _LONGEST_NAME = 60
@@ -63,8 +65,8 @@ _KEY = (
 )
 
 
-def profile_text(profile: ProgramProfile, top: int, arguments: Sequence[str] = ()) -> str:
-    """`arguments` are the program's, where they are still known."""
+def profile_text(profile: ProgramProfile, top: int, typed: Sequence[str] = ()) -> str:
+    """`typed` is the command that was profiled, where that is still known."""
     shown = _worth_rows(profile.regions)[
         : min(top, _NATIVE_UNDER_PYTHON) if profile.python else top
     ]
@@ -72,21 +74,24 @@ def profile_text(profile: ProgramProfile, top: int, arguments: Sequence[str] = (
     sections = [paragraph(summary(profile, python or shown))]
     if not shown:
         return sections[0]
+    sections += job_sections(profile)
     advice = shown_advice(profile)
     if python:
         on_python = [x for x in advice if isinstance(x.region, PythonReport)]
         advice = [x for x in advice if x not in on_python]
         sections += [_python_table(profile, python), *_traffic_table("Python function", python)]
         sections += [paragraph(_PYTHON_KEY), *_advice_sections(on_python), "The native code:"]
-    lines = [line for region in shown for line in _lines(region)]
+    in_the_table = [region for region in shown if not (region.is_in_mpi and profile.job)]
+    lines = [line for region in in_the_table for line in _lines(region)]
     sections.append(table(_HEADINGS, lines, wrap=False))
+    sections += spread_sections([x for x in python or shown if x.share >= _WORTH_A_LINE])
     sections += _traffic_table(_HEADINGS[0], [region for region in shown if region.is_users])
     rough = any(is_rough(x.row) for x in (*python, *shown))
     sections.append(paragraph(joined(" ", _KEY, rough and _ROUGH_KEY)))
     sections += [*call_tree_sections(profile), *library_sections(profile)]
     sections += _advice_sections(advice)
     if profile.tune_command:
-        command = continued(printable(tune_line(profile.tune_command, arguments)))
+        command = continued(printable(tune_line(profile.tune_command, typed)))
         sections.append(f"{paragraph(tune_introduction(profile.tune_command))}\n{command}")
     return "\n\n".join(sections)
 
@@ -97,7 +102,7 @@ def tune_introduction(command: TuneCommand) -> str:
     return "To measure what such settings gain, run:"
 
 
-def tune_line(command: TuneCommand, arguments: Sequence[str] = ()) -> str:
+def tune_line(command: TuneCommand, typed: Sequence[str] = ()) -> str:
     """Where the program's arguments are no longer known, a word stands for them."""
     words = ["objblas", "tune"]
     if command.changes_rounding:
@@ -107,9 +112,8 @@ def tune_line(command: TuneCommand, arguments: Sequence[str] = ()) -> str:
         words += ["--build", f"{before} {{flags}} {after}"]
     elif command.tries_flags:
         words += ["--build", "YOUR BUILD COMMAND {flags}"]
-    if command.has_arguments and not arguments:
-        arguments = ["ARGUMENTS"]
-    return shlex.join([*words, "--", command.program, *arguments])
+    remembered = [*command.launcher, command.program, *["ARGUMENTS"] * command.has_arguments]
+    return shlex.join([*words, "--", *(typed or remembered)])
 
 
 def _worth_rows(regions: list[Report]) -> list[Report]:
@@ -180,10 +184,11 @@ def summary(profile: ProgramProfile, shown: Sequence[RegionReport]) -> str:
     if profile.preempted_share > idle / 2:
         doing = "waiting for a CPU"
     broken = profile.call_tree.broken_seconds / profile.seconds if profile.call_tree else 0
+    title = joined(", ", profile.title, profile.job and job_size(profile.job))
     uncounted = 0 if profile.counted_share is None else 1 - profile.counted_share
     return joined(
         "; ",
-        f"{profile.title}: {format_seconds(profile.seconds)}",
+        f"{title}: {format_seconds(profile.seconds)}",
         others >= 0.005 and f"{others:.0%} is in rows not shown",
         0.05 <= idle < 1 and f"for {idle:.0%} it was {doing}",
         uncounted >= 0.05 and f"{uncounted:.0%} of its code's time is not counted",
@@ -212,6 +217,8 @@ def gain_text(finding: Finding, stake: float, is_whole: bool = False) -> str:
         return f"Modelled gain: {finding.gain:.1f}x."
     if finding.gain:
         return f"Modelled gain: {finding.gain:.1f}x here, {1 / (1 - stake):.2f}x overall."
+    if isinstance(finding.evidence, UnevenRanks):
+        return f"At stake: {stake:.0%} of the run."
     if finding.remedy and finding.share:
         return f"At stake: {finding.share:.0%} of the time here, {stake:.0%} of the run."
     return ""
@@ -241,6 +248,8 @@ def region_cells(region: RegionReport) -> tuple[str, ...]:
         if (row.vector_share or 0) < thresholds.VECTORISED_SHARE
         else str(row.vector_bits)
     )
+    if region.is_in_mpi:
+        return time, "-", "-", "-", "-", "-", "-"
     if region.asleep_share > _MOSTLY_ASLEEP:
         return time, "-", "-", "-", "asleep", "-", "-"
     if row.flops is None:

@@ -119,7 +119,8 @@ def _count(
     objects = [(plan, data) for plan, data in objects if data]
     if phase:
         _check_entries(phase, plans)
-    generates = bool(calls or (lines and any(file.is_generated for file in recording.files)))
+    has_generated_code = lines and any(file.is_generated for file in recording.files)
+    generates = bool(calls or (has_generated_code and recording.samples.hosts == 1))
     room = 1 << TALLY_BITS if generates else tallies.size
     plan = plan_bytes(
         [data for _, data in objects], room, tallies.contexts, generates, caches, phase
@@ -137,7 +138,9 @@ def _count(
         )
 
     blocks = [*blocks_in_files(plans), *blocks_made_at_run_time(generated, notes, catalog)]
-    TallyReader(files, tallies.size, room, blocks, calls or 1).add_counts(lines, catalog, phase)
+    TallyReader(files, tallies.size, room, blocks, calls or recording.samples.hosts).add_counts(
+        lines, catalog, phase
+    )
     recording.observations = tracer.read(folder / "trace", catalog)
     _note_failures(folder, [plan for plan, _ in objects], catalog)
     for each in plans:
@@ -147,7 +150,7 @@ def _count(
 
 def _note_failures(folder: Path, installed: Sequence[FilePlan], catalog: Catalog) -> None:
     for path in folder.glob("failed-*"):
-        _, what, index = path.name.split("-")
+        _, what, index = path.name.partition(".")[0].split("-")
         if what == "generated":
             catalog.function_at("", 0).why_not_counted = "some of it could not be instrumented"
         else:

@@ -60,7 +60,7 @@ class TallyReader(NamedTuple):
     size: int  # the tallies that were handed out
     room: int  # the tallies that each context has in a file
     blocks: Sequence[LocatedBlock]  # in the order of their tallies
-    calls: int  # the recording gets the work of one
+    calls: int  # or a job's hosts. The recording gets the work of one
 
     def add_counts(
         self, lines: Sequence[PythonLine], catalog: Catalog, phase: PhaseCode | None

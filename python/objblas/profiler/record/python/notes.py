@@ -86,7 +86,6 @@ class PythonNotes:
         return address, address + size, offset, str(path)
 
     def _read(self, name: str) -> list[Any]:
-        return [
-            ast.literal_eval(x)
-            for x in dict.fromkeys(text_or_nothing(self.folder / name).splitlines())
-        ]
+        """Ranks on other hosts have files of their own, with a suffix."""
+        text = "".join(map(text_or_nothing, sorted(self.folder.glob(f"{name}*"))))
+        return [ast.literal_eval(line) for line in dict.fromkeys(text.splitlines())]

@@ -89,6 +89,8 @@ def _plan_bytes(
         size=structure("object_plan").itemsize + len(data),
         device=Path(path).stat().st_dev if path else 0,
         inode=Path(path).stat().st_ino if path else 0,
+        file_bytes=Path(path).stat().st_size if path else 0,
+        modified=int(Path(path).stat().st_mtime) if path else 0,
         lowest=min(reached) % 2**64,
         highest=max(reached),
         code_bytes=len(out.code),
