@@ -10,7 +10,8 @@ from objblas.profiler.record.command import record_command
 from objblas.profiler.recording.conditionals import compiled_lines
 from objblas.profiler.recording.statements import LoopStatement
 from objblas.report.text.dependences import independence_text
-from programs import build, needs, needs_x86
+from objblas.report.text.remedies import remedy_text
+from programs import build, needs, needs_two_cpus, needs_x86
 
 pytestmark = needs_x86
 
@@ -316,3 +317,42 @@ def test_a_store_that_was_moved_behind_the_loops_start_is_no_dependence():
         for (int round = 0; round < 20000; round++) update();
     }}"""
     assert loops_of(build("switched.c", source, "-O3"))[0].is_independent is not False
+
+
+DIRECTIVES = """double a[200000], b[200000], u[400][400], v[400][400];
+__attribute__((noipa)) void guarded(int n) {
+#ifdef WITH_THREADS
+#pragma omp parallel for
+#endif
+    for (int i = 0; i < n; i++)
+        a[i] = 1 / (b[i] + 2) + 1 / (b[i] + 3);
+}
+__attribute__((noipa)) void out_of_date(int n) {
+#pragma omp parallel for
+    for (int i = 2; i < n; i++)
+        a[i] = 1 / (a[i - 2] + 2);
+}
+__attribute__((noipa)) void with_vectors(int n) {
+    for (int j = 0; j < n; j++)
+        for (int i = 0; i < n; i++)
+            u[j][i] = 1 / (v[j][i] + 2) + 1 / (v[j][i] + 3);
+}
+int main(void) {
+    for (int round = 0; round < 300; round++) guarded(200000), with_vectors(400);
+    for (int round = 0; round < 100; round++) out_of_date(200000);
+}"""
+
+
+@needs_two_cpus
+def test_advice_on_threads_keeps_vectors_and_trusts_no_directive_that_is_switched_off():
+    recording, _ = record_command([build("directives.c", DIRECTIVES, "-O3")], threads=2)
+    recording.samples.preempted_seconds = 0
+    serial = {
+        region.row.kernel: remedy_text(finding)
+        for region in profile_of(recording).regions
+        for finding in region.findings
+        if finding.obstacle == "serial"
+    }
+    assert "also needs #ifdef WITH_THREADS" in serial["guarded"]
+    assert "out_of_date" not in serial
+    assert "Put omp simd on the i loop at directives.c:16" in serial["with_vectors"]

@@ -89,6 +89,11 @@ class RemedyName(StrEnum):
     BLAS_THREADS = auto()
 
 
+class VectorLoop(NamedTuple):
+    name: LoopName
+    independence: Independence
+
+
 class Target(NamedTuple):
     """What a remedy is applied to."""
 
@@ -99,6 +104,8 @@ class Target(NamedTuple):
     size: int = 0  # in trips or in bytes, as the remedy needs
     independence: Independence | None = None  # of the loop whose order it changes
     is_uneven: bool = False  # that loop's iterations differ in length
+    vector_loop: VectorLoop | None = None  # that must be told to keep its vectors
+    condition: str = ""  # of the preprocessor, which its directive stands under
 
 
 class Remedy(NamedTuple):

@@ -239,9 +239,22 @@ def factor_of(loop: MachineLoop, loops: FunctionLoops) -> int:
     """The source's iterations in one of its own, or 0 if that cannot be told."""
     if loop.children:
         return 1
+    if _has_lanes_of_an_outer_loop(loop):
+        return 0
     by_repeats = _factor_by_repeats(loop, loops)
     by_strides = _factor_by_strides(loop)
     return math.gcd(by_repeats, by_strides) if by_repeats else int(by_strides == 1)
+
+
+def _has_lanes_of_an_outer_loop(loop: MachineLoop) -> bool:
+    """Each of its vectors then jumps over far more than the loop uses, as down a column."""
+    path = loop.usual_path()
+    steps = _register_steps(path)
+    vectors = [x.memory for x in path if x.memory and x.memory.size > _WIDEST_SCALAR]
+    moves = ((steps.get(x.base) or 0) + x.scale * (steps.get(x.scaled) or 0) for x in vectors)
+    used = sum(use.size for use in vectors)
+    moving = [abs(step) for step in moves if step]
+    return bool(moving) and min(moving) > 2 * used
 
 
 def _factor_by_repeats(loop: MachineLoop, loops: FunctionLoops) -> int:

@@ -35,7 +35,11 @@ def math_calls(diagnosis: Diagnosis) -> Finding:
     loop = diagnosis.loop
     is_simple = diagnosis.traits.is_innermost and not diagnosis.traits.has_branches
     has_vector_forms = all(map(VECTORISED_MATH.fullmatch, evidence.functions))
-    if not (loop and is_simple and has_vector_forms and can_run_in_any_order(loop)):
+    # A sum into an array's element could overlap its inputs, and no flag rules that out.
+    has_element_sum = loop and any(each.is_element for each in loop.independence.reductions)
+    if has_element_sum or not (
+        loop and is_simple and has_vector_forms and can_run_in_any_order(loop)
+    ):
         return diagnosis.finding(Obstacle.MATH_CALLS, evidence, share=share)
     target = Target(loop.name, independence=loop.independence)
     name = RemedyName.VECTOR_MATH

@@ -129,6 +129,7 @@ class Diagnosis:
         if gain is not None and gain < thresholds.WORTHWHILE_GAIN:
             return Finding(obstacle, evidence, is_next_limit_close=True, share=share)
         reductions = target.independence.reductions if target.independence else []
+        reductions += target.vector_loop.independence.reductions if target.vector_loop else []
         changes_rounding = remedy.changes_rounding or any(x.is_floating for x in reductions)
         remedy = remedy._replace(
             target=target,

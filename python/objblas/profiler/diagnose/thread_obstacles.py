@@ -1,12 +1,14 @@
 """Obstacles in how a loop uses the CPUs."""
 
-from ...results.evidence import FewThreads, ThreadsWaiting
-from ...results.findings import Finding, Obstacle, RemedyName, Target
+from ...results.dependences import Link
+from ...results.evidence import FewThreads, Resource, ThreadsWaiting
+from ...results.findings import Finding, Obstacle, RemedyName, Target, VectorLoop
 from .. import thresholds
 from ..analyse.gaps import preempted_share
 from ..analyse.nests.nest import NestLevel
 from .diagnosis import Diagnosis
 from .reordering import can_run_in_any_order
+from .vector_obstacles import is_vectorised
 
 
 def thread_findings(diagnosis: Diagnosis, cpus: int) -> list[Finding]:
@@ -29,12 +31,12 @@ def _too_few_threads(diagnosis: Diagnosis, cpus: int) -> Finding | None:
     if cpus <= diagnosis.threads or outside_kernel <= thresholds.OWN_WORK_SHARE * diagnosis.seconds:
         return None
     levels = [each for each in diagnosis.levels if _is_long_enough(each, cpus)]
-    with_directive = [each for each in levels if each.main.is_shared_among_threads]
+    with_directive = [each for each in levels if _has_a_safe_directive(each)]
     free = [each for each in levels if can_run_in_any_order(each)]
     if with_directive:
         level = with_directive[-1]
         name = RemedyName.MORE_THREADS
-        target = Target(level.name, size=cpus)
+        target = Target(level.name, size=cpus, condition=level.main.directives_condition)
     elif free and diagnosis.threads == 1:
         level = max(reversed(free), key=_keeps_the_rounding)
         name = RemedyName.THREADS
@@ -42,12 +44,27 @@ def _too_few_threads(diagnosis: Diagnosis, cpus: int) -> Finding | None:
         target = Target(level.name, independence=level.independence, is_uneven=is_uneven)
     else:
         return None
+    has_vectors = is_vectorised(diagnosis) and not any(x.is_strided(0) for x in diagnosis.accesses)
+    if has_vectors and diagnosis.loop and not level.main.loops.is_outlined:
+        # In a new region, a compiler forgets which arrays are apart, and may drop the vectors.
+        inner = diagnosis.loop
+        if can_run_in_any_order(inner) and not inner.independence.scratch_arrays:
+            target = target._replace(vector_loop=VectorLoop(inner.name, inner.independence))
+        elif not diagnosis.is_held_by(Resource.DRAM):
+            return None
     gain = min(cpus / diagnosis.threads, level.trips, _gain_up_to_a_limit(diagnosis, cpus))
     if diagnosis.is_explained:
         more = diagnosis.limits_of(diagnosis.demands, cpus)
         gain = min(gain, diagnosis.limits[diagnosis.binding] / max(more.values()))
     evidence = FewThreads(diagnosis.threads, cpus)
     return diagnosis.finding(Obstacle.SERIAL, evidence, name, gain, target)
+
+
+def _has_a_safe_directive(level: NestLevel) -> bool:
+    """One that this build ignores may be out of date, so it must not go against what was seen."""
+    loop = level.main
+    reads_earlier = any(each.link is Link.READS_WRITTEN for each in level.independence.obstacles)
+    return loop.is_shared_among_threads and (loop.loops.is_outlined or not reads_earlier)
 
 
 def _is_long_enough(level: NestLevel, cpus: int) -> bool:

@@ -95,7 +95,7 @@ _REMEDIES = {
     ),
     RemedyName.KEEP_MEMORY: "Allocate once, or set {environment}.",
     RemedyName.THREADS: "Share {loop} among threads, by omp parallel for{clauses}.",
-    RemedyName.MORE_THREADS: "OpenMP can share {loop} already. Set OMP_NUM_THREADS={size}.",
+    RemedyName.MORE_THREADS: "There is a directive on {loop} already. Set OMP_NUM_THREADS={size}.",
     RemedyName.SCHEDULE: "Give it schedule(runtime), and let objblas tune find a better one.",
     RemedyName.WHOLE_ARRAYS: (
         "Write the loop as operations on whole arrays, or compile it with numba."
@@ -138,13 +138,25 @@ def remedy_text(finding: Finding) -> str:
     return joined(
         " ",
         not remedy.needs_only_flags and _change(remedy),
+        _keeping_vectors(remedy),
         flags and f"Build with {flags}.",
+        remedy.target.condition and f"Its directive also needs {remedy.target.condition} to hold.",
         _check(finding.build_check),
         independence and independence.is_complete and none_seen(independence),
         _ROUNDING
         if remedy.changes_rounding or rounds_in_numba
         else remedy.may_change_rounding and _MAYBE,
     )
+
+
+def _keeping_vectors(remedy: Remedy) -> str:
+    inner = remedy.target.vector_loop
+    if not inner or remedy.is_for_numba:
+        return ""
+    if inner.name == remedy.target.loop:
+        return "Add simd to its directive, or it may lose its vectors."
+    clauses = _clauses(RemedyName.SIMD, Target(independence=inner.independence))
+    return f"Put omp simd on {loop_name(inner.name)}{clauses}, or it may lose its vectors."
 
 
 def _check(check: BuildCheck | None) -> str:

@@ -1,5 +1,6 @@
 """One machine loop, with what the counted run's windows saw of it."""
 
+import re
 from collections import defaultdict
 from collections.abc import Hashable
 from functools import cache, cached_property
@@ -114,6 +115,15 @@ class WatchedLoop:
         """By its source, whether or not the build heeds that."""
         path = self.loops.matches[self.loop]
         return bool(path and path[-1].statement.directive)
+
+    @property
+    def directives_condition(self) -> str:
+        """The preprocessor's line just above its directive, if this build has no such region."""
+        directive = self.loops.matches[self.loop][-1].statement.directive
+        above = (self.text_of(line).strip() for line in range(directive - 1, directive - 4, -1))
+        text = next(filter(None, above), "")
+        is_conditional = re.match(r"#\s*if", text) and not re.search(r"\b_OPENMP\b", text)
+        return text if is_conditional and not self.loops.is_outlined else ""
 
     @cached_property
     def text(self) -> LoopText | None:
