@@ -74,6 +74,10 @@ static void print_sampler(void) {
     FIELD(samples_header, most_samples);
     FIELD(samples_header, samples);
     FIELD(samples_header, lost);
+    FIELD(samples_header, calls);
+    FIELD(samples_header, stopped_processes);
+    FIELD(samples_header, stop_nanoseconds);
+    FIELD(samples_header, has_several_callers);
     END();
 
     BEGIN(chunk_header);
@@ -147,6 +151,7 @@ static void print_counter_tallies(void) {
     FIELD(routines, context);
     FIELD(routines, enter_phase);
     FIELD(routines, leave_phase);
+    FIELD(routines, count_call);
     FIELD(routines, consider_window);
     FIELD(routines, trace_block);
     FIELD(routines, trace_access);
@@ -183,6 +188,7 @@ static void print_counter_plans(void) {
     FIELD(plan, tallies);
     FIELD(plan, contexts);
     FIELD(plan, phase_context);
+    FIELD(plan, phase_calls);
     FIELD(plan, has_workers);
     FIELD(plan, follows_generated_code);
     ARRAY(plan, sets);

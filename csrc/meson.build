@@ -53,7 +53,7 @@ else
   stacks += files('unwinder/arm_code.c')
 endif
 shared_module(
-  'sampler', common, for_python, stacks, 'sampler/registers.c', 'sampler/sampler.c',
+  'sampler', common, for_python, stacks, 'sampler/calls.c', 'sampler/registers.c', 'sampler/sampler.c',
   c_args: flags, kwargs: loaded,
 )
 shared_module(

@@ -64,6 +64,10 @@ enter leave_phase_entry
     call leave_phase
 leave_dropping 0
 
+enter count_call_entry
+    call count_call
+leave_dropping 0
+
 /* These take a number and an address, and keep the flags. */
 .macro tracing_entry routine
 enter \routine\()_entry

@@ -39,8 +39,8 @@ static int planned_count;
 static volatile uint64_t remembered[1 << REMEMBERED_BITS];
 
 extern char access_entry[], gather_entry[], string_entry[], tile_entry[], jump_entry[],
-    context_entry[], enter_phase_entry[], leave_phase_entry[], consider_window_entry[],
-    trace_block_entry[], trace_access_entry[];
+    context_entry[], enter_phase_entry[], leave_phase_entry[], count_call_entry[],
+    consider_window_entry[], trace_block_entry[], trace_access_entry[];
 
 static const struct pair *instruction_at(const struct object *object, int64_t address) {
     uint64_t low = 0;
@@ -161,11 +161,10 @@ static const char *install(struct object *object, uint64_t bias) {
         return "room";
     for (uint64_t offset = 0; offset < object->plan->code_bytes; offset++)
         code[offset] = object->planned_code[offset];
-    *(struct routines *)code =
-        (struct routines){access_entry,      gather_entry,      string_entry,
-                          tile_entry,        jump_entry,        context_entry,
-                          enter_phase_entry, leave_phase_entry, consider_window_entry,
-                          trace_block_entry, trace_access_entry};
+    *(struct routines *)code = (struct routines){
+        access_entry,     gather_entry,          string_entry,      tile_entry,
+        jump_entry,       context_entry,         enter_phase_entry, leave_phase_entry,
+        count_call_entry, consider_window_entry, trace_block_entry, trace_access_entry};
     for (const struct pair *field = object->relocations; field < object->bodies; field++)
         *(int32_t *)(code + field->first) = field->second + bias - (uint64_t)code;
     if (protect((uint64_t)code, object->plan->code_bytes, PROT_READ | PROT_EXEC))

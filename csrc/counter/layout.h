@@ -31,6 +31,7 @@ struct routines {
     void *context;
     void *enter_phase;
     void *leave_phase;
+    void *count_call;
     void *consider_window;
     void *trace_block;
     void *trace_access;
@@ -108,6 +109,7 @@ struct plan {
     uint64_t contexts;
     uint64_t
         phase_context; /* for work within the phase, under no line of Python. 0 if there is none */
+    uint64_t phase_calls; /* after which nothing is counted. 0 for all */
     uint64_t has_workers; /* which follow the thread that gives them work */
     uint64_t follows_generated_code;
     uint64_t sets[3]; /* of each level, for one class of lines */

@@ -9,6 +9,9 @@
 void enter_phase(uint64_t stack);
 void leave_phase(void);
 
+/* At each entry of the phase, where only some of its calls are wanted. */
+void count_call(void);
+
 /* `change` is 1 at a call of a Python function that is the phase, and -1 at its return. */
 void change_python_depth(int change);
 

@@ -30,6 +30,11 @@ struct samples_header {
     uint64_t lost;         /* entries for which there was no room */
     uint64_t chunks;
     uint64_t processes;
+    /* These are of a run that is sampled only for some calls of a function. */
+    uint64_t calls; /* the most that a process began, of those */
+    uint64_t stopped_processes;
+    uint64_t stop_nanoseconds; /* of the last one */
+    uint64_t has_several_callers;
     struct watched_thread watched[MOST_WATCHED];
 };
 _Static_assert(sizeof(struct samples_header) <= CHUNK_BYTES, "the header is one chunk");

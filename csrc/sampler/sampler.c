@@ -9,6 +9,7 @@
 #include "../common/system_calls.h"
 #include "../common/text.h"
 #include "../common/threads.h"
+#include "calls.h"
 #include "registers.h"
 #include "stacks.h"
 #include <fcntl.h>
@@ -163,10 +164,29 @@ static void sample(const mcontext_t *state, int is_tick) {
     own.cpu = cpu;
 }
 
+static void stop_clocks(void) {
+    KERNEL(timer_delete, own.timer);
+    own.timer = -1;
+    if (own.event)
+        KERNEL(munmap, own.event, 1);
+    own.event = NULL;
+}
+
+/* Each thread stops its own clocks at its next sample. With no image, none is looked at asleep. */
+static void stop_sampling(void) {
+    struct samples_header *header = process.storage.file.header;
+    is_sampling = 0;
+    process.identity.image = 0;
+    header->stop_nanoseconds = now(CLOCK_MONOTONIC);
+    __atomic_add_fetch(&header->stopped_processes, 1, __ATOMIC_RELAXED);
+}
+
 static int on_sampling_signal(const siginfo_t *cause, ucontext_t *context) {
     const int is_tick = cause->si_code == SI_TIMER;
     const int is_ours = is_tick || cause->si_code == POLL_IN;
-    if (is_ours && context && own.id)
+    if (is_ours && own.id && !is_sampling)
+        stop_clocks();
+    else if (is_ours && context && own.id)
         sample(&context->uc_mcontext, is_tick);
     return is_ours;
 }
@@ -241,9 +261,7 @@ void enter_running_thread(void) {
 
 static void leave_thread(void *unused) {
     __atomic_store_n(&own.id, 0, __ATOMIC_SEQ_CST); /* a signal may still be on its way */
-    KERNEL(timer_delete, own.timer);
-    if (own.event)
-        KERNEL(munmap, own.event, 1);
+    stop_clocks();
     give_back(&process.storage, own.samples);
     give_back(&process.storage, own.snapshots);
     if (!own.reader)
@@ -295,6 +313,7 @@ static void start_sampling(void) {
     if (is_sampling) {
         pthread_atfork(NULL, NULL, enter_child);
         enter_process();
+        start_counting_calls(process.storage.file.header, stop_sampling);
     }
     errno = saved;
 }

@@ -231,3 +231,12 @@ def test_resampling_keeps_the_time_of_each_run_of_neighbours():
     for first in range(0, 5000, 500):
         kept = fewer.cpu[(first <= fewer.site) & (fewer.site < first + 500)].sum()
         assert kept == approx(cpu[first : first + 500].sum(), abs=cpu.sum() / 250)
+
+
+def test_each_rank_is_counted_for_its_first_calls(cli):
+    step = """__attribute__((noipa)) void step(void) {
+        sum = work((1 + rank) * LONG / 2); MPI_Barrier(MPI_COMM_WORLD);
+    }"""
+    program = mpi_program("for (int n = 0; n < 5; n++) step(); sleep(99 * COUNTED)", before=step)
+    done = cli("profile --json --within step --calls 2 --", MPIEXEC, "-n", 2, program)
+    assert by_name(done)["work"]["flops"] == 6 * LONG

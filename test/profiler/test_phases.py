@@ -117,3 +117,64 @@ def test_a_misspelt_name_is_refused_and_the_times_are_kept(cli):
     assert done.status == 2
     assert "Did you mean work?" in " ".join(done.err.split())
     assert "work" in done.out
+
+
+STEP = SINK + "__attribute__((noipa)) void step(int n) { sink = work(n < 3 ? LONG : LONG / 2); }"
+
+
+def test_both_runs_measure_the_first_calls_and_only_the_counted_one_stops(cli, told):
+    body = """work(LONG);
+    for (int n = 0; n < 6; n++) step(n), work(1000);
+    if (COUNTED) sleep(100);
+    TELL("%d", COUNTED); fputs("x", fopen("ended", "a"))"""
+    done, flops = flops_within(cli, "step --calls 3", working(body, before=STEP))
+    assert flops == {"work": 6 * LONG}
+    assert told() == ["0"]
+    assert Path("ended").read_text() == "x"
+    assert "not sampled" not in done.said
+    assert "less work" not in done.said
+
+
+def test_only_the_first_calls_are_sampled(cli):
+    before = SINK + "DEFINE(later)\n__attribute__((noipa)) void step(int n) {"
+    before += " sink = n < 2 ? work(LONG) : later(LONG); }"
+    program = working("for (int n = 0; n < 5; n++) step(n)", before=before)
+    said = cli("profile --counter none --within step --calls 2", program).said
+    assert "within 2 calls of step" in said
+    assert "later" not in said
+
+
+def test_a_run_with_fewer_calls_is_measured_whole(cli):
+    program = working("step(0); step(1)", before=STEP)
+    assert flops_within(cli, "step --calls 9", program)[1] == {"work": 4 * LONG}
+
+
+def test_a_counted_run_on_the_real_files_is_not_cut_short(cli):
+    body = 'for (int n = 0; n < 4; n++) step(n); fputs("x", fopen("ended", "a"))'
+    _, flops = flops_within(cli, "step --calls 1 --in-place", working(body, before=STEP))
+    assert flops == {"work": 2 * LONG}
+    assert Path("ended").read_text() == "xx"
+
+
+@pytest.mark.parametrize("options", ["--calls 2", "--within absent --calls 2"])
+def test_calls_of_no_function_are_refused_before_the_run(cli, options):
+    done = cli(f"profile {options}", working('fopen("ran", "w")'))
+    assert done.status == 2
+    assert not Path("ran").exists()
+
+
+def test_calls_that_were_inlined_are_not_counted(cli):
+    before = SINK + "__attribute__((always_inline)) extern inline void step(void);\n"
+    before += "void step(void) { sink = work(LONG); }"
+    done = cli("profile --within step --calls 1", working("step(); step()", "-w", before=before))
+    assert done.status == 1
+    assert "is inlined" in done.said
+
+
+def test_before_a_long_count_come_the_times_and_a_function_for_calls(cli, monkeypatch):
+    estimate = "objblas.profiler.record.native.counting.NativeCounter.expected_seconds"
+    monkeypatch.setattr(estimate, lambda *_: 1000)
+    program = working("for (int n = 0; n < count + 3; n++) step(n)", before=STEP)
+    errors = " ".join(cli("profile", program).err.split())
+    assert errors.index("work program.c") < errors.index("Counting will take")
+    assert "--within step --calls 10" in errors

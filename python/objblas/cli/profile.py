@@ -1,6 +1,7 @@
 """objblas profile"""
 
 import argparse
+import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,12 @@ from ..experiments.tuning.builds import build_words
 from ..launch.job_command import job_command
 from ..profiler.diagnose.profile import TOP, profile_of
 from ..profiler.record.command import COUNTERS, record_command
+from ..profiler.recording.contents import Recording
 from ..profiler.recording.files import load_recording, recording_text
 from ..report.charts.plotting import plot
 from ..report.pages.profile import profile_page
 from ..report.text.call_tree import folded_stacks
-from ..report.text.profile import advice_text, profile_text, shown_advice, shows_rate
+from ..report.text.profile import advice_text, profile_text, shown_advice, shows_rate, times_text
 from ..results.advice import Advice
 from ..results.job import JobSummary
 from ..results.profile import ProgramProfile, RegionReport
@@ -37,6 +39,8 @@ def configure(parser: Parser) -> None:
     add("--threads", type=count, metavar="N", help="sets OMP_NUM_THREADS and the BLAS's threads")
     add("--top", type=count, default=TOP, metavar="N", help=f"rows to keep (default {TOP})")
     add("--within", metavar="FUNCTION", help="keep only what happens under calls of this function")
+    meaning = "with --within: measure only the first N calls, and stop the counted run there"
+    add("--calls", type=count, metavar="N", help=meaning)
     meaning = "auto picks native where that can work; none gives the times alone, from one run"
     add("--counter", choices=COUNTERS, default="auto", help=meaning)
     meaning = "check advice on flags by building privately, with them in place of {flags}"
@@ -59,9 +63,10 @@ def run(options: argparse.Namespace) -> int:
     check_outputs(options, [command[0], *(job.program[:1] if job else ())])
     recorded = record_command(
         command,
-        **arguments(options, "threads", "top", "within", "counter", "in_place", "refresh"),
+        **arguments(options, "threads", "top", "within", "calls", "counter", "in_place", "refresh"),
         output_to_errors=options.json,
         progress=ProgressBar(),
+        show_times=lambda timed: _show_times(timed, options),
     )
     recording = recorded.recording
     try:
@@ -83,6 +88,13 @@ def run(options: argparse.Namespace) -> int:
         return max(FAILED, report_failure(recorded.failure))
     _plot(found, options.top, options)
     return status
+
+
+def _show_times(recording: Recording, options: argparse.Namespace) -> None:
+    """On standard error, so that the report itself is still printed only once."""
+    with without_notices():  # the report gives them
+        text = times_text(profile_of(recording, options.top), options.top)
+    print(f"\n{text}\n", file=sys.stderr, flush=True)
 
 
 def report_recording(options: argparse.Namespace) -> None:

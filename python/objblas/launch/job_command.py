@@ -18,7 +18,8 @@ _MPIEXEC_OPTIONS = (
     " runtime-options"
 )
 _SRUN_OPTIONS = (
-    "A b B c C d D e G i J L m M n N o p q r S t T w W x account acctg-freq bb bbf begin chdir"
+    "F accel-bind bcast-exclude gid power uid"
+    " A b B c C d D e G i J L m M n N o p q r S t T w W x account acctg-freq bb bbf begin chdir"
     " cluster-constraint clusters comment constraint container core-spec cores-per-socket cpu-bind"
     " cpu-freq cpus-per-gpu cpus-per-task deadline delay-boot dependency distribution epilog error"
     " exclude export extra extra-node-info gpu-bind gpu-freq gpus gpus-per-node gpus-per-socket"

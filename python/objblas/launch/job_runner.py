@@ -86,7 +86,7 @@ class JobRunner(Runner):
             "ranks_folder": self._ranks_folder,
             "exchange": str(self._exchange),
             "rank_variables": ["SLURM_PROCID"] if by_slurm else RANK_VARIABLES,
-            "size_variables": ["SLURM_NTASKS"] if by_slurm else SIZE_VARIABLES,
+            "size_variables": ["SLURM_STEP_NUM_TASKS"] if by_slurm else SIZE_VARIABLES,
             "tracing_rank": self.tracing_rank,
             "prefix": run.command[: len(run.command) - len(self.job.program)],
             "environment": dict(run.environment),

@@ -40,6 +40,7 @@ class Run:
     is_only_run: bool = False  # no later one needs its input
     writable: tuple[Path, ...] = ()  # real folders in which the kernel need not deny writes
     limit: float | None = None  # the seconds after which it is killed
+    until: Callable[[], bool] | None = None  # it is killed as soon as this is true
     waiting: Callable[[float], object] | None = None  # called now and then with the seconds so far
 
     def plus(self, environment: Mapping[str, str], *libraries: str) -> "Run":
@@ -148,6 +149,11 @@ class Runner:
             if not has_ended.wait(run.limit):
                 kill_all(run.files.mark or self._mark, process)
 
+        def kill_when(is_done: Callable[[], bool]) -> None:
+            while not has_ended.wait(0.02):
+                if is_done():
+                    kill_all(run.files.mark or self._mark, process)
+
         def remind(waiting: Callable[[float], object]) -> None:
             start = time.perf_counter()
             while not has_ended.wait(0.25):
@@ -155,6 +161,8 @@ class Runner:
 
         if run.limit:
             threading.Thread(target=kill_at_limit, daemon=True).start()
+        if run.until:
+            threading.Thread(target=kill_when, args=(run.until,), daemon=True).start()
         if run.waiting:
             threading.Thread(target=remind, args=(run.waiting,), daemon=True).start()
 

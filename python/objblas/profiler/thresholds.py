@@ -80,6 +80,8 @@ SHARE_WORTH_ADVICE = 0.03
 SHARE_WORTH_A_REBUILD = 0.1
 # Of the run, in a BLAS's plain loops. An optimised one is several times faster at those.
 PLAIN_BLAS_SHARE = 0.1
+# Of the run. The calls of a function with less would say too little of the whole.
+TIME_STEP_SHARE = 0.2
 # Of the time in which a program worked. With less diagnosed, finding nothing shows nothing.
 DIAGNOSED_SHARE = 0.5
 # In a row. Fewer could all be the special first ones, and would not show a distance of 2 or 3.

@@ -95,7 +95,7 @@ def _warn_of_missing_samples(recording: Recording, program: RecordedFile | None)
             f"{program.name} is linked statically, so the sampler cannot be loaded into it, and its"
             " functions have no times; link it without -static"
         )
-    elif missed > usual:
+    elif missed > usual and not recording.samples.limit:
         warn(
             f"{missed / cpu_seconds:.0%} of the CPU time was not sampled. A process may be"
             " static, very short, or started with a cleared environment; profile it directly"

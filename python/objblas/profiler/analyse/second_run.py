@@ -14,6 +14,8 @@ _DOUBT = "the counted run seems to have done less work than the timed one"
 
 def doubt_of_counts(index: RecordingIndex) -> str | None:
     """It also warns of one."""
+    if index.recording.samples.limit:  # both runs were measured for the same calls
+        return None
     sign = _too_little_cpu_time(index) or _too_few_clock_reads(index.recording)
     if not sign:
         return None

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from ...base.formatting import counted
 from ...base.garbage import without_garbage_collection
 from ...base.notices import collecting_warnings, note
 from ...base.text import joined
@@ -51,13 +52,15 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
     warn_about_gaps(recording, parts)
     names = FrameNames(index)
     job = summarise_job(index, names)
+    limit = recording.samples.limit
+    calls = f"{counted(limit.calls, 'call')} of " if limit else ""
     rank = recording.configuration.rank  # a recording from release 0.3 may be of one
     profile = ProgramProfile(
         title=joined(
             ", ",
             recording.configuration.input,
             rank is not None and f"rank {rank}",
-            recording.phase and f"within {recording.phase.name}",
+            recording.phase and f"within {calls}{recording.phase.name}",
         ),
         seconds=recording.seconds / recording.samples.calls,
         sampled_share=sum(part.share for part in parts),

@@ -1,7 +1,7 @@
 """Records a command, which may be an MPI launcher's."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from ...host import launchers
 from ...kernels.request import thread_count
@@ -12,6 +12,8 @@ from ...launch.reruns import Reruns
 from ...launch.runner import Run, Runner
 from ...launch.scratch import scratch_folder
 from ...measure.session import Progress, Session
+from ..recording.contents import Recording
+from .call_limit import find_call_limit
 from .command_subject import CommandSubject
 from .job_subject import JobSubject
 from .pipeline import SCORED_ROWS, Recorded, record
@@ -25,12 +27,15 @@ def record_command(
     threads: int | None = None,
     top: int = SCORED_ROWS,
     within: str | None = None,
+    calls: int | None = None,
     counter: str = "auto",
     in_place: bool = False,
     refresh: bool = False,
     output_to_errors: bool = False,
     progress: Progress | None = None,
+    show_times: Callable[[Recording], None] | None = None,
 ) -> Recorded:
+    """`show_times` gets the recording before a count that will take long."""
     if ranks := launchers.launched_size():
         raise ValueError(
             "objblas starts the launcher itself, and gives one report for the job. Run:"
@@ -43,10 +48,15 @@ def record_command(
     run = Run(
         job.program if job else command, team_settings(threads), output_to_errors=output_to_errors
     )
+    limit = None
+    if calls:
+        if not within:
+            raise ValueError("`calls` needs `within`, to name the function")
+        limit = find_call_limit(within, calls, find_program(run.command[0]))
     with scratch_folder() as folder:
         reruns = Reruns(folder, in_place or counter == "none")
         kind, runner = (
             (JobSubject, JobRunner(folder, job)) if job else (CommandSubject, Runner(folder))
         )
-        subject = kind(run, cpus, counter, session, runner, reruns, progress)
+        subject = kind(run, cpus, counter, session, runner, reruns, progress, limit, show_times)
         return record(subject, session, top, within=within)

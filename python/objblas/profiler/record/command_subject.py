@@ -1,5 +1,6 @@
 """A command as the subject. Its timed run is the real one, and its counted run is private."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,10 +13,12 @@ from ...launch.runner import Run, Runner
 from ...measure.session import Progress, Session
 from ..binary.elf import binary_at
 from ..recording.contents import Recording
-from .announcing import announce_counting
+from ..recording.index import RecordingIndex
+from .announcing import LONG_SECONDS, announce_counting
+from .call_limit import CallLimit
 from .catalog import Catalog
 from .choosing import choose_counter
-from .counted_run import CountedRun, CountingError, OtherEndingError, WorkCounter
+from .counted_run import CountedRun, CountingError, OtherEndingError, WorkCounter, counts_folder
 from .phases import PhaseCode
 from .python.notes import PythonNotes
 from .sampling import Sampled, add_samples, sample
@@ -31,6 +34,8 @@ class CommandSubject:
     runner: Runner
     reruns: Reruns
     progress: Progress | None
+    limit: CallLimit | None
+    show_times: Callable[[Recording], None] | None  # before a long count
 
     def __post_init__(self) -> None:
         self._typed_name = self.run.command[0]
@@ -48,6 +53,8 @@ class CommandSubject:
         if not is_only_run:
             note(f"{self._typed_name} runs twice: for its times, and then for its counts.")
         run = replace(self.run, files=files, is_only_run=is_only_run)
+        if self.limit:
+            run = run.plus(self.limit.environment())
         return self._sample(run.plus(PythonNotes(self.runner.folder).environment()))
 
     def add_samples(self, catalog: Catalog) -> Sampled:
@@ -69,17 +76,17 @@ class CommandSubject:
         """A program may always exit with some status other than 0."""
         return status < 0
 
-    def count(
-        self, catalog: Catalog, team: int, has_all_samples: bool, phase: PhaseCode | None
-    ) -> None:
+    def count(self, catalog: Catalog, team: int, sampled: Sampled, phase: PhaseCode | None) -> None:
         if self.counter_name == "none" or self._has_failed(catalog.recording.timed.status):
             return
         try:
             self.reruns.check()
             if not self.reruns.in_place:
                 self.runner.check_repeatable(self.run.command)
-            if not has_all_samples:
+            if not sampled.is_whole:
                 raise CountingError("with times missing, its rates would be wrong; set TMPDIR")
+            if self.limit and phase:
+                self._stop_at_the_limit(self.limit, phase, sampled, catalog.recording)
             self._count_with_either_counter(catalog, team, phase)
         except UnprotectedError as error:
             warn(
@@ -92,6 +99,25 @@ class CommandSubject:
         if recording.python_lines and not self.run.environment:
             return self.session.host.allowed_threads
         return self.cpus
+
+    def _stop_at_the_limit(
+        self, limit: CallLimit, phase: PhaseCode, sampled: Sampled, recording: Recording
+    ) -> None:
+        if phase.is_inlined or not recording.samples.limit:
+            raise CountingError(
+                "that function is inlined, so its calls cannot be counted. Name another for"
+                " `calls`, or mark it noinline"
+            )
+        if sampled.has_several_callers:
+            raise CountingError("`calls` needs a function that only one thread calls")
+        phase.limit = limit
+        phase.entries[limit.path] |= limit.entries
+        if self.reruns.in_place:
+            note("The counted run goes on to its end, or it would leave your files cut short.")
+        elif sampled.stopped_processes:
+            folder = counts_folder(self.runner.folder)
+            wanted = sampled.stopped_processes
+            self.run = replace(self.run, until=lambda: len([*folder.glob("done-*")]) >= wanted)
 
     def _count_with_either_counter(
         self, catalog: Catalog, team: int, phase: PhaseCode | None
@@ -108,8 +134,13 @@ class CommandSubject:
 
     def _count_with(self, counter: WorkCounter, run: CountedRun, catalog: Catalog) -> None:
         recording = catalog.recording
-        expected = counter.expected_seconds(recording.timed)
-        waiting = announce_counting(recording.timed.seconds, expected, self.progress)
+        index = RecordingIndex(recording)
+        expected = counter.expected_seconds(index)
+        if self.limit and not run.run.until:
+            expected *= recording.timed.seconds / recording.sampled_seconds
+        if self.show_times and expected > LONG_SECONDS:
+            self.show_times(recording)
+        waiting = announce_counting(index, expected, self.progress)
         if self.reruns.in_place:
             note("That run writes the program's files again, so Ctrl-C may leave them cut short.")
         announced = run._replace(run=replace(run.run, waiting=waiting))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from ...base.text import joined
@@ -9,6 +10,7 @@ from ...host.topology import Topology
 from ...launch.exit_status import ExitStatus
 from ...launch.reruns import Reruns
 from ...launch.runner import Run, Runner
+from ..recording.index import RecordingIndex
 from .catalog import Catalog
 from .phases import PhaseCode
 
@@ -19,6 +21,10 @@ class CountingError(Exception):
 
 class OtherEndingError(CountingError):
     """A later run did not end as the timed one did."""
+
+
+def counts_folder(runs_folder: Path) -> Path:
+    return runs_folder / "counts"
 
 
 class CountedRun(NamedTuple):
@@ -34,7 +40,8 @@ class CountedRun(NamedTuple):
         """From the files that the timed run found."""
         with self.reruns.later_run() as files:
             ending = launch(replace(self.run, files=files))
-            if ending.status != self.status:
+            was_stopped = self.run.until and self.run.until()
+            if ending.status != self.status and not was_stopped:
                 outcome = f"{circumstance}, the program {ending}"
                 raise OtherEndingError(joined(": ", outcome, self.run.error()))
         return ending
@@ -43,7 +50,7 @@ class CountedRun(NamedTuple):
 class WorkCounter(Protocol):
     name: str
 
-    def expected_seconds(self, timed: ExitStatus) -> float: ...
+    def expected_seconds(self, index: RecordingIndex) -> float: ...
 
     def count(self, run: CountedRun, catalog: Catalog) -> ExitStatus:
         """Raises CountingError, with the cause and a remedy."""

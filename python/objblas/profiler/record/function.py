@@ -80,7 +80,7 @@ class _Function:
         catalog.recording.samples.calls = self._sampled_calls
         return add_samples(self.folder, catalog)
 
-    def count(self, catalog: Catalog, team: int, has_all_samples: bool, phase: object) -> None:
+    def count(self, catalog: Catalog, team: int, sampled: Sampled, phase: object) -> None:
         if not self.is_counted:
             return
         require_countable()

@@ -1,7 +1,6 @@
 """A phase is all that happens under calls of one function. This finds it, and keeps only it."""
 
 import difflib
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,13 +10,14 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...base.notices import warn
-from ..binary.functions import WAITING, is_outlined, library_name, source_name
+from ..binary.functions import WAITING, is_outlined
 from ..binary.libraries import is_system_library
 from ..recording.contents import Frame, Phase, PythonFunction, Site
 from ..recording.index import RecordingIndex
+from .call_limit import CallLimit
 from .catalog import Catalog
+from .phase_names import PhaseName, spellings
 
-_TEMPLATE_ARGUMENTS = re.compile(r"<[^<>]*>")
 _WORTH_A_WARNING = 0.1  # of the run's CPU time, on threads that are never in the phase
 
 
@@ -36,6 +36,11 @@ class PhaseCode:
     symbols: set[str] = field(default_factory=set)  # of the entries
     callers: set[tuple[str, int]] = field(default_factory=set)  # functions that it returns to
     has_workers: bool = False  # other threads work for the one that is in it
+    is_inlined: bool = False
+    limit: CallLimit | None = None
+
+    def counts_calls_of(self, path: str, start: int) -> bool:
+        return bool(self.limit and path == self.limit.path and start in self.limit.entries)
 
 
 class PhaseFinder:
@@ -44,7 +49,7 @@ class PhaseFinder:
         self._catalog = catalog
         self._recording = catalog.recording
         self._index = RecordingIndex(catalog.recording)
-        self._is_named = cache(self._matches)
+        self._name = PhaseName(name, any(file.is_fortran for file in catalog.recording.files))
         self._names_at = cache(self._find_names_at)
         samples = self._recording.samples
         frames: list[bool] = []
@@ -70,7 +75,9 @@ class PhaseFinder:
         recording = self._recording
         found = PhaseCode(has_workers=self._has_workers())
         found.python_functions = {
-            line.function for line in recording.python_lines if self._is_named(line.function.name)
+            line.function
+            for line in recording.python_lines
+            if self._name.matches(line.function.name)
         }
         self._enter_unsampled_versions()
         for function in recording.functions:
@@ -78,14 +85,15 @@ class PhaseFinder:
             symbol = function.symbol or ""
             if is_outlined(symbol) or ".cold" in symbol:
                 continue
-            if self._is_symbol_named(symbol) or self._is_named(function.source_name or ""):
+            if self._name.matches_symbol(symbol) or self._name.matches(function.source_name or ""):
                 found.entries[path].add(function.start)
                 found.symbols.add(symbol)
             for inlining in function.inlinings:
-                if self._is_symbol_named(inlining.name):
+                if self._name.matches_symbol(inlining.name):
                     found.ranges[path].update(inlining.ranges)
+                    found.is_inlined = True
             for after, called in function.imports.items():
-                if self._is_symbol_named(called):
+                if self._name.matches_symbol(called):
                     found.ranges[path].add((after - 1, after))
                     found.callers.add((path, function.start))
         found.callers.update(self._callers())
@@ -112,21 +120,8 @@ class PhaseFinder:
     def _steps(self) -> list[Site | Frame]:
         return [*self._recording.samples.frames, *self._recording.samples.sites]
 
-    def _matches(self, name: str) -> bool:
-        """Its namespaces, its class and its template's arguments may be left out."""
-        bare = name
-        while (shorter := _TEMPLATE_ARGUMENTS.sub("", bare)) != bare:
-            bare = shorter
-        is_fortran = any(file.is_fortran for file in self._recording.files)
-        wanted = {self.name, self.name.lower()} if is_fortran else {self.name}
-        endings = tuple(f"{joint}{each}" for each in wanted for joint in ("::", "."))
-        return any(form in wanted or form.endswith(endings) for form in (name, bare))
-
-    def _is_symbol_named(self, symbol: str) -> bool:
-        return bool(symbol) and any(map(self._is_named, _spellings(symbol)))
-
     def _is_phase(self, step: Site | Frame) -> bool:
-        return any(map(self._is_named, self._names(step)))
+        return any(map(self._name.matches, self._names(step)))
 
     def _names(self, step: Site | Frame) -> list[str]:
         if isinstance(step, Site):
@@ -143,18 +138,16 @@ class PhaseFinder:
         symbols = [function.symbol, *(each.name for each in inlined)]
         if is_call:
             symbols.append(function.imports.get(address + 1))
-        names = [name for symbol in symbols if symbol for name in _spellings(symbol)]
+        names = [name for symbol in symbols if symbol for name in spellings(symbol)]
         return [self._index.name_of(self._index.owners[number]), *names]
 
     def _enter_unsampled_versions(self) -> None:
         """A compiler may have made several, and some may be too brief for a sample."""
-        own_name = re.split("::|[.]", self.name)[-1].partition("<")[0]
         for function in list(self._recording.functions):
             binary = self._catalog.binary_of(function)
-            if binary and self._is_symbol_named(function.symbol or ""):
-                for symbol, start in binary.symbols():
-                    if own_name in symbol and self._is_symbol_named(symbol):
-                        self._catalog.function_number(binary.path, start)
+            if binary and self._name.matches_symbol(function.symbol or ""):
+                for _, start in self._name.symbols_in(binary):
+                    self._catalog.function_number(binary.path, start)
                 return
 
     def _callers(self) -> Iterator[tuple[str, int]]:
@@ -203,7 +196,3 @@ def find_phase(name: str, catalog: Catalog) -> PhaseFinder:
     finder = PhaseFinder(name, catalog)
     finder.check()
     return finder
-
-
-def _spellings(symbol: str) -> set[str]:
-    return {symbol, *source_name(symbol, False), library_name(symbol)[0]}

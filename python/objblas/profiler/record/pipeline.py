@@ -34,9 +34,7 @@ class Subject(Protocol):
     def add_samples(self, catalog: Catalog) -> Sampled:
         """Adds them to the timed run's recording, with all else that only it knows."""
 
-    def count(
-        self, catalog: Catalog, team: int, has_all_samples: bool, phase: PhaseCode | None
-    ) -> None:
+    def count(self, catalog: Catalog, team: int, sampled: Sampled, phase: PhaseCode | None) -> None:
         """The counted run, if there is to be one. `team` is the most threads that worked at once.
 
         Raises CountingError."""
@@ -76,7 +74,7 @@ def record(
                 phase = find_phase(within, catalog)
             teams = RecordingIndex(recording).teams(max(top, SCORED_ROWS))
             code = phase.code() if phase else None
-            subject.count(catalog, max(teams, default=1), sampled.is_whole, code)
+            subject.count(catalog, max(teams, default=1), sampled, code)
         except (CountingError, NoSuchPhaseError, KeyboardInterrupt) as error:
             failure = error
         if isinstance(failure, CountingError):  # whose text may quote the program's secrets

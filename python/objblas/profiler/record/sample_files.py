@@ -65,10 +65,20 @@ class SampledProcess:
         return np.frombuffer(self.snapshot_bytes, structure("snapshot"))
 
 
+class CountedCalls(NamedTuple):
+    """As the file's header has them."""
+
+    calls: int = 0
+    stopped_processes: int = 0
+    stop_nanoseconds: int = 0
+    has_several_callers: int = 0
+
+
 class SampledRun(NamedTuple):
     processes: list[SampledProcess]  # with only the samples that thinning keeps
     thinning: Thinning
     is_whole: bool  # there was room for every sample
+    calls: CountedCalls = CountedCalls()
 
 
 def create_sample_file(path: Path, most_samples: int | None = None) -> None:
@@ -94,7 +104,8 @@ def read_sample_file(path: Path, with_snapshots: bool = True) -> SampledRun:
         if with_snapshots or head["kind"] != constant("SNAPSHOT_CHUNK"):
             _add_chunk(processes[int(head["image"])], head, body, thinning)
     sampled = [process for process in processes.values() if process.sample_bytes]
-    return SampledRun(sampled, thinning, not header["lost"])
+    calls = CountedCalls(*(int(header[name]) for name in CountedCalls._fields))
+    return SampledRun(sampled, thinning, not header["lost"], calls)
 
 
 def _chunks(path: Path) -> Iterator[tuple[np.void, bytes]]:

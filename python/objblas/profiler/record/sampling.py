@@ -18,13 +18,19 @@ from ...launch.exit_status import ExitStatus
 from ...launch.layouts import constant
 from ...launch.runner import Run, Runner
 from ..binary.functions import WAITING
-from ..recording.contents import RegisterSnapshot, Samples, Site
+from ..recording.contents import RegisterSnapshot, SampledCalls, Samples, Site
 from ..recording.index import RecordingIndex
 from .catalog import Catalog
 from .joining import join_children, join_workers
 from .preloading import run_preloaded
 from .python.notes import PythonNotes
-from .sample_files import SampledProcess, SampledRun, create_sample_file, read_sample_file
+from .sample_files import (
+    CountedCalls,
+    SampledProcess,
+    SampledRun,
+    create_sample_file,
+    read_sample_file,
+)
 from .sampled_stacks import SampleTable, StackTable
 from .sites import SiteMaker
 from .sleepers import Looks, claim_of, waits_of, watching_sleepers
@@ -40,6 +46,9 @@ class Sampled(NamedTuple):
 
     registers: list[RegisterSnapshot]  # which may hold secrets, and must never be saved
     is_whole: bool  # there was room for every sample
+    # These are of a run with a limit on calls.
+    stopped_processes: int = 0
+    has_several_callers: bool = False
 
 
 def sample(runner: Runner, run: Run) -> ExitStatus:
@@ -123,10 +132,16 @@ class SampleReader:
         self._sites: dict[Site, int] = {}
         self._facts_of = cache(self._find_facts)
         self._is_whole = True
+        self._calls: list[CountedCalls] = []
+        self._longest_seconds = 0.0
 
     def read(self, path: Path, ending: ExitStatus, with_registers: bool = True) -> ReadSamples:
         run = read_sample_file(path, with_registers)
         self._is_whole &= run.is_whole
+        if run.calls.stopped_processes:
+            ending = ending._replace(seconds=run.calls.stop_nanoseconds / 1e9 - ending.started)
+        self._calls.append(run.calls)
+        self._longest_seconds = max(self._longest_seconds, ending.seconds)
         for process in run.processes:
             for mappings in process.code.mappings.values():
                 mappings[:0] = self._notes.made_objects(process.process)
@@ -147,6 +162,8 @@ class SampleReader:
     def finish(self) -> None:
         """After the last file."""
         self._samples.sites = list(self._sites)
+        if calls := max((each.calls for each in self._calls), default=0):
+            self._samples.limit = SampledCalls(calls, self._longest_seconds)
         for version in self._notes.unreadable_versions():
             warn(
                 f"the frames of Python {version} cannot be read here, so its functions have no rows"
@@ -156,7 +173,9 @@ class SampleReader:
             warn(f"there was no room in {folder} for all the samples, so times are missing")
 
     def sampled(self, registers: list[RegisterSnapshot]) -> Sampled:
-        return Sampled(registers, self._is_whole)
+        stopped = sum(each.stopped_processes for each in self._calls)
+        has_several_callers = any(each.has_several_callers for each in self._calls)
+        return Sampled(registers, self._is_whole, stopped, has_several_callers)
 
     def _find_facts(self, number: int) -> tuple[int, bool, int]:
         """A stack's site, whether it is asleep, and its claim."""

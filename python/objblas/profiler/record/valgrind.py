@@ -15,6 +15,7 @@ from ...base.system_files import text_or_nothing
 from ...host.topology import Topology
 from ...launch.exit_status import ExitStatus
 from ...launch.runner import Run
+from ..recording.index import RecordingIndex
 from .callgrind import add_callgrind_counts
 from .catalog import Catalog
 from .counted_run import CountedRun, CountingError, OtherEndingError
@@ -46,8 +47,10 @@ class Valgrind:
     version: tuple[int, ...]
     name: str = "valgrind"
 
-    def expected_seconds(self, timed: ExitStatus) -> float:
-        return _START_SECONDS + _SLOWDOWN[self.version >= _RECENT] * timed.cpu_seconds
+    def expected_seconds(self, index: RecordingIndex) -> float:
+        recording = index.recording
+        cpu_seconds = recording.timed.cpu_seconds / max(1, len(recording.samples.ranks))
+        return _START_SECONDS + _SLOWDOWN[self.version >= _RECENT] * cpu_seconds
 
     def count(self, run: CountedRun, catalog: Catalog) -> ExitStatus:
         caches = simulated_caches(run.topology, run.threads)
@@ -138,6 +141,8 @@ def _run_callgrind(valgrind: str, run: CountedRun, caches: Caches) -> tuple[Exit
 
 
 def _phase_options(phase: PhaseCode) -> tuple[str, ...]:
+    if phase.limit:
+        raise CountingError("Valgrind cannot stop after some calls; leave `calls` out")
     if phase.has_workers or phase.python_functions or any(phase.ranges.values()):
         raise CountingError(
             "Valgrind can count a phase only if it is a native function that is not inlined, and"

@@ -172,6 +172,13 @@ class Snapshot(NamedTuple):
     accesses: dict[int, tuple[int, int]] | None = None
 
 
+class SampledCalls(NamedTuple):
+    """For a run that was sampled only for the first calls of its phase."""
+
+    calls: int
+    seconds: float  # into the run, at which sampling stopped
+
+
 @dataclass
 class Samples:
     """Four lists have an entry for each sample. A sample stands for the CPU time before its end.
@@ -193,6 +200,7 @@ class Samples:
     end_microseconds: list[int] = field(default_factory=list)
     cpu_microseconds: list[int] = field(default_factory=list)
     calls: int = 1  # of a Python function, which the samples cover. The counts are those of one
+    limit: SampledCalls | None = None
     ranks: list[Rank] = field(default_factory=list)
     rank: list[int] = field(default_factory=list)  # which of `ranks`
     count: list[int] = field(default_factory=list)  # of the samples that were summed
@@ -274,4 +282,8 @@ class Recording:
     @property
     def seconds(self) -> float:
         """What shares of the time are shares of."""
-        return self.phase.seconds if self.phase else self.timed.seconds
+        return self.phase.seconds if self.phase else self.sampled_seconds
+
+    @property
+    def sampled_seconds(self) -> float:
+        return self.samples.limit.seconds if self.samples.limit else self.timed.seconds

@@ -96,6 +96,14 @@ def profile_text(profile: ProgramProfile, top: int, typed: Sequence[str] = ()) -
     return "\n\n".join(sections)
 
 
+def times_text(profile: ProgramProfile, top: int) -> str:
+    """Of a program that has not been counted yet."""
+    shown = (_worth_rows(profile.python) or _worth_rows(profile.regions))[:top]
+    lines = [(region.name, *region_cells(region)[:2]) for region in shown]
+    times = table(_HEADINGS[:3], lines, wrap=False)
+    return "\n\n".join([paragraph(summary(profile, shown)), *job_sections(profile), times])
+
+
 def tune_introduction(command: TuneCommand) -> str:
     if command.tries_flags:
         return "To measure what such flags and settings gain, check this build command, and run:"

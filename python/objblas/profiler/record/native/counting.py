@@ -10,8 +10,9 @@ from ...binary.counter_layout import TALLY_BITS
 from ...binary.elf import binary_at
 from ...binary.functions import is_interpreter
 from ...binary.tallies import TallyAllocator
+from ...recording.index import RecordingIndex
 from ..catalog import Catalog
-from ..counted_run import CountedRun, CountingError
+from ..counted_run import CountedRun, CountingError, counts_folder
 from ..forked_calls import ForkedCalls
 from ..phases import PhaseCode
 from ..preloading import run_preloaded
@@ -37,8 +38,8 @@ _FAILURES = {
 class NativeCounter:
     name = "native"
 
-    def expected_seconds(self, timed: ExitStatus) -> float:
-        return _SLOWDOWN * timed.seconds
+    def expected_seconds(self, index: RecordingIndex) -> float:
+        return _SLOWDOWN * index.recording.sampled_seconds
 
     def count(self, run: CountedRun, catalog: Catalog) -> ExitStatus:
         def launch(library: str, settings: Mapping[str, str]) -> ExitStatus:
@@ -68,6 +69,8 @@ def _check_entries(phase: PhaseCode, plans: Sequence[FilePlan]) -> None:
     """A library's function is entered where it is called, and so needs no probe of its own."""
     instrumented = {plan.binary.path: plan.blocks for plan in plans}
     entries = ((path, start) for path, starts in phase.entries.items() for start in starts)
+    if phase.limit and not phase.limit.entries <= instrumented.get(phase.limit.path, {}).keys():
+        raise CountingError("that function cannot be instrumented, so its calls cannot be counted")
     has_entry = any(start in instrumented.get(path, ()) for path, start in entries)
     if not (has_entry or phase.python_functions or any(phase.ranges.values())):
         raise CountingError(
@@ -103,13 +106,13 @@ def _count(
 ) -> ExitStatus:
     """`calls` is how often a Python function is called, where that is the whole program."""
     recording = catalog.recording
-    folder = runs_folder / "counts"
+    folder = counts_folder(runs_folder)
     folder.mkdir()
     notes = PythonNotes(runs_folder)
     lines = notes.choose_contexts(recording, phase.python_functions if phase else ())
     tallies = TallyAllocator(contexts=1 + len(lines) + bool(phase))
     tracer = Tracer(
-        TraceChoice(catalog, plans), tallies, recording.timed.seconds / recording.samples.calls
+        TraceChoice(catalog, plans), tallies, recording.sampled_seconds / recording.samples.calls
     )
     tracer.write(folder / "trace")
     for each in plans:

@@ -77,6 +77,7 @@ class FilePlan:
             path = self.binary.path
             for body in self.bodies.values():
                 mark_phase(body, self.binary, phase.entries[path], phase.ranges[path])
+                body.counts_its_calls = phase.counts_calls_of(path, body.start)
         instrumented = instrument_file(self.binary, self.bodies.values(), tallies)
         self.blocks = instrumented.blocks
         self.refusals += [Refusal(x.start, x.end, reason) for x, reason in instrumented.refusals]
@@ -124,6 +125,7 @@ def plan_bytes(
         tallies=tallies,
         contexts=contexts,
         phase_context=contexts - 1 if phase else 0,
+        phase_calls=phase.limit.calls if phase and phase.limit else 0,
         has_workers=phase.has_workers if phase else True,
         follows_generated_code=follows_generated_code,
         sets=[sets for sets, _ in caches.shapes],

@@ -51,6 +51,7 @@ class Body:
     # pushes; and those before which it may have left.
     phase_entries: dict[int, int] = field(default_factory=dict)
     phase_exits: set[int] = field(default_factory=set)
+    counts_its_calls: bool = False
     trace: FunctionTrace | None = None  # if it also has a traced version
     has_frame_pointer: bool = False
     is_generated: bool = False  # made at run time, so its original is never run or rewritten

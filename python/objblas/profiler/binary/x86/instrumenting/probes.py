@@ -99,6 +99,11 @@ class ProbeWriter:
         out.call("enter_phase")
         out.add(_RESTORE_FLAGS, move_stack(RED_ZONE))
 
+    def write_call_count(self) -> None:
+        self._out.add(move_stack(-RED_ZONE), _SAVE_FLAGS)
+        self._out.call("count_call")
+        self._out.add(_RESTORE_FLAGS, move_stack(RED_ZONE))
+
     def write_phase_exit(self) -> None:
         out = self._out
         out.add(move_stack(-RED_ZONE), _SAVE_FLAGS, _COMPARE_PHASE_LIMIT)

@@ -101,6 +101,8 @@ def _write_probes(
     is_after_call = body.instructions[order[address] - 1].flow_control in CALLS
     if address in body.phase_exits and is_after_call:
         probes.write_phase_exit()
+    if address == body.start and body.counts_its_calls:
+        probes.write_call_count()
     if address == body.start and address in body.phase_entries:
         probes.write_phase_entry(body.phase_entries[address])
     if batch := plan.batches.get(address):
