@@ -68,7 +68,7 @@ class CallTreeBuilder:
         sites = self._recording.samples.sites
         for site, owner, own in zip(sites, index.site_owners, self._site_seconds):
             name = self._library_of(site.function)
-            if owner == WAITING or site.is_asleep:
+            if owner == WAITING or (site.is_asleep and not index.is_in_mpi(site)):
                 name = WAITING.name if owner == WAITING else ASLEEP
             elif site.function in self._uncounted:
                 uncounted[name] += own

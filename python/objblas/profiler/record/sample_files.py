@@ -18,6 +18,7 @@ from .thinning import Thinning
 MOST_SAMPLES = 2**21  # that are read. A longer run is thinned, to between half of that and all
 _CHUNK_BYTES = constant("CHUNK_BYTES")
 _MAPPING = re.compile(r"(\w+)-(\w+) ..x. (\w+) \S+ \S+ *(.*)")
+_MAPPING_ENTRY = re.compile(rf"^(\w+) {_MAPPING.pattern}", re.MULTILINE)  # after its epoch
 _PAGE_BYTES = 4096
 _NO_MAPPING = 0, 0, 0, ""
 _NO_FILE = re.compile("memfd:|/dev/zero")
@@ -125,9 +126,9 @@ def _add_chunk(process: SampledProcess, head: np.void, body: bytes, thinning: Th
     process.resident_pages = max(process.resident_pages, int(head["resident_pages"]))
     process.page_faults = max(process.page_faults, int(head["page_faults"]))
     if head["kind"] == constant("MAPS_CHUNK"):
-        for entry in os.fsdecode(body).split("\n")[:-1]:
-            epoch, _, line = entry.partition(" ")
-            process.code.mappings.setdefault(int(epoch, 16), []).extend(mappings_in(line))
+        for epoch, low, high, offset, path in _MAPPING_ENTRY.findall(os.fsdecode(body)):
+            mapping = int(low, 16), int(high, 16), int(offset, 16), path
+            process.code.mappings.setdefault(int(epoch, 16), []).append(mapping)
         return
     if head["kind"] == constant("FRAME_CHUNK"):
         frames = np.frombuffer(body, structure("frame")).tolist()
