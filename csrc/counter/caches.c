@@ -16,6 +16,7 @@
 #include <sys/mman.h>
 
 enum { SENTINELS_TO_ADOPT = 12, MOST_WASTED_CALLS = 2000 };
+enum { ACCESSES_TO_SETTLE = 1 << 20, CLASSES_TO_SETTLE = 8 };
 enum { L3_USES_PER_LOOK = 1024 }; /* at which CPU the thread is on */
 enum { L1, L2, L3, DRAM };
 
@@ -185,12 +186,36 @@ static void meet_sentinel(struct thread *own, struct stream *stream, uint64_t li
     stream->last_sentinel = line;
     if (!stream->sampled && (is_same_class || stream->sentinels >= SENTINELS_TO_ADOPT))
         stream->adopted = 1;
-    if (own->filter[line % FILTER_LINES] & ADOPTED)
+    if (own->filter[line % FILTER_LINES] & ADOPTED || stream->kept_class)
         return;
     stream->sentinels++;
     /* Each adoption costs other streams time, so they get rarer. */
     if (stream->adopted && (stream->sentinels < 64 || stream->sentinels % 256 == 0))
         mark_class(own, line % CLASSES, ADOPTED);
+}
+
+/* A walk down one column after another adopts class after class, until all its lines are simulated.
+   One class is then a fair sample. What it has so far is scaled to weigh as much as what follows.
+ */
+static void settle_on_one_class(struct thread *own, struct stream *stream, uint64_t class) {
+    stream->classes_met |= 1ull << class;
+    if (stream->sampled < ACCESSES_TO_SETTLE || stream->sampled % 1024)
+        return;
+    int classes = 0;
+    for (uint64_t met = stream->classes_met; met; met &= met - 1)
+        classes++;
+    if (classes < CLASSES_TO_SETTLE)
+        return;
+    const uint64_t usual = stream->classes_met & 1ull << SAMPLED_CLASS;
+    stream->kept_class = usual ? usual : 1ull << class;
+    own->kept_classes |= stream->kept_class;
+    for (uint64_t met = stream->classes_met & ~own->kept_classes; met; met &= met - 1)
+        mark_class(own, __builtin_ctzll(met), 0);
+    stream->sampled /= classes;
+    stream->l2 /= classes;
+    stream->llc /= classes;
+    stream->dram_read /= classes;
+    stream->dram_written /= classes;
 }
 
 static SAVES_REGISTERS __attribute__((noinline)) void simulate_fully(uint64_t address,
@@ -206,12 +231,18 @@ static SAVES_REGISTERS __attribute__((noinline)) void simulate_fully(uint64_t ad
     }
     if (marks & SENTINEL && !(marks & SIMULATED) && line != stream->last_sentinel)
         meet_sentinel(own, stream, line);
-    if (marks & SIMULATED || (marks & ADOPTED && stream->adopted)) {
+    const uint64_t class_bit = 1ull << line % CLASSES;
+    const int is_adopter =
+        stream->adopted && (!stream->kept_class || stream->kept_class == class_bit);
+    if (marks & SIMULATED || (marks & ADOPTED && is_adopter)) {
         stream->sampled++;
-        if (marks & ADOPTED)
+        if (marks & ADOPTED && !stream->kept_class)
             own->wasted_calls = 0;
         simulate_line(own, line, access);
-    } else if (marks & ADOPTED && ++own->wasted_calls > MOST_WASTED_CALLS) {
+        if (is_adopter && !stream->kept_class)
+            settle_on_one_class(own, stream, line % CLASSES);
+    } else if (marks & ADOPTED && !(own->kept_classes & class_bit) &&
+               ++own->wasted_calls > MOST_WASTED_CALLS) {
         mark_class(own, line % CLASSES, 0);
     }
     if (marks & BEFORE_SIMULATED && (address + bytes_of(access) - 1) >> LINE_BITS != line)

@@ -52,6 +52,8 @@ struct stream {
     uint64_t sentinels;
     uint64_t adopted;
     uint64_t last_streamed;
+    uint64_t classes_met; /* a bit for each, since it adopted one */
+    uint64_t kept_class;  /* as a bit. 0 until it has settled on one */
 };
 
 /* A thread's tallies in one context, reached through %gs. Those of all its contexts lie one after
@@ -71,6 +73,7 @@ struct thread {
     uint64_t *l3;
     uint64_t l3_uses;
     uint64_t wasted_calls; /* for an adopted class, since the stream that adopted it last met it */
+    uint64_t kept_classes; /* a bit for each that a stream has settled on */
     uint64_t writer_base;  /* its context, as a cache entry holds that */
     struct thread *first;  /* the same thread's tallies in context 0, which alone have the rest */
     struct thread *next_idle;

@@ -5,6 +5,7 @@ import subprocess
 from collections import OrderedDict, defaultdict
 from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pytest import approx
@@ -74,3 +75,19 @@ def test_flops_are_exact_and_bytes_within_1_percent_at_every_level(cli, monkeypa
             margin = 0.01 * (int(expected) or 2 * int(levels[0]))
             assert (rows[name][column] or 0) == approx(int(expected), abs=margin), (name, column)
     assert {name for name, *_ in known} <= set(rows)
+
+
+EVERY_SECOND_ROW = """typedef float lanes __attribute__((vector_size(16)));
+struct { _Alignas(4096) char gap[192]; lanes rows[512][64]; } data;
+__attribute__((noipa)) void sweep(int first) {
+    for (int row = first; row < 512; row += 2)
+        for (int i = 0; i < 64; i++) data.rows[row][i] += 1;
+}
+int main(void) { for (int round = 0; round < 2000; round++) sweep(FIRST); }"""
+
+
+@needs_x86
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_sweep_that_keeps_to_half_of_each_page_has_its_true_traffic(cli, first):
+    row = by_name(cli("profile --json", build("rows.c", EVERY_SECOND_ROW, f"-DFIRST={first}")))
+    assert row["sweep"]["bytes_l2"] == pytest.approx(2000 * 2 * 256 * 1024, rel=0.02)

@@ -5,7 +5,7 @@ counter, a reduction or a recurrence. One that does not is only forwarded.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -65,12 +65,15 @@ class CarriedValues:
         for maker, user in sorted(self._carried):
             cycle = cycles[maker]
             if cycle is cycles[user]:
+                if min(cycle) in found:
+                    continue
                 key, kind, origin = min(cycle), self._kind_of_cycle(cycle), self._main_step(cycle)
             else:
                 origin = self._origin(maker)
+                if origin in found:
+                    continue
                 key, kind = origin, self._kind_of_forwarded(origin)
-            if key not in found:
-                found[key] = CarriedValue(kind, self._operations[origin], self._operations[user])
+            found[key] = CarriedValue(kind, self._operations[origin], self._operations[user])
         return list(found.values())
 
     def depends_on_data(self, operation: Operation) -> bool:
@@ -156,20 +159,29 @@ class CarriedValues:
             x for a in self._blocks for x in a.successors if x in inside and self._is_repeat(a, x)
         ]
         found: dict[Block, Makers] = {block: {} for block in firsts}
-        waiting = list(found)
-        while waiting:
-            block = waiting.pop()
-            makers = dict(found[block])
-            for operation in block.operations:
-                own = frozenset([self._numbers[operation.address]])
-                makers.update(dict.fromkeys(self._writes(operation), own))
-            for after in block.successors:
-                if after in inside and not self._is_repeat(block, after):
-                    merged = _merged(found[after], makers) if after in found else makers
-                    if merged != found.get(after):
-                        found[after] = merged
-                        waiting.append(after)
+        own = {block: self._last_makers_in(block) for block in self._blocks}
+        changed = set(found)
+        while changed:
+            # Most jumps go forward, so a sweep in the order of addresses settles most blocks.
+            for block in self._blocks:
+                if block not in changed:
+                    continue
+                changed.remove(block)
+                makers = found[block] | own[block]
+                for after in block.successors:
+                    if after in inside and not self._is_repeat(block, after):
+                        merged = _merged(found[after], makers) if after in found else makers
+                        if merged != found.get(after):
+                            found[after] = merged
+                            changed.add(after)
         return {block: dict(makers) for block, makers in found.items()}
+
+    def _last_makers_in(self, block: Block) -> Makers:
+        return {
+            variable: frozenset([self._numbers[operation.address]])
+            for operation in block.operations
+            for variable in self._writes(operation)
+        }
 
     def _find_data(self) -> set[int]:
         waiting = [
@@ -270,11 +282,9 @@ class CarriedValues:
         for _ in range(3):
             copies |= {user for n in copies for user in self._users[n] if self._is_copy(user)}
         stores = (self._operations[user] for n in copies for user in self._users[n])
+        written = self._written_by(copies)
         is_stored = any(
-            x.memory
-            and x.memory.writes
-            and x.reads & self._written_by(copies)
-            and not self._slot_of(x)
+            x.memory and x.memory.writes and x.reads & written and not self._slot_of(x)
             for x in stores
         )
         return Carry.STORED if is_stored and operation.kind != "move" else Carry.FORWARDED
@@ -287,9 +297,10 @@ def _loads(operation: Operation) -> bool:
     return bool(operation.memory and operation.memory.reads)
 
 
-def _merged(first: Mapping[Hashable, frozenset[int]], second: Makers) -> Makers:
+def _merged(first: Makers, second: Makers) -> Makers:
     earlier = frozenset([_FROM_LAST_ITERATION])
-    return {x: first.get(x, earlier) | second.get(x, earlier) for x in first.keys() | second.keys()}
+    differing = {variable for variable, _ in first.items() ^ second.items()}
+    return first | {x: first.get(x, earlier) | second.get(x, earlier) for x in differing}
 
 
 def _innermost(loop: MachineLoop, block: Block) -> MachineLoop:

@@ -1,5 +1,6 @@
 """All that the profiler asks of a kind of CPU. x86/ and arm/ each answer it."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from .elf import Binary
@@ -11,7 +12,7 @@ AARCH64 = "EM_AARCH64"
 
 
 class InstructionSet(Protocol):
-    def decode_operations(self, code: bytes, start: int) -> list[Operation]:
+    def decode_operations(self, code: bytes, start: int) -> Sequence[Operation]:
         """`start` is the address of the code's first byte."""
 
     def work_of(self, code: bytes) -> InstructionWork | None:

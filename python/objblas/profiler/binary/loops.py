@@ -163,15 +163,20 @@ def _blocks(operations: Sequence[Operation], times: Mapping[int, int]) -> list[B
 
 def _cycles(blocks: list[Block], cut: set[Block]) -> list[list[Block]]:
     """Without the edges into the blocks of `cut`."""
-    from scipy.sparse import coo_array, csgraph
+    from scipy.sparse import csgraph, csr_array
 
+    if len(blocks) == 1:
+        [block] = blocks
+        return [blocks] if block in block.successors and block not in cut else []
     number = {block: index for index, block in enumerate(blocks)}
     edges = [
         (number[a], number[b]) for a in blocks for b in a.successors if b in number and b not in cut
     ]
     if not any(target <= source for source, target in edges):
         return []
-    graph = coo_array((np.ones(len(edges)), np.array(edges, np.int32).T), (len(blocks),) * 2)
+    sources, targets = np.array(edges, np.int32).T
+    row_starts = np.searchsorted(sources, np.arange(len(blocks) + 1)).astype(np.int32)
+    graph = csr_array((np.ones(len(edges)), targets.copy(), row_starts), (len(blocks),) * 2)
     groups = defaultdict(list)
     for block, label in zip(blocks, csgraph.connected_components(graph, connection="strong")[1]):
         groups[label].append(block)

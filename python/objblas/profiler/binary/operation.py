@@ -4,7 +4,6 @@ A register is a number. 0 is none, and the general registers count from 1, in th
 sampler saves them in. The numbers of all others mean nothing outside their instruction set.
 """
 
-from dataclasses import dataclass
 from typing import NamedTuple
 
 from .work import InstructionWork
@@ -34,8 +33,7 @@ class LinearResult(NamedTuple):
     terms: tuple[tuple[int, int], ...]  # each is a register or LOADED, and its factor
 
 
-@dataclass(frozen=True, slots=True)
-class Operation:
+class Operation(NamedTuple):
     address: int
     end: int
     text: str
@@ -44,7 +42,7 @@ class Operation:
     target: int | None = None
     # add, multiply, fma, divide, root, gather, shuffle, move, atomic, integer or integer_multiply
     kind: str = "integer"
-    work: InstructionWork = InstructionWork()  # noqa: RUF009
+    work: InstructionWork = InstructionWork()
     reads: frozenset[int] = frozenset()  # whole registers, without those of an address
     writes: frozenset[int] = frozenset()
     memory: MemoryUse | None = None

@@ -10,6 +10,7 @@ class Stream:
     tally_index: int
     address: int
     accesses: int = 0  # tests of an address, each time that the block runs
+    size: int = 0  # of the widest of those, in bytes
 
 
 @dataclass
@@ -19,6 +20,8 @@ class BlockTallies:
     instructions: list[tuple[int, bytes]]  # addresses and code
     streams: dict[object, Stream] = field(default_factory=dict)
     lane_tallies: dict[int, int] = field(default_factory=dict)  # by a masked instruction's address
+    # A tight loop is written several times over, and each further copy counts in one of these.
+    copy_tallies: range = range(0)
 
 
 class TallyAllocator:

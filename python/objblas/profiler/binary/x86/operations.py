@@ -1,6 +1,8 @@
 """x86-64 code as operations."""
 
 import re
+from collections.abc import Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 from iced_x86 import Decoder, FlowControl, Formatter, FormatterSyntax, OpKind, Register, RegisterExt
@@ -42,6 +44,7 @@ _PACKED_INTEGER = re.compile(
 _LANE_BYTES = {"b": 1, "w": 2, "d": 4, "q": 8}
 _RESULTS_OF_A_CALL = (Register.RAX, Register.XMM0)
 _ADDEND_OPERAND = {"231": 0, "132": 1, "213": 2}
+_BRANCHES: dict[int, tuple[Any, ...]] = {}  # by the decoder's code
 _FORMATTER = Formatter(FormatterSyntax.INTEL)
 _FORMATTER.hex_prefix = "0x"
 _FORMATTER.hex_suffix = ""
@@ -51,11 +54,37 @@ _FORMATTER.show_branch_size = False
 _FORMATTER.space_after_operand_separator = True
 
 
-def decode_operations(code: bytes, start: int) -> list[Operation]:
+@lru_cache(maxsize=1024)
+def decode_operations(code: bytes, start: int) -> Sequence[Operation]:
     return [
-        _operation(each, code[each.ip - start : each.next_ip - start])
+        _operation_at(each.ip, code[each.ip - start : each.next_ip - start])
         for each in Decoder(64, code, ip=start)
     ]
+
+
+@lru_cache(maxsize=2**18)
+def _operation_at(address: int, code: bytes) -> Operation:
+    if facts := _facts_anywhere(code):
+        return Operation(address, address + len(code), *facts)
+    instruction = Decoder(64, code, ip=address).decode()
+    if instruction.op0_kind != OpKind.NEAR_BRANCH64:
+        return _operation(instruction, code)
+    # Branches are many, and all of one kind differ only in where they lead.
+    if instruction.code not in _BRANCHES:
+        _BRANCHES[instruction.code] = _operation(instruction, code)
+    text = _FORMATTER.format(instruction)
+    target = instruction.near_branch_target or None
+    _, _, _, flow, _, *rest = _BRANCHES[instruction.code]
+    return Operation(address, instruction.next_ip, text, flow, target, *rest)
+
+
+@lru_cache(maxsize=2**17)
+def _facts_anywhere(code: bytes) -> tuple[Any, ...] | None:
+    """An operation without its addresses, unless its meaning depends on them."""
+    instruction = Decoder(64, code).decode()
+    if instruction.is_ip_rel_memory_operand or instruction.op0_kind == OpKind.NEAR_BRANCH64:
+        return None
+    return _operation(instruction, code)[2:]
 
 
 def frame_pointer_of(code: bytes) -> int | None:
@@ -63,6 +92,7 @@ def frame_pointer_of(code: bytes) -> int | None:
     return register_number(Register.RBP) if sets_it else None
 
 
+@cache
 def register_number(register: int) -> int:
     """From the decoder's number to that of operation.py."""
     return int(RegisterExt.full_register(register) - Register.RAX + 1) if register else 0
@@ -106,7 +136,7 @@ def _operation(instruction: Any, code: bytes) -> Operation:
         linear=None if vectors else _linear(instruction, name),
         selects=bool(_SELECTING.match(name)),
         merges=_merged_registers(instruction, name),
-        combines=next((kind for kind, form in _COMBINING.items() if form.fullmatch(name)), ""),
+        combines=_combining(name),
         rearranges=bool(_REARRANGING.match(name)),
         divisor=_divisor(instruction) if work.divides and "sqrt" not in name else 0,
         packed_bytes=packed_bytes,
@@ -117,6 +147,11 @@ def _operation(instruction: Any, code: bytes) -> Operation:
         or effects.is_tile_move,
         target_vector_bytes=_target_vector_bytes(text) if vectors else 16,
     )
+
+
+@cache
+def _combining(name: str) -> str:
+    return next((kind for kind, form in _COMBINING.items() if form.fullmatch(name)), "")
 
 
 def _divisor(instruction: Any) -> int:
@@ -142,6 +177,7 @@ def _packed_bytes(name: str, text: str, memory: MemoryAccess | None) -> int:
     return 64 if "zmm" in text else 32 if "ymm" in text else 16
 
 
+@cache
 def _integer_lanes(name: str, packed_bytes: int) -> int:
     """Logic on a whole vector counts as if on 32-bit lanes."""
     if not packed_bytes:

@@ -23,7 +23,7 @@ from ...binary.x86.instrumenting import (
 )
 
 _MOST_BYTES = 4_000_000  # of all such code together, which bounds the time to plan
-_MOST_TALLIES = STREAM_WORDS + 2  # for one instruction
+_MOST_TALLIES = STREAM_WORDS + 5  # for one instruction
 
 
 class GeneratedCode(NamedTuple):

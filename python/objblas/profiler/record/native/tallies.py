@@ -20,6 +20,9 @@ from ...recording.contents import Executed
 
 _HEAD_WORDS = FILTER_OFFSET // 8
 _STREAM_FIELDS = {x: offset_of("stream", x) // 8 for x in structure("stream").names or ()}
+_LEAST_SAMPLE = 1000  # accesses
+_NEARLY_ALL = 0.9
+_NARROWEST_VECTOR = 16  # bytes
 _AGREEMENT = 1.4  # between the sample that a stride predicts, and the one that was taken
 
 
@@ -59,6 +62,7 @@ class SummedTallies:
         entries = self._sums[
             block.tally_index : block.tally_index + len(block.instructions)
         ].tolist()
+        entries[0] += sum(int(self._sums[index]) for index in block.copy_tallies)
         streams = {stream.address: stream for stream in block.streams.values()}
         for (address, _), times in zip(block.instructions, itertools.accumulate(entries)):
             if not times:
@@ -76,9 +80,10 @@ class SummedTallies:
         tally = {name: words[index] for name, index in _STREAM_FIELDS.items()}
         varying = int(self._bits[stream.tally_index + _STREAM_FIELDS["varying_bits"]])
         accesses = tally["accesses"] or found.times * stream.accesses
-        scale = LINE_BYTES * sample_weight(
-            accesses, tally["sampled"], varying, bool(tally["adopted"])
-        )
+        weight = sample_weight(accesses, tally["sampled"], varying, bool(tally["adopted"]))
+        if _is_oversampled_sweep(stream, accesses, tally["sampled"], tally["l2"]):
+            weight = accesses / tally["sampled"]
+        scale = LINE_BYTES * weight
         return found._replace(
             bytes_l1=None if stream.accesses else tally["bytes"],
             bytes_l2=round(scale * tally["l2"]),
@@ -86,6 +91,14 @@ class SummedTallies:
             dram_read=round(scale * tally["dram_read"]),
             dram_written=round(scale * tally["dram_written"]),
         )
+
+
+def _is_oversampled_sweep(stream: Stream, accesses: int, sampled: int, fetched: int) -> bool:
+    """A sweep over every second row may keep to half of each page. Its lines are then simulated
+    twice as often as others. So are those of a gather with one hot line, but that one is reused."""
+    is_oversampled = sampled > max(_LEAST_SAMPLE, _AGREEMENT * accesses / CLASSES)
+    is_never_reused = fetched * LINE_BYTES >= _NEARLY_ALL * sampled * stream.size
+    return is_oversampled and is_never_reused and stream.size >= _NARROWEST_VECTOR
 
 
 def sample_weight(accesses: int, sampled: int, varying_bits: int, adopted: bool) -> float:

@@ -4,7 +4,8 @@ Probes are gathered into batches, so that a block saves a scratch register as se
 batch runs ahead of the instructions that it serves, as far as their registers stay unchanged.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from iced_x86 import Register, RegisterExt
@@ -18,6 +19,8 @@ SCRATCH = tuple(
     getattr(Register, name)
     for name in ("RAX", "RCX", "RDX", "RSI", "RDI", "R8", "R9", "R10", "R11")
 )
+_LONGEST_TIGHT_LOOP = 20  # instructions
+_MORE_COPIES = 3
 
 
 class Access(NamedTuple):
@@ -78,6 +81,18 @@ def kind_of(memory: MemoryAccess) -> int:
     return WRITE if memory.writes else READ
 
 
+def _is_tight_loop(body: Body, block: list[Any]) -> bool:
+    """Each of its iterations would wait for the last one's count to come back from memory."""
+    last = block[-1]
+    is_loop = last.is_jcc_short_or_near and last.near_branch_target == block[0].ip
+    if not is_loop or len(block) > _LONGEST_TIGHT_LOOP:
+        return False
+    addresses = {each.ip for each in block}
+    is_marked = addresses & {*body.phase_entries, *body.phase_exits}
+    is_traced_from = body.trace and addresses & body.trace.crossings
+    return not (is_marked or is_traced_from)
+
+
 class BlockPlan:
     """`batches` are by the address of the instruction that each runs before."""
 
@@ -95,6 +110,15 @@ class BlockPlan:
             self._add_probes(instruction, effects)
             self._changed |= effects.written
         self._find_dead_registers()
+        if _is_tight_loop(body, block) and not follows_context:
+            first = allocator.take(_MORE_COPIES)
+            self.tallies.copy_tallies = range(first, first + _MORE_COPIES)
+
+    def batches_of_copies(self) -> Iterator[dict[int, Batch]]:
+        """They are as the block's own, but each copy has its own count."""
+        start, _ = self.tallies.instructions[0]
+        for index in self.tallies.copy_tallies:
+            yield self.batches | {start: replace(self.batches[start], block_tally_index=index)}
 
     def _add_probes(self, instruction: Any, effects: Effects) -> None:
         address = self._simulated_address(effects)
@@ -113,6 +137,7 @@ class BlockPlan:
         elif address and effects.memory:
             size = min(effects.memory.size, LINE_BYTES)
             stream = self._stream(address[:2], instruction.ip)
+            stream.size = max(stream.size, size)
             batch.add(Access(address, size, kind_of(effects.memory), stream))
         if effects.mask:
             tally_index = self._allocator.take()

@@ -2,6 +2,7 @@
 
 import struct
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
@@ -11,10 +12,12 @@ from iced_x86 import Decoder, FlowControl, Mnemonic, OpKind, Register
 from ...blocks import basic_blocks
 from ...elf import Binary
 from ...traces import FunctionTrace
+from ..effects import STATUS_FLAGS, effects_of
 from ..operations import frame_pointer_of
 
 _MOST_CASES = 4096  # of a jump table
 _BRANCHES = (FlowControl.UNCONDITIONAL_BRANCH, FlowControl.CONDITIONAL_BRANCH)
+_PROLOGUE_BYTES = 64
 CALLS = (FlowControl.CALL, FlowControl.INDIRECT_CALL)
 NEVER_FALLS_THROUGH = (
     *(FlowControl.UNCONDITIONAL_BRANCH, FlowControl.INDIRECT_BRANCH),
@@ -54,6 +57,7 @@ class Body:
     counts_its_calls: bool = False
     trace: FunctionTrace | None = None  # if it also has a traced version
     has_frame_pointer: bool = False
+    calls_that_pass_no_flags: set[int] = field(default_factory=set)  # by their addresses
     is_generated: bool = False  # made at run time, so its original is never run or rewritten
 
     @property
@@ -111,7 +115,30 @@ def decode_function(binary: Binary, start: int, end: int) -> Body:
         for table, is_relative in tables:
             body.leaders.update(_cases(binary, table, is_relative, starts))
     body.has_frame_pointer = bool(frame_pointer_of(body.code))
+    body.calls_that_pass_no_flags = {
+        each.ip
+        for each in body.instructions
+        if each.is_call_near and _ignores_flags(binary, each.near_branch_target)
+    }
     return body
+
+
+@lru_cache(maxsize=2**14)
+def _ignores_flags(binary: Binary, start: int) -> bool:
+    """Whether the code there sets each flag before it reads it. A call of another file may go
+    through the loader, which keeps none."""
+    unset = STATUS_FLAGS
+    code = binary.read(start, _PROLOGUE_BYTES)
+    for each in Decoder(64, code, ip=start):
+        if each.is_invalid or each.flow_control != FlowControl.NEXT:
+            break
+        effects = effects_of(code[each.ip - start : each.next_ip - start])
+        if effects.flags_read & unset:
+            return False
+        unset &= ~effects.flags_set
+        if not unset:
+            return True
+    return binary.is_stub(start)
 
 
 def _after_padding(binary: Binary, end: int) -> int:

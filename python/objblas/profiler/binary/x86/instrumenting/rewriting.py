@@ -19,7 +19,7 @@ from ...traces import FunctionTrace
 from ..effects import STATUS_FLAGS, effects_of
 from ..work import signed
 from .assembler import JUMP, Assembler, encoded, memory, move_stack
-from .batches import BlockPlan
+from .batches import Batch, BlockPlan
 from .bodies import CALLS, Body
 from .probes import ProbeWriter
 from .tracing import (
@@ -63,10 +63,15 @@ def _write_version(
         return traced(address) if trace and address in order else address
 
     for block, plan in blocks:
+        out.mark(label_of(block[0].ip))
+        if not trace:
+            for batches in plan.batches_of_copies():
+                _write_copy(block, batches, body, out, probes, order)
         for instruction in block:
-            out.mark(label_of(instruction.ip))
+            if instruction is not block[0]:
+                out.mark(label_of(instruction.ip))
             if body.trace:
-                _write_tracing(instruction, body.trace, out, is_traced=bool(trace))
+                _write_tracing(instruction, body, out, order, is_traced=bool(trace))
             _write_probes(instruction, body, plan, probes, order)
             if instruction.ip in kept_calls:
                 out.add_relative(JUMP + bytes(4), 1, instruction.ip)
@@ -78,8 +83,40 @@ def _write_version(
     probes.write_detours()
 
 
-def _write_tracing(instruction: Any, trace: FunctionTrace, out: Assembler, is_traced: bool) -> None:
+def _write_copy(
+    loop: Sequence[Any],
+    batches: dict[int, Batch],
+    body: Body,
+    out: Assembler,
+    probes: ProbeWriter,
+    order: dict[int, int],
+) -> None:
+    """One iteration of a tight loop, which falls through to the next."""
+    for instruction in loop:
+        if batch := batches.get(instruction.ip):
+            probes.write(batch, _flags_are_read(body, order, order[instruction.ip]))
+        if instruction is loop[-1]:
+            out.branch(_jump_if(_condition_of(instruction, body) ^ 1), instruction.next_ip)
+        else:
+            _relocate(instruction, body, out, lambda address: address)
+
+
+def _condition_of(branch: Any, body: Body) -> int:
+    """Its lowest bit turns it into its opposite."""
+    code = body.bytes_of(branch)
+    return (code[-2] if branch.is_jcc_short else code[-5]) & 15
+
+
+def _jump_if(condition: int) -> bytes:
+    return bytes([0x0F, 0x80 | condition])
+
+
+def _write_tracing(
+    instruction: Any, body: Body, out: Assembler, order: dict[int, int], is_traced: bool
+) -> None:
     address = instruction.ip
+    trace = body.trace
+    assert trace
     if is_traced:
         if address in trace.blocks:
             write_block_report(out, address, trace.blocks[address])
@@ -89,7 +126,7 @@ def _write_tracing(instruction: Any, trace: FunctionTrace, out: Assembler, is_tr
     for trigger in trace.triggers.get(address, ()):
         write_trigger(out, trigger)
     if address in trace.crossings:
-        write_crossing(out, address)
+        write_crossing(out, address, _flags_are_read(body, order, order[address]))
 
 
 def _write_probes(
@@ -97,6 +134,10 @@ def _write_probes(
 ) -> None:
     """A return still belongs to the phase that it ends."""
     address = instruction.ip
+    if not (body.phase_exits or body.phase_entries):
+        if batch := plan.batches.get(address):
+            probes.write(batch, _flags_are_read(body, order, order[address]))
+        return
     is_return = instruction.flow_control == FlowControl.RETURN
     is_after_call = body.instructions[order[address] - 1].flow_control in CALLS
     if address in body.phase_exits and is_after_call:
@@ -132,6 +173,8 @@ def _flags_are_read(body: Body, order: dict[int, int], first: int) -> bool:
             continue
         if flow in (FlowControl.UNCONDITIONAL_BRANCH, FlowControl.CONDITIONAL_BRANCH):
             paths.append((order.get(body.target_of(instruction), len(order)), unset))
+        elif instruction.ip in body.calls_that_pass_no_flags:
+            continue
         elif flow != FlowControl.NEXT:
             return True  # hand-written code may pass a flag through a call or a return
         if flow != FlowControl.UNCONDITIONAL_BRANCH:
@@ -170,8 +213,9 @@ def _relocate(
     elif flow == FlowControl.INDIRECT_BRANCH:
         _jump_to_instrumented(instruction, 0, out)
     elif instruction.is_jcc_short_or_near:
-        condition = code[-2] if instruction.is_jcc_short else code[-5]
-        out.branch(bytes([0x0F, 0x80 | condition & 15]), label_of(body.target_of(instruction)))
+        out.branch(
+            _jump_if(_condition_of(instruction, body)), label_of(body.target_of(instruction))
+        )
     elif flow == FlowControl.CONDITIONAL_BRANCH:  # loop and jrcxz reach only 127 bytes
         out.add(code[:-1], b"\x02\xeb\x05")  # if taken, hop over a jump that skips the next
         out.branch(JUMP, label_of(instruction.near_branch_target))

@@ -1,6 +1,6 @@
 """The probes of a function's traced version, and those that cross over to it and back.
 
-None changes a flag or a register.
+None changes a register, or a flag that will be read.
 """
 
 import struct
@@ -12,11 +12,21 @@ from .....launch.layouts import offset_of
 from ...counter_layout import RED_ZONE, TALLIES_OFFSET
 from ...traces import Trigger
 from ..work import signed
-from .assembler import JUMP, Assembler, load_address, move_stack, pop, push, push_number
+from .assembler import (
+    JUMP,
+    JUMP_IF_NOT_ZERO,
+    Assembler,
+    load_address,
+    move_stack,
+    pop,
+    push,
+    push_number,
+)
 
 _LOAD_RCX = b"\x65\x48\x8b\x0c\x25"  # mov rcx, gs:[...]
 _STORE_RCX = b"\x65\x48\x89\x0c\x25"
 _JUMP_IF_RCX_IS_ZERO = b"\xe3"
+_TEST_BYTE = b"\x65\xf6\x04\x25"  # test byte gs:[...], and a mask
 _JUMP_BYTES = 5
 _IS_TRACING = struct.pack("<i", offset_of("thread", "is_tracing"))
 _SAVE_RCX = move_stack(-RED_ZONE) + push(Register.RCX)
@@ -28,8 +38,12 @@ def traced(address: int) -> tuple[str, int]:
     return "traced", address
 
 
-def write_crossing(out: Assembler, address: int) -> None:
+def write_crossing(out: Assembler, address: int, keep_flags: bool) -> None:
     """In the usual version."""
+    if not keep_flags:
+        out.add(_TEST_BYTE, _IS_TRACING, b"\xff")
+        out.branch(JUMP_IF_NOT_ZERO, traced(address))
+        return
     skipped = len(_RESTORE_RCX) + _JUMP_BYTES
     out.add(_SAVE_RCX, _LOAD_RCX, _IS_TRACING, _JUMP_IF_RCX_IS_ZERO, bytes([skipped]), _RESTORE_RCX)
     out.branch(JUMP, traced(address))
