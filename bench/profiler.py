@@ -2,6 +2,7 @@
 
 known    programs whose counts are known, against their own counts and timers
 real     real programs: the counted run's slowdown, memory and answers
+cost     real programs: the whole command, and its printed estimate. A PROGRAM may be a command
 stacks   real programs: the samples whose stacks are whole, and what sampling costs
 oracle   the same at a small size, with each function's flops against Valgrind's
 """
@@ -16,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -28,10 +30,11 @@ from objblas.profiler.record.counted_run import CountingError
 from objblas.profiler.record.sampling import sample
 from objblas.profiler.recording.contents import ROOT as STACK_ROOT
 from objblas.profiler.recording.contents import Recording
+from objblas.profiler.recording.files import load_recording
 from real_programs import RealProgram, real_programs
 
 ROOT = Path(__file__).parents[1]
-ROUNDS = 3
+ROUNDS = int(os.getenv("ROUNDS", "3"))
 # Valgrind has no AVX-512, so for the oracle each library is held to the kernels that it would pick.
 WITHOUT_AVX512 = {
     "OPENBLAS_CORETYPE": "Haswell",
@@ -153,6 +156,39 @@ def real(programs: list[RealProgram]) -> None:
     )
 
 
+def cost(programs: list[RealProgram]) -> None:
+    show("program", "plain run", "whole command", "of that, the counted run", "estimate over truth")
+    ratios = []
+    for program in programs:
+        program.prepare()
+        command = ["sh", "-c", f"exec >/dev/null 2>&1; {program.command}"]
+        turns = [_one_command(command) for _ in range(ROUNDS)]
+        plain, whole, counted, estimate = map(statistics.median, zip(*turns))
+        ratios.append(whole / plain)
+        show(
+            *(program.name, f"{plain:.1f} s", f"{ratios[-1]:.1f}x"),
+            *(f"{counted / plain:.1f}x", f"{estimate:.2f}"),
+        )
+    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}x, worst {max(ratios):.1f}x")
+
+
+def _one_command(command: list[str]) -> tuple[float, float, float, float]:
+    """Seconds of a plain run, the whole command and the counted run; the estimate's ratio."""
+    start = time.perf_counter()
+    subprocess.run(command, check=True)
+    plain = time.perf_counter() - start
+    words = [sys.executable, "-m", "objblas", "profile", "--overwrite", "--record", "job.json"]
+    start = time.perf_counter()
+    with subprocess.Popen(
+        [*words, "--", *command], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+    ) as profiling:
+        said = [(time.perf_counter(), line) for line in profiling.stderr]
+    whole = time.perf_counter() - start
+    [(announced, line), (ended, _)] = next(x for x in pairwise(said) if "will take" in x[0][1])
+    estimate = float(re.search(r"about (\d+) s", line)[1])
+    return plain, whole, load_recording("job.json").counted.seconds, estimate / (ended - announced)
+
+
 def stacks(programs: list[RealProgram]) -> None:
     show("program", "samples", "that reach the root", "sampling adds")
     for program in programs:
@@ -206,8 +242,10 @@ def main(part: str = "real", *names: str) -> None:
         known()
         return
     programs = real_programs(1 if part == "oracle" else 10)
+    commands = (name for name in names if name.startswith("/"))
+    programs += [RealProgram(command, "true", command, "") for command in commands]
     programs = [x for x in programs if (not names or x.name in names) and x.is_installed()]
-    {"real": real, "stacks": stacks, "oracle": oracle}[part](programs)
+    {"real": real, "cost": cost, "stacks": stacks, "oracle": oracle}[part](programs)
 
 
 if __name__ == "__main__":

@@ -69,6 +69,8 @@ LONGEST_PATH = 3000
 LARGEST_STEP = 2**30
 # Of the time. The coldest functions that together have so much are the first to go uncounted.
 TAIL_SHARE = 0.02
+# Of the time. A function with more has a row in the table, and is never among those.
+SHARE_OF_A_COLD_FUNCTION = 0.003
 # Of the time under the user's lines of Python. Counting an interpreter that has less would slow
 # every import down, for next to no flops.
 BUSY_INTERPRETER_SHARE = 0.1

@@ -32,12 +32,11 @@ def _too_few_threads(diagnosis: Diagnosis, cpus: int) -> Finding | None:
         return None
     levels = [each for each in diagnosis.levels if _is_long_enough(each, cpus)]
     with_directive = [each for each in levels if _has_a_safe_directive(each)]
-    free = [each for each in levels if can_run_in_any_order(each)]
     if with_directive:
         level = with_directive[-1]
         name = RemedyName.MORE_THREADS
         target = Target(level.name, size=cpus, condition=level.main.directives_condition)
-    elif free and diagnosis.threads == 1:
+    elif diagnosis.threads == 1 and (free := list(filter(can_run_in_any_order, levels))):
         level = max(reversed(free), key=_keeps_the_rounding)
         name = RemedyName.THREADS
         is_uneven = _is_triangular(diagnosis, level)
@@ -63,8 +62,11 @@ def _too_few_threads(diagnosis: Diagnosis, cpus: int) -> Finding | None:
 def _has_a_safe_directive(level: NestLevel) -> bool:
     """One that this build ignores may be out of date, so it must not go against what was seen."""
     loop = level.main
-    reads_earlier = any(each.link is Link.READS_WRITTEN for each in level.independence.obstacles)
-    return loop.is_shared_among_threads and (loop.loops.is_outlined or not reads_earlier)
+    if not loop.is_shared_among_threads:
+        return False
+    if loop.loops.is_outlined:
+        return True
+    return not any(each.link is Link.READS_WRITTEN for each in level.independence.obstacles)
 
 
 def _is_long_enough(level: NestLevel, cpus: int) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 import zlib
+from functools import cache
 from pathlib import Path
 
 from ..binary.elf import Binary, binary_at
@@ -20,6 +21,7 @@ from ..recording.contents import (
 class Catalog:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
+        self._binary_at = cache(binary_at)
         self._files = {file.path: number for number, file in enumerate(recording.files)}
         self._functions = {(x.file, x.start): n for n, x in enumerate(recording.functions)}
         self._lines = {(x.function, x.number): n for n, x in enumerate(recording.python_lines)}
@@ -48,7 +50,7 @@ class Catalog:
     def function_number(self, path: str, address: int) -> int:
         """All of a file that cannot be read is one function."""
         file = self.file_number(path)
-        binary = binary_at(path)
+        binary = self._binary_at(path)
         start, end = binary.span_at(address) if binary else (0, 0)
         if (file, start) not in self._functions:
             function = RecordedFunction(file, start)
@@ -72,7 +74,7 @@ class Catalog:
         return self.recording.functions[self.function_number(path, address)]
 
     def binary_of(self, function: RecordedFunction) -> Binary | None:
-        return binary_at(self.recording.files[function.file].path)
+        return self._binary_at(self.recording.files[function.file].path)
 
 
 def _recorded_file(path: str) -> RecordedFile:

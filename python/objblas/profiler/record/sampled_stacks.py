@@ -8,7 +8,7 @@ import numpy as np
 
 from ...base.arrays import Array
 from ...launch.layouts import constant
-from ..binary.elf import binary_at
+from ..binary.elf import Binary, binary_at
 from ..binary.functions import is_interpreter, only_waits
 from ..binary.libraries import is_numerical_library, is_system_library
 from .sample_files import SampledProcess
@@ -22,10 +22,10 @@ class Code:
 
     path: str
     address: int
+    binary: Binary | None
 
     def __post_init__(self) -> None:
         self.file_name = self.path.rpartition("/")[2]
-        self.binary = binary_at(self.path)
         self.symbol = self.binary.symbol_at(self.address) if self.binary else None
         self.only_waits = only_waits(self.file_name, self.symbol)
         self.is_systems = is_system_library(self.file_name)
@@ -99,7 +99,7 @@ class StackTable:
 
     def code_at(self, path: str, address: int) -> Code:
         if (path, address) not in self._codes:
-            self._codes[path, address] = Code(path, address)
+            self._codes[path, address] = Code(path, address, self._binary_at(path))
         return self._codes[path, address]
 
     def add_positions(self, positions: Array, process: SampledProcess) -> Array:

@@ -29,7 +29,7 @@ def derive_snapshots(recording: Recording, raw: Sequence[RegisterSnapshot]) -> l
         by_function[samples.sites[samples.site[each.sample]].function].append(each)
     accesses: dict[int, Accesses] = {}
     for number, own in by_function.items():
-        if len(own) >= thresholds.SHARE_FOR_LOOPS * len(raw):
+        if len(own) >= thresholds.SHARE_FOR_TRACING * len(raw):
             for path in _innermost_paths(recording, number):
                 accesses |= _disguised(_accesses_in(path, own, recording))
     return [

@@ -98,7 +98,8 @@ def profile_text(profile: ProgramProfile, top: int, typed: Sequence[str] = ()) -
 
 def times_text(profile: ProgramProfile, top: int) -> str:
     """Of a program that has not been counted yet."""
-    shown = (_worth_rows(profile.python) or _worth_rows(profile.regions))[:top]
+    regions: list[RegionReport] = [*profile.python] or profile.regions
+    shown = _worth_rows(regions)[:top]
     lines = [(region.name, *region_cells(region)[:2]) for region in shown]
     times = table(_HEADINGS[:3], lines, wrap=False)
     return "\n\n".join([paragraph(summary(profile, shown)), *job_sections(profile), times])

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 from ....results.dependences import Independence
+from ... import thresholds
 from ...binary.loops import MachineLoop
 from ...binary.operation import Operation
 from ...recording.contents import Frame, Site
@@ -55,6 +56,8 @@ class NestLevel:
         """A compiler may have split the loop's statements among several machine loops."""
         main = self.main
         own = independence_of(main)
+        if len(main.operations) > thresholds.LONGEST_PATH:
+            return own
         lines = set(map(main.line_of, main.operations))
         for other in self._other_versions():
             if not lines.issuperset(
@@ -67,9 +70,9 @@ class NestLevel:
     def _other_versions(self) -> Iterator[WatchedLoop]:
         main = self.main
         for loop, origin in main.loops.origins.items():
-            is_apart = loop.blocks.isdisjoint(main.loop.blocks)
-            is_major = instructions_run(loop) >= _MINOR_VERSION * instructions_run(main.loop)
-            if origin == main.origin and is_apart and is_major:
+            if origin != main.origin or not loop.blocks.isdisjoint(main.loop.blocks):
+                continue
+            if instructions_run(loop) >= _MINOR_VERSION * instructions_run(main.loop):
                 yield self._nests.watched(loop, main.function)
 
     @cached_property

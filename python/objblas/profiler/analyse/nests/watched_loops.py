@@ -186,6 +186,8 @@ class WatchedLoop:
 
     def line_of(self, operation: Operation) -> int:
         """In the loop's own function."""
+        if not self.loops.paths.has_lines:
+            return 0
         line = self.loops.line_within(operation.address, self.origin.function)
         return line[1] if line else 0
 

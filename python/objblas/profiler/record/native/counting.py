@@ -1,16 +1,21 @@
 """The native counter's run: make a plan, run the program with it, and read the tallies."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ....host.topology import Topology
 from ....launch.exit_status import ExitStatus
 from ....launch.program import find_program
+from ... import thresholds
 from ...binary.counter_layout import TALLY_BITS
 from ...binary.elf import binary_at
 from ...binary.functions import is_interpreter
+from ...binary.instruction_sets import instruction_set
 from ...binary.tallies import TallyAllocator
+from ...recording.contents import Recording
 from ...recording.index import RecordingIndex
+from ...recording.library_calls import is_known_library
 from ..catalog import Catalog
 from ..counted_run import CountedRun, CountingError, counts_folder
 from ..forked_calls import ForkedCalls
@@ -27,7 +32,11 @@ from .tracing import Tracer
 
 Launch = Callable[[str, Mapping[str, str]], ExitStatus]  # takes a library, and settings
 
-_SLOWDOWN = 2.5
+# These four are from bench/profiler.py.
+_SLOWDOWN = 2.7
+_START_SECONDS = 0.5
+_BYTES_PLANNED_A_SECOND = 200_000
+_USUAL_MOST_BYTES = 400_000
 _FAILURES = {
     "changed": "its code in memory was not that in its file",
     "room": "there was no free memory near it for the instrumented code",
@@ -39,19 +48,44 @@ class NativeCounter:
     name = "native"
 
     def expected_seconds(self, index: RecordingIndex) -> float:
-        return _SLOWDOWN * index.recording.sampled_seconds
+        """Time asleep, in the kernel or in MPI stays as it is."""
+        recording = index.recording
+        sites = zip(recording.samples.sites, index.timeline.seconds_by_site())
+        slowed = sum(
+            seconds
+            for site, seconds in sites
+            if not (site.is_asleep or site.in_kernel or index.is_in_mpi(site))
+        )
+        sampled = zip(recording.functions, index.own_seconds)
+        code_bytes = min(sum(len(x.code) for x, seconds in sampled if seconds), _USUAL_MOST_BYTES)
+        planning = _START_SECONDS + code_bytes / _BYTES_PLANNED_A_SECOND
+        return planning + recording.sampled_seconds + (_SLOWDOWN - 1) * slowed
 
     def count(self, run: CountedRun, catalog: Catalog) -> ExitStatus:
         def launch(library: str, settings: Mapping[str, str]) -> ExitStatus:
-            return run.start(
-                lambda plain: run_preloaded(run.runner, library, plain.plus(settings)),
-                "when it was counted",
-            )
+            with ThreadPoolExecutor(1) as meanwhile:
+                meanwhile.submit(_decode_ahead, catalog.recording)
+                return run.start(
+                    lambda plain: run_preloaded(run.runner, library, plain.plus(settings)),
+                    "when it was counted",
+                )
 
         program = binary_at(str(find_program(run.run.command[0]).resolve()))
-        plans = choose_functions([*_around_phase(run.phase), *hot_functions(catalog)], program)
+        hot = [*_around_phase(run.phase), *hot_functions(catalog)]
+        plans = choose_functions(hot, program, catalog.recording.sampled_seconds)
         caches = simulated_caches(run.topology, run.threads)
         return _count(plans, launch, run.runner.folder, caches, catalog, phase=run.phase)
+
+
+def _decode_ahead(recording: Recording) -> None:
+    """The analysis will need these functions' operations, and the decoder keeps them."""
+    index = RecordingIndex(recording)
+    least = thresholds.SHARE_FOR_LOOPS * index.total_seconds
+    for function, seconds in zip(recording.functions, index.seconds_with_libraries):
+        file = index.file_of(function)
+        is_small = 0 < len(function.code) < thresholds.LARGEST_FUNCTION_BYTES
+        if seconds > least and is_small and not is_known_library(file):
+            instruction_set(file.machine).decode_operations(function.code, function.start)
 
 
 def _around_phase(phase: PhaseCode | None) -> Iterator[HotFunction]:

@@ -1,13 +1,14 @@
 """Which functions of a recording's timed run are worth counting."""
 
-from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ... import thresholds
 from ...binary.elf import Binary
 from ...binary.functions import is_interpreter
 from ...binary.instruction_sets import instruction_set
+from ...recording.contents import RecordedFunction
 from ...recording.index import RecordingIndex
 from ..catalog import Catalog
 
@@ -17,7 +18,7 @@ _LONGEST_FLOAT_METHOD = 2048  # bytes
 class HotFunction(NamedTuple):
     binary: Binary
     address: int
-    is_in_tail: bool = False  # with the coldest functions, which together have little of the time
+    is_in_tail: bool = False  # with cold functions that together have little of the time
 
 
 def hot_functions(catalog: Catalog) -> list[HotFunction]:
@@ -28,20 +29,27 @@ def hot_functions(catalog: Catalog) -> list[HotFunction]:
         pair for pair in zip(catalog.recording.functions, index.seconds_with_libraries) if pair[1]
     ]
     sampled.sort(key=lambda pair: -pair[1])
-    seconds_left = sum(index.seconds_with_libraries)
-    tail_seconds = thresholds.TAIL_SHARE * seconds_left
+    tail = _tail(sampled)
     found = []
-    for function, seconds in sampled:
+    for function, _ in sampled:
         binary = catalog.binary_of(function)
         if skips_interpreter and is_interpreter(index.file_of(function).name):
             function.why_not_counted = "it has too little of the time to be worth slowing down"
         elif binary and not binary.is_generated:
-            found.append(HotFunction(binary, function.start, seconds_left < tail_seconds))
-        seconds_left -= seconds
+            found.append(HotFunction(binary, function.start, id(function) in tail))
     if catalog.recording.python_lines:
         for interpreter in {x.binary for x in found if is_interpreter(x.binary.name)}:
             found += _float_methods(interpreter)
     return found
+
+
+def _tail(sampled: Sequence[tuple[RecordedFunction, float]]) -> set[int]:
+    """The identities of the cold functions that have the most code for their time."""
+    whole = sum(seconds for _, seconds in sampled)
+    cold = [pair for pair in sampled if pair[1] < thresholds.SHARE_OF_A_COLD_FUNCTION * whole]
+    cold.sort(key=lambda pair: pair[1] / (1 + len(pair[0].code)))
+    sums = accumulate(seconds for _, seconds in cold)
+    return {id(x) for (x, _), so_far in zip(cold, sums) if so_far < thresholds.TAIL_SHARE * whole}
 
 
 def with_arithmetic(addresses: Iterable[tuple[Binary, int]]) -> Iterator[HotFunction]:

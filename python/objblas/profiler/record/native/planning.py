@@ -1,5 +1,6 @@
 """Chooses the functions to instrument, and writes the plan that the runtime reads."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -22,7 +23,9 @@ from .hot_functions import HotFunction
 
 _WHOLE_UP_TO = 100_000  # bytes of code, for a program whose every function is instrumented
 _MOST_BYTES = 1_200_000  # of all the functions together, which bounds the time to plan
-_MOST_BYTES_WITH_TAIL = 400_000
+# Planning takes about a second for 200 kB. A short run is not worth that for its last 2%.
+_BYTES_WITH_TAIL = 100_000, 400_000  # the least and the most
+_BYTES_WITH_TAIL_A_SECOND = 20_000
 _LEFT_ALONE = re.compile(r"ld-linux|ld-2\.|libobjblas_")
 
 
@@ -84,9 +87,13 @@ class FilePlan:
         return instrumented.plan
 
 
-def choose_functions(hot: Sequence[HotFunction], program: Binary | None) -> list[FilePlan]:
-    """These, in this order; and all of a small program."""
-    wanted = list(hot)
+def choose_functions(
+    hot: Sequence[HotFunction], program: Binary | None, seconds: float = math.inf
+) -> list[FilePlan]:
+    """These, in this order; and all of a small program. `seconds` is the run's length."""
+    least, most = _BYTES_WITH_TAIL
+    most_with_tail = min(max(least, _BYTES_WITH_TAIL_A_SECOND * seconds), most)
+    wanted = sorted(hot, key=lambda each: each.is_in_tail)
     if program and sum(size for _, size in program.code_ranges) <= _WHOLE_UP_TO:
         starts = filter(program.function_at, program.function_starts.tolist())
         wanted += [HotFunction(program, start) for start in starts]
@@ -96,12 +103,12 @@ def choose_functions(hot: Sequence[HotFunction], program: Binary | None) -> list
         if only_waits(binary.name, binary.symbol_at(address)):
             continue
         plan = plans.setdefault(binary, FilePlan(binary))
-        most = _MOST_BYTES_WITH_TAIL if is_in_tail and binary is not program else _MOST_BYTES
+        allowed = most_with_tail if is_in_tail and binary is not program else _MOST_BYTES
         if _LEFT_ALONE.match(binary.name):
             plan.refuse_all("it is part of the loader, or of the profiler")
         elif binary.why_not_patchable:
             plan.refuse_all(binary.why_not_patchable)
-        elif used < most:
+        elif used < allowed:
             used += plan.add(address)
         else:
             plan.refusals.append(
