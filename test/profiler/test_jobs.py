@@ -10,8 +10,9 @@ import pytest
 from pytest import approx
 
 from objblas.profiler.binary.mpi_names import mpi_name
+from objblas.profiler.diagnose.profile import profile_of
 from objblas.profiler.record.job.resampling import Sums, resampled
-from programs import LONG, by_name, needs, needs_two_cpus, needs_x86, working
+from programs import LONG, by_name, frozen_recording, needs, needs_two_cpus, needs_x86, working
 
 pytestmark = needs_x86
 PREFIX = Path(sys.prefix)
@@ -240,3 +241,9 @@ def test_each_rank_is_counted_for_its_first_calls(cli):
     program = mpi_program("for (int n = 0; n < 5; n++) step(); sleep(99 * COUNTED)", before=step)
     done = cli("profile --json --within step --calls 2 --", MPIEXEC, "-n", 2, program)
     assert by_name(done)["work"]["flops"] == 6 * LONG
+
+
+def test_a_frozen_job_has_its_ranks_and_calls():
+    job = profile_of(frozen_recording("uneven_ranks", 4)).job
+    assert (job.ranks, job.calls[0].name) == (2, "MPI_Allreduce")
+    assert job.load_balance == approx(2 / 3, abs=0.01)
