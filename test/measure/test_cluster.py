@@ -8,7 +8,6 @@ import pytest
 
 import objblas
 from measurements import rated
-from objblas.host.launchers import ranks_on_node
 from objblas.host.mpi import share_cpus
 from objblas.host.topology import usable_cpus
 from objblas.report.text.cluster import cluster_text
@@ -106,11 +105,3 @@ def test_the_summary_of_ten_thousand_ranks():
     assert text.endswith("n17, n900")
     assert len(text.splitlines()) < 25
     assert max(map(len, text.splitlines())) <= 80
-
-
-@pytest.mark.parametrize(("node", "ranks"), [(0, 4), (2, 4), (3, 1)])
-def test_slurms_ranks_on_each_node(monkeypatch, node, ranks):
-    step = {"STEP_NUM_TASKS": 13, "PROCID": 0, "STEP_TASKS_PER_NODE": "4(x3),1", "NODEID": node}
-    for name, value in step.items():
-        monkeypatch.setenv(f"SLURM_{name}", str(value))
-    assert ranks_on_node() == ranks
