@@ -66,8 +66,8 @@ def test_limits_on_address_space_and_on_locked_memory_are_enough():
         struct __user_cap_header_struct head = {_LINUX_CAPABILITY_VERSION_3};
         struct __user_cap_data_struct rights[2]; syscall(SYS_capget, &head, rights);
         rights[0].effective &= ~(1 << CAP_IPC_LOCK); syscall(SYS_capset, &head, rights);
-        void *volatile block = malloc(100 << 20); if (!block) return 3; free(block);
-        if (mlockall(MCL_CURRENT | MCL_FUTURE)) return perror("mlockall"), 4; work(LONG)"""
+        work(LONG); void *volatile block = malloc(100 << 20); if (!block) return 3; free(block);
+        if (mlockall(MCL_CURRENT | MCL_FUTURE)) return perror("mlockall"), 4"""
     headers = ("sys/mman.h", "sys/resource.h", "sys/syscall.h", "linux/capability.h")
     program = working(body, before="".join(f"#include <{name}>\n" for name in headers))
     assert flops_of_work(*PROFILE, "--", "prlimit", f"--as={120 << 20}", program) == 2 * LONG

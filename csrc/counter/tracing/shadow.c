@@ -5,8 +5,10 @@
 #include "../../common/system_calls.h"
 #include "nest.h"
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 enum { PAGE_BITS = 8, TABLE_BITS = 19, MOST_CELLS = 1 << 22, WIDEST_CELL_BITS = 5 };
+enum { PARTS_OF_A_LIMIT = 16 }; /* on address space, of which the program keeps all but one */
 
 /* A read is exposed at a level if that iteration had not written the cell before. Other reads are
    of scratch, and bind no later write. Each mask has a bit for each level. */
@@ -37,6 +39,10 @@ int prepare_shadow(void) {
     if (pages)
         return 1;
     const long size = (sizeof *pages << TABLE_BITS) + sizeof *cells * MOST_CELLS;
+    struct rlimit limit = {RLIM_INFINITY};
+    KERNEL(prlimit64, 0, RLIMIT_AS, 0, &limit);
+    if (limit.rlim_cur / PARTS_OF_A_LIMIT < (rlim_t)size)
+        return 0;
     const long address = KERNEL(mmap, 0, size, PROT_READ | PROT_WRITE,
                                 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (address < 0)
