@@ -26,7 +26,7 @@ run: build  ## measure AXPY and GEMM against this machine's roofs, and draw them
 
 build: .venv/installed  ## compile what changed, and install it in .venv
 
-test: .venv/installed .venv/test-tools .venv/python3.8  ## the everyday tests
+test: .venv/installed .venv/test-tools .venv/other-pythons  ## the everyday tests
 	$(PYTEST) -m quiet --cache-clear
 	$(TWO_AT_A_TIME) -m 'not quiet and not thorough and not wheel'
 
@@ -78,8 +78,9 @@ clean:
 	@sh scripts/find-valgrind
 	@touch $@
 
-.venv/python3.8: .venv/build-tools
-	@sh scripts/find-python3.8
+.venv/other-pythons: .venv/build-tools
+	@sh scripts/find-python python3.8 python=3.8
+	@sh scripts/find-python python3.14t python-freethreading=3.14
 	@touch $@
 
 .venv/installed: .venv/build-tools .venv/valgrind $(SOURCES)

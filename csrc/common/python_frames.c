@@ -4,12 +4,16 @@
 #include "python_frames.h"
 #include "interposing.h"
 #include "system_calls.h"
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum { CODE_BITS = 18, CODE_SLOTS = 1 << CODE_BITS };
 enum { DEEPEST = 4096, POINTER_TAGS = 7, MOST_THREADS = 1024 };
 enum { THREAD_STATE_WORDS = 32 }; /* among which every version has the thread's pthread_t */
+
+enum { FRAME_WORDS = 64 }; /* among which every version has a frame's first local */
+enum { PAUSE_NANOSECONDS = 5000000 };
 
 /* How a frame shows that native code called it. Any other value is the offset of a flag. */
 enum { EVERY_FRAME = -1, MARKER_ON_NATIVE_STACK = -2 };
@@ -33,8 +37,9 @@ static const struct layout {
 
 struct code {
     uint64_t address;
-    uint64_t lines; /* the address of a value for each instruction */
-    int64_t instructions;
+    uint64_t kind;
+    uint64_t values; /* their address */
+    uint64_t count;
 };
 
 struct interpreter interpreter;
@@ -42,6 +47,7 @@ struct interpreter interpreter;
 static void *(*own_thread_state)(void);
 static volatile uint64_t leading_thread;
 static void *on_event; /* a Python function */
+static sem_t unknown_modules;
 
 static const struct python_reading direct_reading = {&interpreter};
 
@@ -72,30 +78,69 @@ static uint64_t previous_frame(const struct python_reading *reading, uint64_t fr
     return read_word(reading->frames, frame + layout_of(reading)->previous);
 }
 
-/* Returns 0 if the watcher does not know the frame's code. */
-static int find_line(const struct python_reading *reading, uint64_t frame, uint64_t *line) {
+static struct code entry_for(const struct python_reading *reading, uint64_t object) {
+    const uint64_t slot = slot_for(reading, object);
+    struct code entry = {object, read_word(reading->codes, slot + offsetof(struct code, kind))};
+    if (entry.kind) {
+        entry.values = read_word(reading->codes, slot + offsetof(struct code, values));
+        entry.count = read_word(reading->codes, slot + offsetof(struct code, count));
+    }
+    return entry;
+}
+
+static uint64_t object_at(const struct python_reading *reading, uint64_t address) {
+    return read_word(reading->frames, address) & ~POINTER_TAGS;
+}
+
+static struct code code_of(const struct python_reading *reading, uint64_t frame) {
+    return entry_for(reading, object_at(reading, frame + layout_of(reading)->code));
+}
+
+static struct code module_of(const struct python_reading *reading, uint64_t frame) {
+    return entry_for(reading, object_at(reading, frame + reading->interpreter->first_local));
+}
+
+static uint64_t value_in(const struct python_reading *reading, struct code entry, uint64_t index) {
+    return index < entry.count ? read_word(reading->codes, entry.values + 8 * index) : 0;
+}
+
+/* Without the GIL, each thread runs its own copy of the bytecode. The word before the original
+   points to their number, which their addresses follow. */
+static uint64_t offset_in_copies(const struct python_reading *reading, struct code code,
+                                 uint64_t position) {
+    const uint64_t original = code.address + reading->interpreter->first_instruction;
+    const uint64_t copies = read_word(reading->frames, original - 8);
+    const uint64_t count = copies ? read_word(reading->frames, copies) : 0;
+    for (uint64_t index = 1; index <= count && index <= MOST_THREADS; index++) {
+        const uint64_t offset = position - read_word(reading->frames, copies + 8 * index);
+        if (offset / 2 < code.count)
+            return offset;
+    }
+    return 0;
+}
+
+static uint64_t line_of(const struct python_reading *reading, struct code code, uint64_t frame) {
     const struct layout *layout = layout_of(reading);
-    const uint64_t code = read_word(reading->frames, frame + layout->code) & ~POINTER_TAGS;
-    const uint64_t slot = slot_for(reading, code);
-    if (!read_word(reading->codes, slot))
-        return 0;
-    const uint64_t lines = read_word(reading->codes, slot + offsetof(struct code, lines));
-    const int64_t count = read_word(reading->codes, slot + offsetof(struct code, instructions));
     const uint64_t position = read_word(reading->frames, frame + layout->position);
-    int64_t offset = (int32_t)position * layout->position_unit;
+    uint64_t offset = (int32_t)position * layout->position_unit;
     if (!layout->position_unit)
-        offset = position - code - reading->interpreter->first_instruction;
-    const int is_inside = offset > 0 && offset / 2 < count;
-    *line = read_word(reading->codes, lines + (is_inside ? offset / 2 * sizeof *line : 0));
-    return 1;
+        offset = position - code.address - reading->interpreter->first_instruction;
+    if (offset / 2 >= code.count && reading->interpreter->has_bytecode_copies)
+        offset = offset_in_copies(reading, code, position);
+    return value_in(reading, code, offset / 2 < code.count ? offset / 2 : 0);
 }
 
 /* The innermost that the watcher knows, or 0. */
 static uint64_t line_from(const struct python_reading *reading, uint64_t frame) {
-    uint64_t line = 0;
-    for (int depth = 0; frame && depth < DEEPEST && !find_line(reading, frame, &line); depth++)
+    for (int depth = 0; frame && depth < DEEPEST; depth++) {
+        const struct code code = code_of(reading, frame);
+        if (code.kind == LINES)
+            return line_of(reading, code, frame);
+        if (code.kind == SENT_LINES)
+            return value_in(reading, code, 0);
         frame = previous_frame(reading, frame);
-    return line;
+    }
+    return 0;
 }
 
 static int is_called_by_native_code(const struct python_reading *reading, uint64_t frame) {
@@ -105,19 +150,42 @@ static int is_called_by_native_code(const struct python_reading *reading, uint64
     return native_call == EVERY_FRAME || read_word(reading->frames, frame + native_call) & 0xFF;
 }
 
+static void add_sent_lines(const struct python_reading *reading, struct code code,
+                           struct python_stack *stack) {
+    stack->lines[stack->count++] = POOL_WORKER;
+    for (uint64_t index = 0; index < code.count && stack->count < MOST_PYTHON_FRAMES; index++)
+        stack->lines[stack->count++] = value_in(reading, code, index);
+}
+
 int read_python_stack(const struct python_reading *reading, uint64_t thread_state,
                       struct python_stack *stack) {
     uint64_t frame = thread_state ? innermost_frame(reading, thread_state) : 0;
     uint64_t last_function = 0; /* the upper half of a line's value */
     int has_line = 0;
+    int has_module = 0;
     stack->count = 0;
+    stack->has_unknown_module = 0;
     for (int depth = 0; frame && depth < DEEPEST && stack->count < MOST_PYTHON_FRAMES - 1;
          depth++) {
-        uint64_t line;
-        if (find_line(reading, frame, &line) && line >> 32 != last_function) {
+        const struct code code = code_of(reading, frame);
+        if (code.kind == SENT_LINES) {
+            add_sent_lines(reading, code, stack);
+            has_line |= code.count > 0;
+            frame = 0; /* a forked worker still has the frames that made the pool */
+            break;
+        }
+        const uint64_t line = code.kind == LINES ? line_of(reading, code, frame) : 0;
+        if (code.kind == LINES && line >> 32 != last_function) {
             stack->lines[stack->count++] = line;
             last_function = line >> 32;
             has_line = 1;
+        }
+        if (code.kind == MODULE_CALL && !has_module) {
+            const struct code module = module_of(reading, frame);
+            has_module = module.kind == MODULE;
+            stack->has_unknown_module |= !has_module;
+            if (has_module)
+                stack->lines[stack->count++] = value_in(reading, module, 0);
         }
         /* In deep recursion, the room is better spent on lines. */
         if (is_called_by_native_code(reading, frame) && stack->count < MOST_PYTHON_FRAMES / 2)
@@ -136,6 +204,8 @@ void read_own_python_stack(const struct python_reading *reading, struct python_s
         leading_thread = own;
     else if (own != leader)
         read_python_stack(reading, leader, stack);
+    if (stack->has_unknown_module)
+        sem_post(&unknown_modules);
 }
 
 /* Each state starts with a link to the next newer one. */
@@ -150,13 +220,48 @@ uint64_t find_thread_state(const struct python_reading *reading, uint64_t pthrea
     return 0;
 }
 
-int find_traced_line(void *thread_state, int returning, uint64_t *own_line, uint64_t *line) {
-    const uint64_t frame = innermost_frame(&direct_reading, (uint64_t)thread_state);
-    if (!frame || !find_line(&direct_reading, frame, own_line))
-        return 0;
-    *line =
-        returning ? line_from(&direct_reading, previous_frame(&direct_reading, frame)) : *own_line;
-    return 1;
+/* Returns whether the watcher raised no exception. */
+static int report_event(const char *event, void *arguments) {
+    void *(*call)(void *, const char *, ...) = dlsym(RTLD_DEFAULT, "PyObject_CallFunction");
+    void (*release)(void *) = dlsym(RTLD_DEFAULT, "Py_DecRef");
+    void *result = call(on_event, "sO", event, arguments);
+    release(result);
+    return result != NULL;
+}
+
+/* A module has a context of its own for each line's. */
+static uint64_t context_in_module(uint64_t frame, uint64_t context) {
+    const struct python_reading *reading = &direct_reading;
+    for (int depth = 0; interpreter.has_modules && frame && depth < DEEPEST; depth++) {
+        if (code_of(reading, frame).kind == MODULE_CALL) {
+            const struct code module = module_of(reading, frame);
+            return context < module.count ? value_in(reading, module, context) : context;
+        }
+        frame = previous_frame(reading, frame);
+    }
+    return context;
+}
+
+struct traced_frame read_traced_frame(void *thread_state, int returning, uint64_t phase_flag) {
+    const struct python_reading *reading = &direct_reading;
+    const uint64_t frame = innermost_frame(reading, (uint64_t)thread_state);
+    const struct code code = frame ? code_of(reading, frame) : (struct code){0};
+    struct traced_frame found = {code.kind};
+    if (!code.kind)
+        return found;
+    const int is_new_module = code.kind == MODULE_CALL && !module_of(reading, frame).kind;
+    if (is_new_module && !returning && !report_event("objblas.module", on_event)) {
+        void (*clear_error)(void) = dlsym(RTLD_DEFAULT, "PyErr_Clear");
+        clear_error();
+    }
+    const uint64_t own_line = line_from(reading, frame);
+    found.is_in_phase = code.kind == LINES && own_line & phase_flag;
+    for (uint64_t index = 0; code.kind == SENT_LINES && index < code.count; index++)
+        found.is_in_phase |= (value_in(reading, code, index) & phase_flag) != 0;
+    const uint64_t first = returning ? previous_frame(reading, frame) : frame;
+    const uint64_t line = returning ? line_from(reading, first) : own_line;
+    found.context = context_in_module(first, line & ~phase_flag);
+    return found;
 }
 
 static void run_watcher(void) {
@@ -174,13 +279,11 @@ static int audit(const char *event, void *arguments, void *unused) {
         if (getenv("OBJBLAS_WATCHER"))
             run_watcher();
     }
-    if (!on_event || !(is_start || !strcmp(event, "exec")))
+    const int is_wanted = is_start || !strcmp(event, "exec") ||
+                          !strcmp(event, "function.__new__") || !strcmp(event, "objblas.task");
+    if (!on_event || !is_wanted)
         return 0;
-    void *(*call)(void *, const char *, ...) = dlsym(RTLD_DEFAULT, "PyObject_CallFunction");
-    void (*release)(void *) = dlsym(RTLD_DEFAULT, "Py_DecRef");
-    void *result = call(on_event, "sO", event, arguments);
-    release(result);
-    return result ? 0 : -1; /* so that a Ctrl-C meanwhile reaches the program */
+    return report_event(event, arguments) ? 0 : -1; /* so that a Ctrl-C reaches the program */
 }
 
 void await_python(void) {
@@ -190,7 +293,7 @@ void await_python(void) {
         add_hook(audit, NULL);
 }
 
-/* watcher.py calls the rest. */
+/* The watcher calls the rest. */
 
 /* The function is never released, and so neither are the tables that it holds. */
 EXPORT void objblas_report_events(void *function) {
@@ -199,22 +302,52 @@ EXPORT void objblas_report_events(void *function) {
     hold(function);
 }
 
-/* `lines` has a value for each instruction, and must stay alive. Returns 0 if there is no room. */
-EXPORT int objblas_add_code(uint64_t address, const uint64_t *lines, int64_t instructions) {
-    static int count;
+/* `values` must stay alive. With no room left, the code stays unknown. */
+EXPORT void objblas_add_code(uint64_t address, uint64_t kind, const uint64_t *values,
+                             int64_t count) {
+    static int used_slots;
     if (!interpreter.codes)
         interpreter.codes = (uint64_t)calloc(CODE_SLOTS, sizeof(struct code));
-    if (!interpreter.codes || ++count > CODE_SLOTS / 2)
-        return 0;
-    struct code *code = (struct code *)slot_for(&direct_reading, address);
-    code->lines = (uint64_t)lines;
-    code->instructions = instructions;
-    __atomic_store_n(&code->address, address, __ATOMIC_RELEASE);
-    return 1;
+    if (!interpreter.codes)
+        return;
+    volatile struct code *code = (struct code *)slot_for(&direct_reading, address);
+    if (!code->address && ++used_slots > CODE_SLOTS / 2)
+        return;
+    code->kind = UNKNOWN_CODE;
+    code->address = address;
+    code->values = (uint64_t)values;
+    code->count = count;
+    __atomic_store_n(&code->kind, kind, __ATOMIC_RELEASE);
+    interpreter.has_modules |= kind == MODULE_CALL;
 }
 
-/* Takes the first layout by which the caller's own line is `line`. Returns whether there is one. */
-EXPORT int objblas_find_layout(int64_t code_head_size, uint64_t line) {
+/* It has been freed, and another object may come to its address. */
+EXPORT void objblas_forget_code(uint64_t address) {
+    if (interpreter.codes)
+        ((struct code *)slot_for(&direct_reading, address))->kind = UNKNOWN_CODE;
+}
+
+/* The pause bounds the cost of a module that cannot be named. */
+EXPORT void objblas_await_unknown_module(void) {
+    const struct timespec pause = {0, PAUSE_NANOSECONDS};
+    KERNEL(nanosleep, &pause, NULL);
+    while (!sem_trywait(&unknown_modules))
+        continue;
+    sem_wait(&unknown_modules);
+}
+
+static void find_first_local(const struct python_reading *reading, uint64_t frame, uint64_t local) {
+    for (int word = FRAME_WORDS; word--;)
+        if (object_at(reading, frame + 8 * word) == local)
+            interpreter.first_local = 8 * word;
+}
+
+/* Takes the first layout by which the innermost known line is `line`. Returns whether there is one.
+ */
+EXPORT int objblas_find_layout(uint64_t line, int64_t code_head_size, uint64_t first_local,
+                               int has_bytecode_copies) {
+    sem_init(&unknown_modules, 0, 0);
+    interpreter.has_bytecode_copies = has_bytecode_copies;
     own_thread_state = dlsym(RTLD_DEFAULT, "PyGILState_GetThisThreadState");
     const uint64_t own = (uint64_t)own_thread_state();
     struct reader frames;
@@ -224,6 +357,7 @@ EXPORT int objblas_find_layout(int64_t code_head_size, uint64_t line) {
     for (size_t index = 0; interpreter.codes && index < sizeof layouts / sizeof *layouts; index++) {
         interpreter.layout = index;
         if (line_from(&reading, innermost_frame(&reading, own)) == line) {
+            find_first_local(&reading, innermost_frame(&reading, own), first_local);
             interpreter.main_thread = own;
             leading_thread = own;
             return 1;

@@ -12,6 +12,7 @@
 #include "plan.h"
 #include "tallies.h"
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
@@ -72,6 +73,18 @@ EXPORT int mprotect(void *start, size_t size, int rights) {
         release_lock();
     }
     return with_errno(KERNEL(mprotect, start, size, rights));
+}
+
+/* PyTorch's quantised kernels are written into memory that is executable from the start. They never
+   change. Other such code may, as a JVM's does, and so is left alone. */
+EXPORT void *mmap(void *start, size_t size, int rights, int flags, int file, off_t offset) {
+    void *mapped = (void *)with_errno(KERNEL(mmap, start, size, rights, flags, file, offset));
+    const int is_for_code = mapped != MAP_FAILED && rights & PROT_EXEC && flags & MAP_ANONYMOUS;
+    Dl_info caller;
+    if (is_for_code && dladdr(__builtin_return_address(0), &caller) &&
+        strstr(caller.dli_fname, "libtorch"))
+        mprotect(mapped, size, rights);
+    return mapped;
 }
 
 static int write_to(const char *path, int flags, const void *data, size_t size) {

@@ -12,24 +12,25 @@ enum { TRACE_CALL = 0, TRACE_LINE = 2, TRACE_RETURN = 3, LARGE_BLOCK = 128 << 10
 static void *(*thread_state)(void);
 
 static int trace(void *unused, void *frame, int event, void *argument) {
-    uint64_t context;
-    uint64_t own_line;
     if (event != TRACE_CALL && event != TRACE_LINE && event != TRACE_RETURN)
         return 0;
-    if (!find_traced_line(thread_state(), event == TRACE_RETURN, &own_line, &context))
+    const struct traced_frame found =
+        read_traced_frame(thread_state(), event == TRACE_RETURN, 1 << PHASE_LINE_BIT);
+    if (!found.kind)
         return 0;
-    if (own_line >> PHASE_LINE_BIT && event != TRACE_LINE)
+    if (found.kind == SENT_LINES)
+        change_python_depth(found.is_in_phase - this_thread()->first->python_depth);
+    else if (found.is_in_phase && event != TRACE_LINE)
         change_python_depth(event == TRACE_CALL ? 1 : -1);
-    context %= 1 << PHASE_LINE_BIT;
-    if (context >= plan->contexts)
+    if (found.context >= plan->contexts)
         return 0;
-    enter_line(context);
-    if (event == TRACE_LINE)
+    enter_line(found.context);
+    if (event == TRACE_LINE && found.kind == LINES)
         tallies_in(this_thread(), this_thread()->first->own_context)->executions++;
     return 0;
 }
 
-/* watcher.py calls this in each Python thread. */
+/* The watcher calls this in each Python thread. */
 EXPORT void objblas_trace(void) {
     void (*set_trace)(void *, void *) = dlsym(RTLD_DEFAULT, "PyEval_SetTrace");
     thread_state = dlsym(RTLD_DEFAULT, "PyThreadState_Get");

@@ -1,5 +1,5 @@
 # obstacle: temporaries
-# mended: --mended
+# mended: MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=100000000000 --mended
 import sys
 
 import numpy as np
@@ -10,7 +10,7 @@ def energy(x, y, z):
 
 
 def energy_in_slices(x, y, z):
-    slices = (slice(start, start + 4000) for start in range(0, x.size, 4000))
+    slices = (slice(start, start + 2**17) for start in range(0, x.size, 2**17))
     return sum(energy(x[each], y[each], z[each]) for each in slices)
 
 

@@ -50,6 +50,11 @@ PROBE(gather_32, doubles, "vmovdqa (%3), %%xmm12",
       ".irp n,0,1,2\nvpcmpeqd %%ymm13, %%ymm13, %%ymm13; vpxor %%xmm\\n, %%xmm\\n, %%xmm\\n\n"
       "vgatherdpd %%ymm13, (%1,%%xmm12,8), %%ymm\\n\n.endr", "vzeroupper")
 
+/* Products of small integers, summed in 32 bits. Those of bytes are first summed in 16. */
+#define SUM "vpaddd %%ymm13, %%ymm\\n, %%ymm\\n"
+AVX(int16_products, doubles, "y", "vpmaddwd %%ymm12, %%ymm12, %%ymm13; " SUM)
+AVX(int8_products, doubles, "y", "vpmaddubsw %%ymm12, %%ymm12, %%ymm13; vpmaddwd %%ymm12, %%ymm13, %%ymm13; " SUM)
+
 /* A branch on a random bit, so that half are mispredicted. The numbers go on from call to call. */
 static uint64_t seed = 1;
 void random_branch(long steps) {

@@ -76,5 +76,12 @@ def __getattr__(name: str) -> object:
     return value
 
 
+def load_ipython_extension(shell: object) -> None:
+    """For `%load_ext objblas`."""
+    with _no_fork:
+        magics = import_module(".magics", __name__)
+    magics.add_cell_magic(shell)
+
+
 def __dir__() -> list[str]:
     return sorted(__all__)

@@ -3,6 +3,7 @@
 import html
 import os
 import shlex
+import time
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 
@@ -17,6 +18,7 @@ from .profiler.record.command import COUNTERS, record_command
 from .profiler.record.counted_run import CountingError
 from .profiler.record.function import record_function
 from .profiler.record.pipeline import Recorded
+from .profiler.record.python.notes import check_package_names
 from .report.pages.profile import profile_page
 from .report.text.profile import profile_text
 from .results.profile import ProgramProfile
@@ -24,7 +26,8 @@ from .results.profile import ProgramProfile
 
 class Profile:
     """`rows` has the native functions, `loops` their loops, `python` the user's Python functions
-    and `python_lines` their lines. `print` shows the tables, and a notebook the page."""
+    and `python_lines` their lines. `modules` and `operators` are PyTorch's. `print` shows the
+    tables, and a notebook the page."""
 
     def __init__(self, found: ProgramProfile, top: int) -> None:
         self._found = found
@@ -33,6 +36,8 @@ class Profile:
         self.loops = found.loops(top)
         self.python = found.python_rows(top)
         self.python_lines = found.line_rows(top)
+        self.modules = [each.row for each in found.modules]
+        self.operators = [each.row for each in found.operators]
 
     def page(self) -> str:
         """As one HTML document."""
@@ -54,6 +59,7 @@ def profile(
     *,
     threads: int | None = None,
     top: int = TOP,
+    mine: str | Sequence[str] = (),
     counter: str = "auto",
     in_place: bool = False,
     refresh: bool = False,
@@ -62,18 +68,37 @@ def profile(
 
     A command is a list of words, or a string that is split as a shell would; no shell runs it. It
     runs twice, the second time on private files unless `in_place`. A function is called many
-    times, and its figures are those of one call.
+    times, and its figures are those of one call. `mine` names installed packages whose functions
+    get rows, as the user's own do.
     """
     top = whole("top", top)
     counter = choose("counter", counter, COUNTERS)
     threads = None if threads is None else thread_count(threads)
+    mine = [mine] if isinstance(mine, str) else list(mine)
+    check_package_names(mine)
     if callable(fn_or_command):
-        recorded = _record_function(fn_or_command, threads, counter, refresh)
-    else:
-        command = _words_of(fn_or_command)
-        recorded = record_command(
-            command, threads=threads, top=top, counter=counter, in_place=in_place, refresh=refresh
-        )
+        return _profile_from(_record_function(fn_or_command, threads, mine, counter, refresh), top)
+    recorded = record_command(
+        _words_of(fn_or_command),
+        threads=threads,
+        top=top,
+        mine=mine,
+        counter=counter,
+        in_place=in_place,
+        refresh=refresh,
+    )
+    return _profile_from(recorded, top)
+
+
+def profile_after_one_call(fn: Callable[[], object]) -> Profile:
+    """This process sees that one call alone."""
+    session = Session(False)
+    seconds = _seconds_of(fn)
+    recorded = record_function(fn, seconds, session.host.allowed_threads, True, session)
+    return _profile_from(recorded, TOP)
+
+
+def _profile_from(recorded: Recorded, top: int) -> Profile:
     if isinstance(recorded.failure, CountingError):
         warn(f"there are times but no counts: {recorded.failure}")
     elif recorded.failure:
@@ -82,7 +107,7 @@ def profile(
 
 
 def _record_function(
-    fn: Callable[[], object], threads: int | None, counter: str, refresh: bool
+    fn: Callable[[], object], threads: int | None, mine: list[str], counter: str, refresh: bool
 ) -> Recorded:
     if counter == "valgrind":
         raise ValueError("Valgrind cannot join a running process; profile a command instead")
@@ -90,7 +115,13 @@ def _record_function(
     session = Session(refresh)
     with limited(threads) if threads else nullcontext():
         cpus = threads or session.host.allowed_threads
-        return record_function(fn, cpus, counter != "none", session)
+        return record_function(fn, _seconds_of(fn), cpus, counter != "none", session, mine)
+
+
+def _seconds_of(fn: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    fn()
+    return time.perf_counter() - start
 
 
 def _words_of(command: object) -> list[str]:

@@ -9,14 +9,9 @@ import pytest
 from pytest import approx
 
 import objblas
-from objblas.measure.scorer import Scorer
 from objblas.profiler.diagnose.profile import profile_of
-from objblas.profiler.diagnose.speeds import roofs_of
-from objblas.profiler.recording.files import load_recording
 from objblas.report.text.remedies import remedy_text
 from objblas.results.advice import advice_of
-from objblas.results.measurement import Measurement
-from objblas.results.parts import Configuration, Timing, WorkCounts
 from programs import frozen_recording, needs, needs_module, needs_x86
 
 pytestmark = needs_x86
@@ -163,14 +158,6 @@ convolve()
 """)
     rows = {row.kernel: row for row in objblas.profile([sys.executable, "job.py"]).python}
     assert rows["convolve"].flops == approx(30 * 2 * 4 * 64 * 64 * 9 * 56**2, rel=0.02)
-
-
-def test_16_bit_flops_are_not_scored_in_silence():
-    recording = load_recording(str(ROOT / "test/results/recording_2/temporaries.json.gz"))
-    counts = WorkCounts(flops=1e9, flops_fp64=0, flops_fp16=1e9, bytes=1e6, bytes_l1=1e6)
-    half = Measurement(Configuration(kernel="half"), counts, Timing(seconds=1e-3))
-    Scorer(roofs_of(recording.machine)).score([half])
-    assert "16-bit" in half.doubt
 
 
 @pytest.mark.parametrize(

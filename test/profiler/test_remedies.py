@@ -35,6 +35,11 @@ def on_two_cpus(recording):
     return recording
 
 
+def with_all_threads_allowed(recording):
+    recording.thread_limits = dict.fromkeys(recording.thread_limits, 2)
+    return recording
+
+
 def with_flags(old, new):
     def change(recording):
         for function in recording.functions:
@@ -126,6 +131,11 @@ CASES = [
     ("remedies", as_it_is, "qsort", "calls", "inline_callback"),
     ("interpreted_loop", as_it_is, "", "interpreter", "whole_arrays"),
     ("small_calls", as_it_is, "", "small calls", "stack_calls"),
+    ("scalar_recurrence", as_it_is, "", "small calls", "compile"),
+    ("group_lambda", as_it_is, "ranges", "small calls", "group_methods"),
+    ("row_lambda", as_it_is, "areas", "small calls", "whole_columns"),
+    ("powers", as_it_is, "", "math calls", "products"),
+    ("blas_on_one_thread", with_all_threads_allowed, "", "serial", None),
     ("temporaries", as_it_is, "", "temporaries", "slices"),
     ("python_job", as_it_is, "", "page faults", "reuse_arrays"),
     ("blas_on_one_thread", as_it_is, "", "serial", "blas_threads"),

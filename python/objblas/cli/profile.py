@@ -41,6 +41,8 @@ def configure(parser: Parser) -> None:
     add("--within", metavar="FUNCTION", help="keep only what happens under calls of this function")
     meaning = "with --within: measure only the first N calls, and stop the counted run there"
     add("--calls", type=count, metavar="N", help=meaning)
+    meaning = "an installed Python package whose functions get rows, as your own do; repeatable"
+    add("--mine", metavar="PACKAGE", action="append", default=[], help=meaning)
     meaning = "auto picks native where that can work; none gives the times alone, from one run"
     add("--counter", choices=COUNTERS, default="auto", help=meaning)
     meaning = "check advice on flags by building privately, with them in place of {flags}"
@@ -64,6 +66,7 @@ def run(options: argparse.Namespace) -> int:
     recorded = record_command(
         command,
         **arguments(options, "threads", "top", "within", "calls", "counter", "in_place", "refresh"),
+        mine=[name.strip() for names in options.mine for name in names.split(",")],
         output_to_errors=options.json,
         progress=ProgressBar(),
         show_times=lambda timed: _show_times(timed, options),
@@ -132,6 +135,8 @@ def _other_rows(found: ProgramProfile, top: int) -> dict[str, Any]:
         "loops": list(map(_loop_as_dict, loops)),
         "python": [row.as_dict() for row in found.python_rows(top)],
         "python_lines": [row.as_dict() for row in found.line_rows(top)],
+        "modules": [each.row.as_dict() for each in found.modules],
+        "operators": [each.row.as_dict() for each in found.operators],
         "findings": list(map(_finding_as_dict, shown_advice(found))),
     }
     stacks = found.call_tree.stacks() if found.call_tree else {}

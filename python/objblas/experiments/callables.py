@@ -19,7 +19,7 @@ from ..measure.thread_pools import limited
 from ..measure.timer import Task
 from ..model.dtypes import dtype_name
 from ..profiler.analyse.gaps import why_flops_are_missing
-from ..profiler.analyse.work import whole_work
+from ..profiler.analyse.work import CountedWork, whole_work
 from ..profiler.record.counted_run import CountingError
 from ..profiler.record.function import name_of, record_counts_of, require_countable
 from ..profiler.recording.index import RecordingIndex
@@ -27,6 +27,7 @@ from ..results.measurement import Measurement
 from ..results.parts import Configuration, WorkCounts
 from ..results.row import Row
 
+_DTYPES = (*PEAK_DTYPES, "fp16", "bf16", "int8", "int16")
 _SAMPLES = 15
 _SLACK = 0.25  # of a CPU: the clock of another thread lags by a tick
 
@@ -57,7 +58,7 @@ def benchmark(
         working_set=None if working_set is None else positive("working_set", working_set),
         counts_source="given",
     )
-    precision = None if dtype is None else dtype_name(dtype, PEAK_DTYPES)
+    precision = None if dtype is None else dtype_name(dtype, _DTYPES)
     configuration = Configuration(
         kernel=name, dtype=precision or "fp64", threads_asked=team, schedule=ambient_schedule()
     )
@@ -88,8 +89,8 @@ def benchmark(
             measurement.configuration = replace(measurement.configuration, threads=max(1, used))
         if must_count:
             with _saying_what_to_pass(name):
-                counted = _counts_of(fn, timed.median, measurement.threads, session)
-            _add_counts(measurement, counted, precision)
+                counted = _work_of(fn, timed.median, measurement.threads, session)
+            _add_counts(measurement, counted, precision, session)
     Scorer(session.roofs).score([measurement])
     row = measurement.row()
     if row.bandwidth_gbs is None:
@@ -100,11 +101,11 @@ def benchmark(
     return row
 
 
-def _counts_of(fn: Callable[[], object], seconds: float, team: int, session: Session) -> WorkCounts:
-    recording = record_counts_of(fn, seconds, team, session)
-    if reason := why_flops_are_missing(RecordingIndex(recording)):
+def _work_of(fn: Callable[[], object], seconds: float, team: int, session: Session) -> CountedWork:
+    index = RecordingIndex(record_counts_of(fn, seconds, team, session))
+    if reason := why_flops_are_missing(index):
         raise CountingError(reason)
-    return whole_work(recording).columns(recording.counter, session.host.topology)
+    return whole_work(index)
 
 
 @contextmanager
@@ -118,17 +119,17 @@ def _saying_what_to_pass(name: str) -> Iterator[None]:
         ) from None
 
 
-def _add_counts(measurement: Measurement, counted: WorkCounts, precision: str | None) -> None:
+def _add_counts(
+    measurement: Measurement, work: CountedWork, precision: str | None, session: Session
+) -> None:
     """What was given stands."""
     given = measurement.counts
-    by_precision = {
-        "fp64": counted.flops_fp64,
-        "fp32": counted.flops_fp32,
-        "fp16": counted.flops_fp16,
-    }
-    dtype = precision or max(by_precision, key=lambda name: by_precision[name] or 0)
+    counted = work.columns("native", session.host.topology)
+    dtype = precision or work.dtype or "fp64"
     if precision or given.flops is not None:  # and so its peak is that of one precision
         counted = replace(counted, flops_fp64=None, flops_fp32=None, flops_fp16=None)
+    else:
+        measurement.type_shares = work.type_shares
     if given.flops is not None:
         counted = replace(counted, flops=given.flops)
     if given.bytes is not None:

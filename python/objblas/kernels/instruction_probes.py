@@ -4,13 +4,17 @@ import ctypes
 import mmap
 import platform
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from threading import Thread
 from typing import Any
 
+from ..base.system_files import text_or_nothing
 from ..model.levels import Level
-from .extension import active_isa
+from .extension import active_isa, unpinned
 
 _STEPS, _INSTRUCTIONS_A_STEP = 256, 96
+_INTEGER_STEPS = 2**17  # some milliseconds, beside which starting a thread is little
 _LATENCIES = (
     *("integer", "integer_multiply", "load", "integer_forward", "forward"),
     *("atomic", "shuffle", "add", "multiply", "divide"),
@@ -39,6 +43,34 @@ def instruction_probes() -> list[str]:
     names = [*(f"{name}_latency" for name in _LATENCIES), *MISS_PROBES, *_RATES, *_DIVIDER]
     names += [f"{name}_{widest}" for name in _DIVIDER]
     return names + (["fma_latency", "gather_32"] if widest > 16 else [])
+
+
+@cache
+def integer_peaks() -> tuple[str, ...]:
+    """The probes use AVX2, so they find no peak on a CPU that has better instructions for this."""
+    features = set(text_or_nothing(Path("/proc/cpuinfo")).split())
+    has_better = features & {"avx512f", "avx_vnni"}
+    is_avx2 = platform.machine() == "x86_64" and active_isa().vector_bytes == 32
+    return ("int8", "int16") if is_avx2 and not has_better else ()
+
+
+class IntegerPeak:
+    """Products of small integers, summed in 32 bits."""
+
+    def __init__(self, dtype: str, threads: int) -> None:
+        self._loop = _routine(f"{dtype}_products")
+        self._threads = threads
+        products = 256 // int(dtype.removeprefix("int"))
+        self.operations = 2 * products * _INTEGER_STEPS * _INSTRUCTIONS_A_STEP * threads
+
+    def run(self, calls: int) -> None:
+        steps = ctypes.c_long(calls * _INTEGER_STEPS)
+        team = [Thread(target=self._loop, args=(steps,)) for _ in range(self._threads)]
+        with unpinned():
+            for thread in team:
+                thread.start()
+        for thread in team:
+            thread.join()
 
 
 class InstructionProbe:

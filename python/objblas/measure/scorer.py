@@ -17,6 +17,7 @@ from .roofs.roof import Roof, bandwidth_roofs
 
 ABOVE_ITS_ROOF = "it is above its roof"
 _REMEASUREMENTS = 2
+_MOST_WITHOUT_A_PEAK = 0.1  # of its operations, for it to get a score
 # Counted traffic includes the read before a store. These probes count their own bytes that way.
 _TRUE_TRAFFIC_PATTERNS = {
     Level.L1: ("read", "update", "triad"),
@@ -59,8 +60,6 @@ class Scorer:
         for each in measurements:
             each.scores = self._scores(each, given)
             doubt = given.doubt or self.roofs.doubt_of(self._needed_roofs(each, given))
-            if (each.counts.flops_fp16 or 0) > 0.1 * (each.counts.flops or math.inf):
-                doubt = "no peak is measured for its 16-bit flops, so it is held to fp32's"
             if _is_counted(each) and round(each.scores.percent_of_level or 0) > 100:
                 doubt = doubt or ABOVE_ITS_ROOF
             each.doubt = each.doubt or doubt
@@ -71,7 +70,8 @@ class Scorer:
         self.roofs.rates(self._own_roofs(measurement))  # in one go, which is quicker
         traffic = self._traffic(measurement)
         bandwidths = {level: self.bandwidth(measurement, level) for level in traffic}
-        return lowest_roof(measurement.counts.flops, self._peak(measurement), traffic, bandwidths)
+        peak = self._peak(measurement)
+        return lowest_roof(measurement.counts.flops, peak, traffic, bandwidths) if peak else None
 
     def _scores(self, measurement: Measurement, given: GivenRoofs) -> Scores:
         counts, seconds = measurement.counts, measurement.timing.seconds
@@ -92,7 +92,7 @@ class Scorer:
         }
         peak = given.peak or self._peak(measurement)
         return replace(
-            roofline_scores(counts, seconds, peak, bandwidths, source),
+            roofline_scores(counts, seconds if peak else None, peak, bandwidths, source),
             peak_source=first,
             bandwidth_source=second,
             level=level.cpu_name if level else None,
@@ -114,12 +114,15 @@ class Scorer:
         size = math.inf if measurement.configuration.cold else counts.working_set or counts.bytes
         return {self.roofs.capacities.holding(size or 0, measurement.threads): counts.bytes or 0}
 
-    def _peak(self, measurement: Measurement) -> float:
-        """For a mix of precisions, the rate at which both parts could be done."""
+    def _peak(self, measurement: Measurement) -> float | None:
+        """For a mix of types, the rate at which all parts could be done."""
         shares, threads = _precision_shares(measurement), self._threads(measurement)
+        peaks = self.roofs.rates(Roof(threads, dtype) for dtype in shares)
+        if sum(shares[roof.dtype] for roof in peaks) < 1 - _MOST_WITHOUT_A_PEAK:
+            return None
         if len(shares) == 1:
-            return self.roofs.peak(next(iter(shares)), threads)
-        return 1 / sum(share / self.roofs.peak(dtype, threads) for dtype, share in shares.items())
+            return next(iter(peaks.values()))
+        return 1 / sum(shares[roof.dtype] / peak for roof, peak in peaks.items())
 
     def bandwidth(self, measurement: Measurement, level: Level) -> float | None:
         rates = list(self.roofs.rates(self._level_roofs(measurement, level)).values())
@@ -160,6 +163,8 @@ def _is_counted(measurement: Measurement) -> bool:
 
 
 def _precision_shares(measurement: Measurement) -> dict[str, float]:
+    if measurement.type_shares:
+        return measurement.type_shares
     flops, doubles = measurement.counts.flops, measurement.counts.flops_fp64
     if not flops or doubles is None:
         return {measurement.configuration.dtype or "fp64": 1}

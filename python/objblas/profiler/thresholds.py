@@ -211,10 +211,24 @@ KERNEL_SHARE = 0.5
 INTERPRETED_LINES_SHARE = 0.7
 # Of a function's time, where no line is brief.
 INTERPRETED_FUNCTION_SHARE = 0.5
-# Of the traffic. If the inputs and the result need more, removing temporaries gains little.
-NEEDED_TRAFFIC_SHARE = 0.6
-# Of the lines' time. With more in a BLAS, their traffic is a product's, and not temporaries'.
-BLAS_SHARE = 0.5
+# Of a function's time. Where a loop has less, compiling the whole function gains more.
+STACKED_SHARE = 0.7
+# With fewer, the larger calls would cost about as much as the loop does.
+LEAST_TRIPS_TO_STACK = 8
+# Importing it and reading its cache took 1.1 s in each run, on a Zen 3.
+SECONDS_TO_LOAD_NUMBA = 1.5
+# To start one of NumPy's operations on small arrays, in NumPy 2 on a Zen 3.
+CYCLES_A_NUMPY_CALL = 1500
+# For each power. On fewer, the added calls would cost more than pow does.
+LEAST_ELEMENTS_FOR_PRODUCTS = 100
+# Slices are to fill no more than a part of a cache, which other data and other cores use too.
+CACHE_HEADROOM = 2
+# Of a statement's time. Slices that are modelled to save less may as well lose.
+SLICED_SAVING = 0.15
+# Of the time in huge pages' faults. Clearing a page also brings it into the caches.
+HUGE_PAGE_SAVING = 0.55
+# Of an operator's flops or bytes. If more were shared out by time, its rates are marked.
+SHARED_OPERATOR_SHARE = 0.1
 # In one call. For less, a BLAS keeps to one thread by itself.
 LEAST_FLOPS_FOR_THREADS = 4e6
 # Twice that of a loop, since compiling an interpreted loop can gain so much.

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterator
 from typing import NamedTuple
 
-from .evidence import Mispredictions
+from .evidence import Callbacks, Mispredictions
 from .findings import Finding, Obstacle, RemedyName
 from .profile import ProgramProfile, RegionReport
 
@@ -61,6 +61,8 @@ def _change(advice: Advice) -> Hashable:
     if remedy and remedy.name in _CHANGES_AROUND_A_NEST and remedy.target.loop:
         return remedy.name, remedy.target.loop
     evidence = advice.finding.evidence
+    if isinstance(evidence, Callbacks):
+        return evidence
     if isinstance(evidence, Mispredictions) and evidence.is_indirect and evidence.lines:
         return evidence
     return advice.region, advice.finding.obstacle

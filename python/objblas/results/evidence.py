@@ -217,6 +217,17 @@ class BriefLine(NamedTuple):
     number: int
     executions: int
     seconds: float  # of one
+    carried: str = ""  # a variable that its loop hands from one iteration to the next
+    is_too_short_for_numba: bool = False  # the run is, though numba could compile the function
+
+
+class Callbacks(NamedTuple):
+    """pandas calls a lambda of the user's."""
+
+    method: str
+    line: int
+    calls: int
+    is_for_groups: bool
 
 
 class InterpretedLines(NamedTuple):
@@ -254,6 +265,7 @@ class SerialBlas(NamedTuple):
     share: float
     threads: int
     cpus: int
+    allowed_threads: int  # as the library says; 0 if that is not known
 
 
 Evidence = (
@@ -286,6 +298,7 @@ Evidence = (
     | FewThreads
     | InterpretedLines
     | SmallCalls
+    | Callbacks
     | InterpreterElsewhere
     | Temporaries
     | FreshArrays

@@ -1,6 +1,6 @@
 """One measurement while it is being made: its parts are filled in one after another."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .parts import Configuration, Findings, Origin, Scores, Timing, WorkCounts
 from .row import Row, row_from
@@ -16,6 +16,7 @@ class Measurement:
     findings: Findings = Findings()
     origin: Origin = Origin()
     doubt: str | None = None  # why it should not be trusted
+    type_shares: dict[str, float] = field(default_factory=dict)  # of its counted operations
 
     @property
     def threads(self) -> int:

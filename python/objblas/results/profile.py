@@ -111,6 +111,13 @@ class PythonReport(RegionReport):
     lines: list["PythonReport"] = field(default_factory=list)  # the hottest first
 
 
+@dataclass(eq=False)
+class TorchReport(RegionReport):
+    """A module of PyTorch's or an operator, with all that is under it."""
+
+    depth: int = 0  # of a module, under the others
+
+
 class GuessedBuild(NamedTuple):
     """The words of a command, before and after where more flags go."""
 
@@ -142,6 +149,8 @@ class ProgramProfile:
     regions: list[RegionReport] = field(default_factory=list)  # all of them, the hottest first
     findings: list[Finding] = field(default_factory=list)  # of the whole program
     python: list[PythonReport] = field(default_factory=list)  # the functions, the hottest first
+    modules: list[TorchReport] = field(default_factory=list)  # each before those inside it
+    operators: list[TorchReport] = field(default_factory=list)  # the hottest first
     overheads: dict[str, float] = field(default_factory=dict)  # shares of imports and compiling
     call_tree: CallNode | None = None  # a recording from before version 4 has no stacks
     libraries: list[LibraryTotal] = field(default_factory=list)

@@ -51,13 +51,15 @@ class Row(Origin, Findings, Scores, WorkCounts, Timing, Configuration):
     def __repr__(self) -> str:
         is_simulated = self.counts_source == "simulated"  # and so it has every level's own roof
         moved = {level.cpu_name: n for level, n in by_level(self, "bytes{}").items()}
-        rates = {"GFLOPS": self.gflops}
+        is_integer = (self.dtype or "").startswith("int")
+        operation = "op" if is_integer else "flop"
+        rates = {"GOP/s" if is_integer else "GFLOPS": self.gflops}
         if not is_simulated:
-            rates |= {"GB/s": self.gbs, "flop/byte": self.oi}
+            rates |= {"GB/s": self.gbs, f"{operation}/byte": self.oi}
         elif self.level and self.seconds and (served := moved.get(self.level)):
             # DRAM's figures would mislead, where a few stray lines are all its traffic.
             rates["GB/s"] = served / self.seconds / 1e9
-            rates[f"flop/byte at {self.level}"] = (self.flops or 0) / served
+            rates[f"{operation}/byte at {self.level}"] = (self.flops or 0) / served
         figures = [f"{figure(x, 3)} {unit}" for unit, x in rates.items() if x is not None]
         time = self.seconds is not None and format_seconds(self.seconds)
         text = f"{printable(label(self))}: {joined(', ', time, *figures)}"
@@ -71,6 +73,8 @@ class Row(Origin, Findings, Scores, WorkCounts, Timing, Configuration):
             text += f"\n  at {self.percent_of_level:.1f}% of the {roof_phrase(own_roof(self))}"
             if self.counts_source == "given" and self.working_set is None:
                 text += f", on the guess that {self.level} holds its data; give working_set"
+        if self.peak_source == "measured" and self.peak_gflops is None:
+            text += f"\n  not scored, since no peak is measured for {self.dtype} on this CPU"
         if self.doubt:
             text += f"\n  doubtful: {printable(self.doubt)}"
         return text

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from ...kernels.instruction_probes import MISS_PROBES
+from ...kernels.instruction_probes import MISS_PROBES, integer_peaks
 from ..host import Host
 from ..timer import Timer
 from .cache import RoofCache
@@ -12,7 +12,7 @@ from .capacities import Capacities
 from .contradictions import contradictions
 from .known import KnownRoofs
 from .probing import find_capacities, is_busy, probe_roofs
-from .roof import Roof
+from .roof import PEAK_DTYPES, Roof
 
 _ATTEMPTS, _PAUSE_SECONDS = 3, 0.5
 
@@ -41,7 +41,8 @@ class MeasuredRoofs(KnownRoofs):
         roofs = [
             roof
             for roof in dict.fromkeys(wanted)
-            if roof.dtype or roof.level in self.capacities.probe_sizes(roof.threads)
+            if roof.dtype in (*PEAK_DTYPES, *integer_peaks())
+            or (roof.level and roof.level in self.capacities.probe_sizes(roof.threads))
         ]
         missing = [roof for roof in roofs if roof not in self.cache.rates]
         # The peak of several threads is checked against that of one.

@@ -9,8 +9,10 @@ from ...kernels.extension import pinned
 from ...kernels.instruction_probes import (
     MISS_PROBES,
     InstructionProbe,
+    IntegerPeak,
     MissProbe,
     instruction_probes,
+    integer_peaks,
 )
 from ...kernels.probes import Peak, Stream, stream_arena
 from ...model.levels import Level
@@ -48,6 +50,9 @@ def probe_roofs(
         elif roof.pattern in instruction_probes():
             single = InstructionProbe(roof.pattern)
             probes.append((roof, Task(single.run), single.instructions))
+        elif roof.dtype in integer_peaks():
+            integers = IntegerPeak(roof.dtype, threads)
+            probes.append((roof, Task(integers.run), integers.operations))
         else:
             peak = Peak(roof.dtype, threads, roof.pattern)
             probes.append((roof, Task(peak.run), peak.flops))

@@ -173,7 +173,7 @@ class CallTreeBuilder:
             work.add(machine, function, own)
             dram = work.dram_read + work.dram_written
             traffic = work.bytes_l1, work.bytes_l2, work.bytes_llc, dram
-            found[scope] = Counts(work.flops.total(), *traffic)
+            found[scope] = Counts(work.operations, *traffic)
         return found
 
     def _share_out(self, counts: Counts, weights: Mapping[CallNode, float]) -> None:

@@ -98,7 +98,7 @@ def _add_work(
         return
     for number, function in functions.items():
         executed = (each.scaled(shares[number]) for each in function.executed)
-        work.add(index.file_of(function).machine, function, executed)
+        work.add(index.file_of(function).machine, function, executed, index.narrow_type(number))
     part.work = work
 
 

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from ...base.notices import note, warn
 from .. import thresholds
-from ..binary.functions import INTERPRETER, WAITING
+from ..binary.functions import INTERPRETER, MADE_AT_RUN_TIME, WAITING
 from ..binary.libraries import is_system_library
-from ..recording.contents import PYTHON_OVERHEADS, RecordedFile, Recording
+from ..recording.contents import PYTHON_OVERHEADS, RecordedFile, Recording, Site
 from ..recording.index import RecordingIndex
 from .function_parts import why_not_counted
 from .parts import ProgramPart
@@ -37,6 +37,23 @@ def may_hide_flops(index: RecordingIndex, number: int) -> bool:
     if function.executed or is_system_library(file.name):
         return False
     return index.has_arithmetic(function)
+
+
+def sites_hiding_flops(index: RecordingIndex) -> set[Site]:
+    """Under Python. Code that is made at run time may be counted for one line and not another."""
+    recording = index.recording
+    if recording.counter != "native":
+        return set()
+    sites = [site for site in recording.samples.sites if not site.in_kernel]
+    hiding = {number for number in {x.function for x in sites} if may_hide_flops(index, number)}
+
+    def is_missing_from_its_line(site: Site) -> bool:
+        if site.python_line is None or index.owners[site.function] != MADE_AT_RUN_TIME:
+            return False
+        line = recording.python_lines[site.python_line]
+        return line.executions is not None and site.function not in line.executed
+
+    return {site for site in sites if site.function in hiding or is_missing_from_its_line(site)}
 
 
 def why_flops_are_missing(index: RecordingIndex) -> str | None:

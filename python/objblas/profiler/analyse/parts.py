@@ -72,6 +72,7 @@ class ProgramPart:
         if work:
             topology = recording.machine.topology if recording.machine else None
             found.counts = work.columns(recording.counter, topology)
+            found.type_shares = work.type_shares
             undecoded = work.undecoded / max(1, work.instructions)
             if undecoded > thresholds.UNDECODED_SHARE:
                 found.doubt = f"{undecoded:.0%} of its instructions were not decoded"

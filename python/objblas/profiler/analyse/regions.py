@@ -112,7 +112,9 @@ class _Division:
             for (region, part), executed in shares.items():
                 if part.work:
                     region.part.work = region.part.work or CountedWork(as_timed=part.work.as_timed)
-                    region.part.work.add(self._index.file_of(function).machine, function, executed)
+                    machine = self._index.file_of(function).machine
+                    narrow_type = self._index.narrow_type(number)
+                    region.part.work.add(machine, function, executed, narrow_type)
 
     def _work_by_loop(self, number: int) -> dict[tuple[Region, ProgramPart], list[Executed]]:
         part = self._parts[number]

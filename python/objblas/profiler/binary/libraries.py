@@ -10,7 +10,7 @@ _NUMERICAL = re.compile(
     r"lib(\w*(blas|lapack)|blis|flame|mkl|armpl|fftw|dnnl|tbb|hdf5|netcdf|mpi(ch|fort)?[._])"
 )
 _OPENMP_RUNTIME = re.compile(r"lib[gi]?omp")
-_INSTALLED = re.compile(r"-packages/|/lib(64)?/")
+_LIBRARY_FOLDER = re.compile(r"-packages/|/lib(64)?/")
 _STANDARD_HEADER = re.compile(r"/include/c\+\+/|^/usr/include/")
 _PURE_MATH = re.compile(
     r"(_ZGV\w+?_|__)?(c?(exp|log|pow|sqrt|a?(sin|cos|tan)h?)|cbrt|sincos|erfc?|tgamma|hypot|fmod"
@@ -37,8 +37,8 @@ def is_openmp_runtime(file_name: str) -> bool:
     return bool(_OPENMP_RUNTIME.match(file_name))
 
 
-def is_installed(path: str) -> bool:
-    return bool(_INSTALLED.search(path))
+def is_in_a_library_folder(path: str) -> bool:
+    return bool(_LIBRARY_FOLDER.search(path))
 
 
 def is_standard_header(path: str) -> bool:

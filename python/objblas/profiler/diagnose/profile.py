@@ -22,6 +22,7 @@ from ..analyse.parts import ProgramPart
 from ..analyse.plain_blas import find_plain_blas
 from ..analyse.python_parts import python_parts
 from ..analyse.regions import Region, find_regions
+from ..analyse.torch_parts import module_parts, operator_parts
 from ..binary.functions import NUMBA, Function
 from ..binary.mpi_names import MPI_FILE
 from ..recording.contents import PYTHON_OVERHEADS, Recording
@@ -74,8 +75,11 @@ def _profile_of(recording: Recording, top: int) -> ProgramProfile:
     working_share = sum(x.share * x.awake_share for x in parts if not (x.is_waiting or x.is_in_mpi))
     regions, loops = find_regions(index, parts, names)
     reporter = Reporter(index, Nests(index, loops), job)
-    profile.python = [reporter.python_report(x) for x in python_parts(index)[:_MOST_LISTED]]
+    functions = python_parts(index)
+    profile.python = [reporter.python_report(x, functions) for x in functions[:_MOST_LISTED]]
     if profile.python:
+        profile.modules = [reporter.torch_report(x, "module") for x in module_parts(index)]
+        profile.operators = [reporter.torch_report(x, "operator") for x in operator_parts(index)]
         profile.overheads = _overheads(parts, profile.python)
     else:  # Python's functions have their own advice on page faults
         profile.findings = _program_findings(regions, working_share, recording)

@@ -131,6 +131,10 @@ REMEDIES = dict.fromkeys(RemedyName, Needs()) | {
     RemedyName.NO_GATHERS: _flags(Option.NO_GATHERS),
     RemedyName.KEEP_MEMORY: Needs(environment=KEEP_FREED_MEMORY, is_a_setting=True),
     RemedyName.REUSE_ARRAYS: Needs(environment=KEEP_FREED_MEMORY, is_a_setting=True),
+    RemedyName.SLICES: Needs(environment=KEEP_FREED_MEMORY),
+    RemedyName.WHOLE_ARRAYS: Needs(changes_rounding=True),
+    RemedyName.STACK_CALLS: Needs(changes_rounding=True),
+    RemedyName.PRODUCTS: Needs(changes_rounding=True),
     RemedyName.SCHEDULE: Needs(is_a_setting=True),
     RemedyName.BLAS_THREADS: Needs(is_a_setting=True),
 }

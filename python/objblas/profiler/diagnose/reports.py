@@ -1,7 +1,7 @@
 """Scores each part of a program against the recording's roofs, and gets its findings."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from ...base.notices import warn
@@ -11,7 +11,7 @@ from ...results.findings import Finding
 from ...results.job import JobSummary
 from ...results.measurement import Measurement
 from ...results.parts import Findings
-from ...results.profile import PythonReport, RegionReport, overall_gain
+from ...results.profile import PythonReport, RegionReport, TorchReport, overall_gain
 from ...results.row import Row
 from .. import thresholds
 from ..analyse.nests.accesses import accesses_of
@@ -20,13 +20,15 @@ from ..analyse.parts import ProgramPart
 from ..analyse.python_parts import IN_INTERPRETER, PythonPart
 from ..analyse.regions import Region
 from ..analyse.second_run import doubt_of_counts
+from ..analyse.torch_parts import TorchPart
 from ..binary.functions import NUMBA, is_interpreter
-from ..binary.libraries import is_installed, is_system_library
+from ..binary.libraries import is_system_library
 from ..recording.contents import Recording
 from ..recording.index import RecordingIndex
 from .diagnosis import Diagnosis
 from .listings import instruction_listing, nest_listing, python_listing, source_listing
-from .python_obstacles import PythonDiagnosis
+from .python_diagnosis import PythonDiagnosis
+from .python_obstacles import python_findings
 from .rank_obstacles import uneven_ranks
 from .rules import findings_of
 from .speeds import Speeds
@@ -40,7 +42,7 @@ def is_users(region: Region, recording: Recording) -> bool:
     if region.part.is_in_mpi:
         return False
     file = recording.files[recording.functions[region.part.functions[0]].file]
-    is_pythons = is_installed(file.path) or is_interpreter(file.name)
+    is_pythons = file.is_installed or is_interpreter(file.name)
     return file.path.startswith("/") and not is_pythons
 
 
@@ -118,7 +120,7 @@ class Reporter:
             is_in_mpi=region.part.is_in_mpi,
         )
 
-    def python_report(self, own: PythonPart) -> PythonReport:
+    def python_report(self, own: PythonPart, functions: Sequence[PythonPart]) -> PythonReport:
         """Of a function, with its lines; or of one line."""
         measurement = self.scored(own.part, warns=False)
         scope = "python line" if own.number else "python function"
@@ -130,11 +132,14 @@ class Reporter:
         awake = own.part.awake_share
         matters = not own.number and awake * own.part.share >= thresholds.SHARE_THAT_MATTERS
         if self._speeds and matters and is_counted and self._can_diagnose(own.part, measurement):
-            is_program = self._recording.samples.calls == 1
-            diagnosis = PythonDiagnosis(own, measurement, self._speeds, self._cpus, is_program)
+            diagnosis = PythonDiagnosis(
+                own, functions, self._recording, measurement, self._speeds, self._cpus
+            )
             findings = [
-                each._replace(gain=each.gain and overall_gain(each.gain, awake))
-                for each in diagnosis.findings()
+                each._replace(
+                    gain=each.gain and overall_gain(each.gain, awake), share=each.share * awake
+                )
+                for each in python_findings(diagnosis)
             ]
         if not own.number:
             findings = self._with_uneven_ranks(findings, own.part)
@@ -147,8 +152,17 @@ class Reporter:
             interpreter_share=awake * own.uses[IN_INTERPRETER] / (own.cpu or 1),
             asleep_share=1 - awake,
             spread=own.part.times.spread if own.part.times else None,
-            lines=[self.python_report(line) for line in own.lines if line.part.share],
+            lines=[self.python_report(line, functions) for line in own.lines if line.part.share],
         )
+
+    def torch_report(self, own: TorchPart, scope: str) -> TorchReport:
+        measurement = self.scored(own.part, warns=False)
+        measurement.configuration = replace(measurement.configuration, scope=scope)
+        if own.part.work and own.uncounted > thresholds.UNCOUNTED_SHARE * own.cpu:
+            measurement.doubt = f"{own.uncounted / own.cpu:.0%} of its time is in uncounted code"
+        elif own.has_shared_counts:
+            measurement.doubt = "it shares a kernel with other operators, and its counts by time"
+        return TorchReport(measurement.row(), label=own.short_name, depth=own.depth)
 
     def _with_uneven_ranks(self, findings: list[Finding], part: ProgramPart) -> list[Finding]:
         found = self._job and uneven_ranks(part, self._job, self._recording.seconds)

@@ -24,7 +24,9 @@ class Catalog:
         self._binary_at = cache(binary_at)
         self._files = {file.path: number for number, file in enumerate(recording.files)}
         self._functions = {(x.file, x.start): n for n, x in enumerate(recording.functions)}
-        self._lines = {(x.function, x.number): n for n, x in enumerate(recording.python_lines)}
+        self._lines = {
+            (x.function, x.number, x.module): n for n, x in enumerate(recording.python_lines)
+        }
         self._frames = {frame: number for number, frame in enumerate(recording.samples.frames)}
 
     def frame_number(self, frame: Frame) -> int:
@@ -34,12 +36,12 @@ class Catalog:
             frames.append(frame)
         return number
 
-    def line_number(self, function: PythonFunction, line: int) -> int:
-        for key in ((function, 0), (function, line)):
+    def line_number(self, function: PythonFunction, line: int, module: str = "") -> int:
+        for key in ((function, 0, ""), (function, line, ""), (function, line, module)):
             if key not in self._lines:
                 self._lines[key] = len(self._lines)
-                self.recording.python_lines.append(PythonLine(*key))
-        return self._lines[function, line]
+                self.recording.python_lines.append(PythonLine(function, key[1], module=key[2]))
+        return self._lines[function, line, module]
 
     def file_number(self, path: str) -> int:
         if path not in self._files:

@@ -17,6 +17,7 @@ from .call_limit import find_call_limit
 from .command_subject import CommandSubject
 from .job_subject import JobSubject
 from .pipeline import SCORED_ROWS, Recorded, record
+from .python.notes import PythonNotes, check_package_names, warn_of_unseen_packages
 
 COUNTERS = ("auto", "native", "valgrind", "none")
 
@@ -28,6 +29,7 @@ def record_command(
     top: int = SCORED_ROWS,
     within: str | None = None,
     calls: int | None = None,
+    mine: Sequence[str] = (),
     counter: str = "auto",
     in_place: bool = False,
     refresh: bool = False,
@@ -41,6 +43,7 @@ def record_command(
             "objblas starts the launcher itself, and gives one report for the job. Run:"
             f" objblas profile -- mpiexec -n {ranks} {shlex.join(command)}"
         )
+    check_package_names(mine)
     find_program(command[0])
     job = job_command(command)
     session = Session(refresh, progress=progress)
@@ -54,9 +57,12 @@ def record_command(
             raise ValueError("`calls` needs `within`, to name the function")
         limit = find_call_limit(within, calls, find_program(run.command[0]))
     with scratch_folder() as folder:
+        PythonNotes(folder).claim_packages(mine)
         reruns = Reruns(folder, in_place or counter == "none")
         kind, runner = (
             (JobSubject, JobRunner(folder, job)) if job else (CommandSubject, Runner(folder))
         )
         subject = kind(run, cpus, counter, session, runner, reruns, progress, limit, show_times)
-        return record(subject, session, top, within=within)
+        recorded = record(subject, session, top, within=within)
+    warn_of_unseen_packages(mine, recorded.recording)
+    return recorded

@@ -18,7 +18,8 @@ from ...launch.files.store import FileStore
 from ...launch.forking import run_in_fork
 from ...launch.libraries import library_path
 from ..binary.elf import Binary, binary_at
-from .python.watcher import Watcher, is_users_file
+from .python.inside.owners import Owners
+from .python.inside.watcher import Watcher
 from .sample_files import AddressSpace, mappings_in
 from .sampling import sampling
 
@@ -35,6 +36,7 @@ class ForkedCalls:
     seconds: float  # of one call
     folder: Path
     users_code: Sequence[CodeType] = ()  # whose lines are told apart
+    _watcher: Watcher | None = None
 
     @property
     def counted_calls(self) -> int:
@@ -84,6 +86,8 @@ class ForkedCalls:
                 size = int(high, 16) - int(low, 16)
                 library.mprotect(start, ctypes.c_size_t(size), 7 if writable == "w" else 5)
             self._warm_up()
+            if self._watcher:
+                self._watcher.note_thread_limits()
             library.objblas_forget_tallies()
             stopwatch = _Stopwatch()
             self._repeat(self.counted_calls)
@@ -112,7 +116,7 @@ class ForkedCalls:
         library.objblas_take_over_process()
         watcher = Watcher(path, notes) if notes else None
         if watcher and watcher.start():
-            self._watcher = watcher  # its tables must stay alive
+            self._watcher = watcher
             # What is under no function of the user's, as for a module or a ufunc, is under this.
             watcher.add(ForkedCalls._repeat.__code__, ("", self.name, 0))
             for code in self.users_code:
@@ -120,13 +124,14 @@ class ForkedCalls:
         return library
 
 
-def find_users_code() -> list[CodeType]:
+def find_users_code(own_packages: Sequence[str]) -> list[CodeType]:
+    owners = Owners(own_packages)
     functions = (each for each in gc.get_objects() if type(each) is FunctionType)
     return [
         each.__code__
         for each in functions
         if each.__globals__.get("__name__") == "__main__"
-        or is_users_file(each.__code__.co_filename)
+        or owners.is_users(each.__code__.co_filename)
     ]
 
 

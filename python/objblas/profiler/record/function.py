@@ -1,8 +1,7 @@
 """A Python function of this process as the subject. Only forked processes are instrumented."""
 
 import platform
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...launch.exit_status import ExitStatus
@@ -13,7 +12,8 @@ from .catalog import Catalog
 from .counted_run import CountingError
 from .forked_calls import ForkedCalls, find_users_code
 from .pipeline import Recorded, record
-from .python.notes import PythonNotes
+from .python.notebooks import name_cells
+from .python.notes import PythonNotes, warn_of_unseen_packages
 from .sampling import Sampled, add_samples
 
 _SECONDS_FOR_A_PROFILE = 1.0  # of sampling, as is the next
@@ -25,15 +25,21 @@ def name_of(fn: object) -> str:
 
 
 def record_function(
-    fn: Callable[[], object], cpus: int, is_counted: bool, session: Session
+    fn: Callable[[], object],
+    seconds: float,
+    cpus: int,
+    is_counted: bool,
+    session: Session,
+    mine: Sequence[str] = (),
 ) -> Recorded:
-    """`fn` has been called once, and so has loaded and compiled what it needs."""
-    start = time.perf_counter()
-    fn()
-    seconds = time.perf_counter() - start
+    """`fn` has taken so many seconds, and has loaded and compiled what it needs."""
     with scratch_folder() as folder:
-        calls = ForkedCalls(fn, name_of(fn), seconds, folder, find_users_code())
-        return record(_Function(calls, cpus, session, is_counted), session)
+        PythonNotes(folder).claim_packages(mine)
+        calls = ForkedCalls(fn, name_of(fn), seconds, folder, find_users_code(mine))
+        recorded = record(_Function(calls, cpus, session, is_counted), session)
+    warn_of_unseen_packages(mine, recorded.recording)
+    name_cells(recorded.recording)
+    return recorded
 
 
 def record_counts_of(

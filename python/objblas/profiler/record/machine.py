@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ...kernels.extension import active_isa
-from ...kernels.instruction_probes import instruction_probes
+from ...kernels.instruction_probes import instruction_probes, integer_peaks
 from ...measure.roofs.cautions import warn_about_used_roofs
 from ...measure.roofs.roof import Roof, bandwidth_roofs
 from ...measure.session import Session
@@ -30,6 +30,7 @@ def profile_roofs(teams: Iterable[int]) -> Iterator[Roof]:
     yield from (Roof(1, "fp64", None, name) for name in instruction_probes())
     for threads in teams:
         yield from (Roof(threads, "fp64", None, form) for form in ("", "scalar", "unfused"))
+        yield from (Roof(threads, dtype) for dtype in integer_peaks())
         yield from (Roof(threads, "fp32"), Roof(threads, "", Level.L1, "triad"))
         for level in Level:
             yield from bandwidth_roofs(level, threads, ("read", "update"))

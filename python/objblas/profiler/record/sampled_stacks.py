@@ -52,6 +52,9 @@ class Stack(NamedTuple):
 
     @property
     def has_users_line(self) -> bool:
+        """A pool's process that has no line of its own may only be waiting for its next task."""
+        if [*filter(None, self.python)][-1:] == [constant("POOL_WORKER")]:
+            return False
         binaries = (code.binary for code in self.native if code.may_be_users)
         return bool(self.python) or any(binary and binary.has_debug_info for binary in binaries)
 

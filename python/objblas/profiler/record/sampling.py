@@ -125,6 +125,7 @@ class SampleReader:
 
     def __init__(self, folder: Path, catalog: Catalog) -> None:
         self._folder = folder
+        self._recording = catalog.recording
         self._samples = catalog.recording.samples
         self._notes = PythonNotes(folder)
         self._stacks = StackTable()
@@ -162,6 +163,9 @@ class SampleReader:
     def finish(self) -> None:
         """After the last file."""
         self._samples.sites = list(self._sites)
+        if self._recording.python_lines:
+            self._notes.add_owners(self._recording)
+            self._notes.add_module_classes(self._recording)
         if calls := max((each.calls for each in self._calls), default=0):
             self._samples.limit = SampledCalls(calls, self._longest_seconds)
         for version in self._notes.unreadable_versions():

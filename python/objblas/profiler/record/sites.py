@@ -16,7 +16,7 @@ from .sampled_stacks import Code, Stack, StackTable
 
 _EVALUATOR = "_PyEval_EvalFrameDefault"
 
-Line = tuple[PythonFunction, int]
+Line = tuple[PythonFunction, int, str]  # with its number, and the module that it runs in
 
 
 class SiteMaker:
@@ -116,7 +116,10 @@ class SiteMaker:
             if value == constant("INTERPRETER_CALL") or not runs:
                 runs.append([])
             if line := self._notes.line_of(value):
-                runs[-1].append(line)
+                runs[-1].append((*line, ""))
+        module = next(filter(None, map(self._notes.module_of, stack.python)), None)
+        if module and (innermost := next(filter(None, reversed(runs)), None)):
+            innermost[-1] = (*innermost[-1][:2], module)
         return runs
 
 

@@ -11,7 +11,6 @@ from ...base.formatting import counted
 from ...base.notices import warn
 from .. import thresholds
 from ..binary.functions import is_interpreter
-from ..binary.libraries import is_installed
 from ..binary.source import source_of
 from ..recording.conditionals import compiled_lines
 from ..recording.contents import RecordedFunction
@@ -19,6 +18,7 @@ from ..recording.index import RecordingIndex
 from ..recording.library_calls import is_known_library
 from ..recording.statements import loop_statements
 from .catalog import Catalog
+from .python.blocks import blocks_around
 
 _PATIENCE_SECONDS = 20  # for debug information, which is slow to read
 _CONTEXT_LINES = 10
@@ -56,8 +56,13 @@ class SourceReader:
             for file, line in {line[1:] for line in function.lines} | calls:
                 wanted[file].update(_around(line))
                 with_code[file].add(line)
+        of_python = defaultdict[str, set[int]](set)
         for each in recording.python_lines:
-            wanted[each.function.file].update(_around(each.number or each.function.first_line))
+            of_python[each.function.file].add(each.number or each.function.first_line)
+        for file, numbers in of_python.items():
+            blocks = recording.python_blocks[file] = blocks_around(numbers, _lines_of(file))
+            wanted[file].update(near for number in numbers for near in _around(number))
+            wanted[file].update(n for first, last in blocks for n in range(first, last + 1))
         for file, numbers in wanted.items():
             if lines := dict(enumerate(_lines_of(file), 1)):
                 recording.sources[file] = {n: text for n, text in lines.items() if n in numbers}
@@ -91,7 +96,7 @@ class SourceReader:
                 continue
             if is_known_library(file) or is_interpreter(file.name):
                 continue
-            if self._recording.python_lines and is_installed(file.path):
+            if self._recording.python_lines and file.is_installed:
                 matters = seconds[number] >= thresholds.SHARE_THAT_MATTERS * index.total_seconds
             else:
                 matters = (
@@ -127,7 +132,7 @@ class SourceReader:
         least = thresholds.SHARE_THAT_MATTERS * index.total_seconds
         found: dict[str, None] = {}
         for function, seconds in zip(self._recording.functions, index.seconds_with_libraries):
-            is_users = not is_installed(index.file_of(function).path)
+            is_users = not index.file_of(function).is_installed
             if function.lines and seconds > least and is_users:
                 file = function.lines[0].file
                 if file not in self._recording.sources and not file.endswith(">"):

@@ -11,6 +11,7 @@ from ...host.topology import Topology
 from ...launch.exit_status import ExitStatus
 from ...results.parts import Configuration, Origin
 from ..binary.functions import NUMBA
+from ..binary.libraries import is_in_a_library_folder
 from ..binary.source import Inlining, SourceLine
 from .observations import Observations
 from .rebuilds import Rebuild
@@ -74,10 +75,17 @@ class RecordedFile:
     has_debug_info: bool = False
     compilers: str = ""  # what those that built it say of themselves
     stands_for: str | None = None  # in a stored file: the timed build, if this one was counted
+    is_users_package: bool | None = None  # if it belongs to one of Python's
 
     @property
     def name(self) -> str:
         return (self.stands_for or self.path).rpartition("/")[2]
+
+    @property
+    def is_installed(self) -> bool:
+        if self.is_users_package is None:
+            return is_in_a_library_folder(self.path)
+        return not self.is_users_package
 
     @property
     def is_generated(self) -> bool:
@@ -97,7 +105,8 @@ PYTHON_OVERHEADS = (IMPORTS, COMPILING)  # a recording has each as a file, of on
 
 @dataclass
 class PythonLine:
-    """A line of the user's, with all the native work under it."""
+    """A line of the user's, with all the native work under it. It has one more entry for each
+    module of PyTorch's that it was seen in."""
 
     function: PythonFunction
     number: int  # 0 stands for the function's lines that have no counts of their own
@@ -105,6 +114,7 @@ class PythonLine:
     fresh_blocks: int = 0  # allocations of 128 KiB or more
     fresh_bytes: int = 0
     executed: dict[int, list[Executed]] = field(default_factory=dict)  # by recorded function
+    module: str = ""  # its path from the outermost one, whose name has a hash after an @
 
 
 # In place of a caller: the stack has no more frames, or they could not be found.
@@ -271,6 +281,10 @@ class Recording:
     sources: dict[str, dict[int, str]] = field(default_factory=dict)  # lines, by file and number
     loop_statements: dict[str, list[LoopStatement]] = field(default_factory=dict)  # by file
     python_lines: list[PythonLine] = field(default_factory=list)
+    # By file, the first and last lines of whole statements among the sources.
+    python_blocks: dict[str, list[tuple[int, int]]] = field(default_factory=dict)
+    module_classes: dict[str, str] = field(default_factory=dict)  # by path
+    thread_limits: dict[str, int] = field(default_factory=dict)  # under Python, by library's name
     observations: Observations = field(default_factory=Observations)
     rebuilds: list[Rebuild] = field(default_factory=list)
     phase: Phase | None = None

@@ -27,6 +27,7 @@ from ..binary.source import UNNAMED_REGION
 from .contents import RecordedFile, RecordedFunction, Recording, Site
 from .job_timeline import JobTimeline
 from .library_calls import LibraryCalls
+from .narrow_types import narrow_types
 from .timeline import Timeline, Times
 
 Part = TypeVar("Part", bound=Hashable)
@@ -122,6 +123,15 @@ class RecordingIndex:
         """By a site's number. In a library, that is the function which the user's code called."""
         return [self._site_owner(site) for site in self.recording.samples.sites]
 
+    def narrow_type(self, number: int, python_line: int | None = None) -> str | None:
+        """The 16-bit type that a function's fp32 instructions stand in for, if any."""
+        found = self._narrow_types
+        return found.get((number, python_line), found.get((number, None)))
+
+    @cached_property
+    def _narrow_types(self) -> dict[tuple[int, int | None], str | None]:
+        return narrow_types(self.recording, self.site_seconds)
+
     def name_of(self, owner: Function) -> str:
         """As the source spells it."""
         return self._main_program if owner.name == "MAIN__" else owner.name or owner.file_name
@@ -180,8 +190,13 @@ class RecordingIndex:
         by_python_function = self.python_times(functions)
         hottest = _hottest(by_python_function, top)
         found |= {by_python_function[function].threads for function in hottest}
-        by_line = self.python_times(range(len(lines)))
-        return found | {times.threads for n, times in by_line.items() if functions[n] in hottest}
+        if self.recording.module_classes:  # whose modules have rows too
+            found |= {
+                1,
+                *(x.threads for x in self.python_times([x.module for x in lines]).values()),
+            }
+        by_line = self.python_times([(line.function, line.number) for line in lines])
+        return found | {x.threads for (function, _), x in by_line.items() if function in hottest}
 
     def python_times(self, parts: Sequence[Part]) -> dict[Part, Times]:
         """Elapsed times. `parts` says which part each line of Python belongs to."""

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 from ..binary.functions import is_interpreter, only_waits
 from ..binary.libraries import (
-    is_installed,
     is_library_entry_point,
     is_numerical_library,
     is_openmp_runtime,
@@ -24,7 +23,7 @@ class LibraryCall(NamedTuple):
 
 def is_known_library(file: RecordedFile) -> bool:
     """A numerical one is the user's own if it has debug information, and is not installed."""
-    is_being_developed = file.has_debug_info and not is_installed(file.path)
+    is_being_developed = file.has_debug_info and not file.is_installed
     if is_numerical_library(file.name) and not is_being_developed:
         return True
     return is_system_library(file.name) or is_openmp_runtime(file.name) or file.name == MPI_FILE

@@ -16,12 +16,14 @@ from ..text.call_tree import MISSING_KEY, SHARED_KEY, count_cells, plain_blas_te
 from ..text.dependences import independence_text, loop_name
 from ..text.findings import evidence_text
 from ..text.profile import (
+    TORCH_KEY,
     advice_text,
     gain_text,
     python_cells,
     region_cells,
     shows_rate,
     summary,
+    torch_tables,
     tune_introduction,
     tune_line,
 )
@@ -33,6 +35,7 @@ from .rendering import render
 _MOST_SUGGESTED = 5
 _BLANK = ("-", "no count", "asleep")
 _WORTH_SUGGESTING = 0.02  # of the run
+_WORTH_A_ROW = 0.002
 _LEAST_ARITHMETIC = 1e-3  # flops a byte at L1; a stray flop would only stretch the axes
 
 
@@ -65,6 +68,8 @@ def profile_page(profile: ProgramProfile) -> str:
         suggestions=suggestions,
         tone=_tone(profile),
         why_no_advice=_why_no_advice(profile),
+        torch_tables=torch_tables(profile, _WORTH_A_ROW),
+        torch_key=TORCH_KEY,
         job_tables=_job_tables(profile),
         efficiencies=profile.job and job.efficiencies(profile),
         format_seconds=format_seconds,

@@ -39,6 +39,10 @@ _WHY_SCALAR = {
     WhyScalar.NOT_INNERMOST: "It has loops inside it.",
     WhyScalar.NOT_SEEN: "Too little of it was seen to say whether vectors would be safe.",
 }
+_FOR_NUMBA = (
+    "numba.njit would mend that in a longer run. In this one, loading numba would cost about as"
+    " much as it saves, or more."
+)
 _WHILE_BUSY = {
     Obstacle.INDIRECT: ". It loads through indices, which vectors do not speed up.",
     Obstacle.SCALAR: ", one number at a time.",
@@ -148,7 +152,7 @@ def _evidence(finding: Finding) -> str:
         case found.InterpretedLines(share, line):
             return f"The interpreter has {share:.0%} of its time. {_brief(line)}"
         case found.SmallCalls(share, line):
-            return f"{_brief(line)} Only {share:.0%} of the time is in the arithmetic itself."
+            return f"Only {share:.0%} of its time is in the arithmetic itself. {_brief(line)}"
         case found.InterpreterElsewhere(share):
             return (
                 f"The interpreter has {share:.0%} of its time, in built-in functions or in a"
@@ -162,15 +166,22 @@ def _evidence(finding: Finding) -> str:
             )
         case found.FreshArrays(share, arrays, size, are_made_once):
             spends = (
-                f"The kernel spends {share:.0%} of its time on the pages of"
+                f"{share:.0%} of its time goes to the operating system, for the pages of"
                 f" {counted(arrays, 'fresh array')}, {format_bytes(size)} in all."
             )
-            return joined(" ", spends, are_made_once and "Each is made once.")
-        case found.SerialBlas(share, threads, cpus):
-            return (
+            return joined(
+                " ", spends, are_made_once and "Each is made once, so that cannot be saved."
+            )
+        case found.Callbacks(method, line, calls, is_for_groups):
+            item = "group" if is_for_groups else "row or element"
+            return f"At line {line}, {method} calls a lambda for each {item}, {calls:,} times."
+        case found.SerialBlas(share, threads, cpus, allowed):
+            serial = (
                 f"{share:.0%} of its time is in a BLAS on {counted(threads, 'thread')}, though"
                 f" {cpus} CPUs are available."
             )
+            by_choice = f"The library may use {allowed} already, and does not for these calls."
+            return joined(" ", serial, allowed >= cpus and by_choice)
         case other:
             assert_never(other)
 
@@ -236,4 +247,8 @@ def _faulting(share: float) -> str:
 
 def _brief(line: found.BriefLine) -> str:
     each = format_seconds(line.seconds)
-    return f"Line {line.number} runs {line.executions:,} times, for {each} each."
+    runs = f"Line {line.number} runs {line.executions:,} times, for {each} each."
+    carried = (
+        f"Its loop may pass values from one iteration to the next, in the variable {line.carried}."
+    )
+    return joined(" ", runs, line.carried and carried, line.is_too_short_for_numba and _FOR_NUMBA)

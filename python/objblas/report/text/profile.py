@@ -12,7 +12,7 @@ from ...results.advice import Advice, advice_of
 from ...results.evidence import UnevenRanks
 from ...results.findings import Finding, Obstacle
 from ...results.labels import marked, own_roof
-from ...results.profile import ProgramProfile, PythonReport, RegionReport, TuneCommand
+from ...results.profile import ProgramProfile, PythonReport, RegionReport, TorchReport, TuneCommand
 from ...results.row import Row
 from .amounts import amount
 from .call_tree import call_tree_sections, library_sections
@@ -51,6 +51,15 @@ _PYTHON_KEY = (
     "A row has all the native work under it, on every thread, but not the other functions of yours"
     " that it calls. Interpreter is the part of the time that Python itself took."
 )
+_TORCH_HEADINGS = (
+    *("% of\ntime", "Threads", "GFLOPS", "Roof", "% of\nroof"),
+    *("Flops", "Bytes\nat L2", "Bytes\nat DRAM"),
+)
+_LONGEST_TORCH_NAME = 36
+TORCH_KEY = (
+    "A module includes those inside it, and * stands for repeated layers. An operator includes"
+    " those that it calls."
+)
 _ROUGH_KEY = "Figures marked ~ rest on few samples, or have a warning."
 _TRAFFIC_HEADINGS = (
     "Flops",
@@ -80,7 +89,8 @@ def profile_text(profile: ProgramProfile, top: int, typed: Sequence[str] = ()) -
         on_python = [x for x in advice if isinstance(x.region, PythonReport)]
         advice = [x for x in advice if x not in on_python]
         sections += [_python_table(profile, python), *_traffic_table("Python function", python)]
-        sections += [paragraph(_PYTHON_KEY), *_advice_sections(on_python), "The native code:"]
+        sections += [paragraph(_PYTHON_KEY), *_torch_sections(profile)]
+        sections += [*_advice_sections(on_python), "The native code:"]
     in_the_table = [region for region in shown if not (region.is_in_mpi and profile.job)]
     lines = [line for region in in_the_table for line in _lines(region)]
     sections.append(table(_HEADINGS, lines, wrap=False))
@@ -178,6 +188,35 @@ def _python_table(profile: ProgramProfile, functions: Sequence[PythonReport]) ->
     return table(PYTHON_HEADINGS, lines, wrap=False)
 
 
+def _torch_sections(profile: ProgramProfile) -> Iterator[str]:
+    tables = torch_tables(profile, _WORTH_A_LINE)
+    for headings, lines in tables:
+        shown = [(shortened(line[0], _LONGEST_TORCH_NAME), *line[1:-3]) for line in lines]
+        yield table(headings[:-3], shown, wrap=False)
+        traffic = [(name, *line[-3:]) for (name, *_), line in zip(shown, lines)]
+        yield table((headings[0], *headings[-3:]), traffic, wrap=False)
+    if tables:
+        yield paragraph(TORCH_KEY)
+
+
+def torch_tables(
+    profile: ProgramProfile, least_share: float
+) -> list[tuple[tuple[str, ...], list[tuple[str, ...]]]]:
+    """Each has its headings and its lines. Shares are of the time in PyTorch's operators."""
+    least = least_share * sum(each.share for each in profile.operators)
+    found: list[tuple[tuple[str, ...], list[tuple[str, ...]]]] = []
+    for name, parts in (("module", profile.modules), ("operator", profile.operators)):
+        if lines := [_torch_cells(each) for each in parts if each.share >= least]:
+            found.append(((f"PyTorch {name}", *_TORCH_HEADINGS), lines))
+    return found
+
+
+def _torch_cells(own: TorchReport) -> tuple[str, ...]:
+    time, threads, _, _, *rates = region_cells(own)
+    _, flops, _, at_l2, _, at_dram = _traffic(own)
+    return " " * own.depth + own.label, time, threads, *rates, flops, at_l2, at_dram
+
+
 def python_cells(own: PythonReport) -> tuple[str, ...]:
     """Under the headings after the first."""
     time, threads, _, _, *rates = region_cells(own)
@@ -249,6 +288,10 @@ def region_cells(region: RegionReport) -> tuple[str, ...]:
     time = "-" if row.time_share is None else marked(f"{row.time_share:.1%}", is_rough(row))
     share = marked(f"{row.percent_of_level:.0f}%", is_rough(row)) if row.percent_of_level else "-"
     rate = "<0.01" if 0 < (row.gflops or 0) < 0.01 else figure(row.gflops, 3)
+    if row.gflops and row.dtype not in ("fp64", "fp32", None):
+        rate = f"{rate} {row.dtype}"
+    elif row.gflops and row.peak_source and not row.peak_gflops:
+        rate = f"{rate} mixed"
     trips = "-" if not row.trips else f"{row.trips:.0f}" if row.trips < 1e5 else amount(row.trips)
     width = (
         "-"

@@ -98,14 +98,26 @@ _REMEDIES = {
     RemedyName.MORE_THREADS: "There is a directive on {loop} already. Set OMP_NUM_THREADS={size}.",
     RemedyName.SCHEDULE: "Give it schedule(runtime), and let objblas tune find a better one.",
     RemedyName.WHOLE_ARRAYS: (
-        "Write the loop as operations on whole arrays, or compile it with numba."
+        "Write the loop at {lines} as operations on whole arrays. Its iterations are independent."
     ),
     RemedyName.STACK_CALLS: (
-        "If the calls are independent, stack their operands, and make one call on them all."
+        "The iterations of the loop at {lines} are independent. Remove the loop: put a slice in"
+        " place of its counter, and let NumPy broadcast over that axis."
     ),
+    RemedyName.COMPILE: (
+        "Put @numba.njit(cache=True) on {names}. The first run takes some seconds to compile, and"
+        " each run about one to load numba. Integers then have at most 64 bits, and the last digits"
+        " may change."
+    ),
+    RemedyName.GROUP_METHODS: (
+        "Take {names} by the groupby's own methods, which do all groups at once, and combine their"
+        " results. For a value in each row, give transform the method's name."
+    ),
+    RemedyName.WHOLE_COLUMNS: "Write the lambda's expression on the whole columns.",
+    RemedyName.PRODUCTS: "At {lines}, write {names}, with x computed once.",
     RemedyName.SLICES: (
-        "Work on slices of about 32 kB, which stay in the caches and which malloc reuses, or fuse"
-        " the expression with numba."
+        "Run each statement at {lines} on one slice of its arrays after another, of about"
+        " {kilobytes} kB each. Set {environment}, so that the slices reuse their memory."
     ),
     RemedyName.REUSE_ARRAYS: "Make them once and pass them as out=, or set {environment}.",
     RemedyName.BLAS_THREADS: (
@@ -177,11 +189,12 @@ def _change(remedy: Remedy) -> str:
     text = wording[remedy.name].format(
         loop=loop_name(target.loop),
         outer_loop=loop_name(target.outer_loop),
-        lines=_lines(lines),
+        lines=_lines(lines, lists_all=remedy.name is RemedyName.SLICES),
         first_line=lines[0],
         last_line=lines[-1],
         names=listed(target.names) or "the data",
         size=target.size,
+        kilobytes=target.size // 1024,
         arrays=_scalars_to_expand(target),
         clauses=_clauses(remedy.name, target),
         environment=" and ".join(f"{name}={value}" for name, value in remedy.environment),
@@ -190,8 +203,8 @@ def _change(remedy: Remedy) -> str:
     return text.replace("parallel for", "parallel do") if is_fortran else text
 
 
-def _lines(lines: tuple[int, ...]) -> str:
-    if len(lines) > _MOST_LINES:
+def _lines(lines: tuple[int, ...], lists_all: bool) -> str:
+    if len(lines) > _MOST_LINES and not lists_all:
         return f"lines {min(lines)} to {max(lines)}"
     return f"line{'s' * (len(lines) > 1)} {listed(sorted(lines))}" if lines[0] else "that place"
 

@@ -4,7 +4,7 @@ import difflib
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -65,10 +65,18 @@ def failing_loops(
 
 
 def match_loops(before: ProgramProfile, after: ProgramProfile) -> list[LoopChange]:
-    """Within a function, by their text or else their order. The most time comes first."""
+    """Within a function, by their text or else their order. The most time comes first, but
+    Python's functions come before the native code under them."""
+    functions = _changes_between(before.python, after.python)
+    return [*functions, *_changes_between(before.regions, after.regions)]
+
+
+def _changes_between(
+    before: Sequence[RegionReport], after: Sequence[RegionReport]
+) -> list[LoopChange]:
     groups = defaultdict[object, tuple[list[RegionReport], list[RegionReport]]](lambda: ([], []))
-    for side, profile in enumerate((before, after)):
-        for region in sorted(profile.regions, key=_position):
+    for side, regions in enumerate((before, after)):
+        for region in sorted(regions, key=_position):
             groups[region.row.kernel, region.is_loop][side].append(region)
     changes = [change for old, new in groups.values() for change in _matched(old, new)]
     return sorted((x for x in changes if any(x.seconds)), key=lambda x: -max(x.seconds))

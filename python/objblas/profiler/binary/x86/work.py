@@ -16,11 +16,23 @@ _ARITHMETIC = re.compile(
     r"([ps])([sdh])"
 )
 _X87 = re.compile(r"fi?(?:add|subr?|mul|(divr?|sqrt))p?")
+# By the bits of a factor.
+_INTEGER_PRODUCTS = {
+    8: re.compile(r"v?pmaddubsw|vpdpb[su][su]ds?|tdpb[su][su]d"),
+    16: re.compile(r"v?pmaddwd|vpdpw[su][su]ds?"),
+}
+_FACTOR_BITS = {
+    value: bits
+    for value, name in _NAMES.items()
+    for bits, pattern in _INTEGER_PRODUCTS.items()
+    if pattern.fullmatch(name)
+}
 _WITH_FLOPS = {
     value
     for value, name in _NAMES.items()
     if _ARITHMETIC.fullmatch(name) or _X87.fullmatch(name) or re.fullmatch("[vt]dp.+16ps", name)
 }
+_WITH_ARITHMETIC = _WITH_FLOPS | _FACTOR_BITS.keys()
 _FUSED = {value for value in _WITH_FLOPS if _NAMES[value].startswith(("vfm", "vfnm"))}
 _BITS = {"h": 16, "s": 32, "d": 64}
 _UNTOUCHED = (OpAccess.NONE, OpAccess.NO_MEM_ACCESS)
@@ -65,7 +77,7 @@ def guarded_lanes(code: bytes) -> tuple[int, int]:
 
 
 def has_arithmetic(code: bytes) -> bool:
-    return any(each.mnemonic in _WITH_FLOPS for each in Decoder(64, code))
+    return any(each.mnemonic in _WITH_ARITHMETIC for each in Decoder(64, code))
 
 
 def has_fused_arithmetic(code: bytes) -> bool:
@@ -91,9 +103,16 @@ def work_of(code: bytes) -> InstructionWork | None:
     if found := _X87.fullmatch(name):
         return InstructionWork(moved, 64, 1, False, bool(found[1]))
     if name == "vdpbf16ps":  # two products for each lane of the sum
-        return InstructionWork(moved, 16, register_bits // 16, True, False, register_bits // 32)
+        return InstructionWork(
+            moved, 16, register_bits // 16, True, False, register_bits // 32, True
+        )
     if name in ("tdpbf16ps", "tdpfp16ps"):  # on whole tiles, as libraries configure them
-        return InstructionWork(0, 16, 16 * 16 * 32, True)
+        return InstructionWork(0, 16, 16 * 16 * 32, True, is_bf16="bf16" in name)
+    if bits := _FACTOR_BITS.get(instruction.mnemonic, 0):
+        products = 16 * 16 * 64 if name.startswith("tdp") else register_bits // bits
+        return InstructionWork(
+            moved, integer_bits=bits, products=products, sums_in_16_bits=name.endswith("ubsw")
+        )
     is_masked_move = moved and name.startswith(("vmov", "vexpand", "vcompress"))
     lanes = MemorySizeExt.element_count(instruction.memory_size) if is_masked_move else 0
     return InstructionWork(moved, mask_lanes=lanes)

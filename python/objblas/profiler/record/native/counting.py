@@ -178,6 +178,7 @@ def _count(
     TallyReader(files, tallies.size, room, blocks, calls or recording.samples.hosts).add_counts(
         lines, catalog, phase
     )
+    recording.thread_limits = notes.thread_limits()
     recording.observations = tracer.read(folder / "trace", catalog)
     _note_failures(folder, [plan for plan, _ in objects], catalog)
     for each in plans:

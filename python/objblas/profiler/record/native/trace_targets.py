@@ -9,7 +9,6 @@ from ... import thresholds
 from ...binary.elf import Binary
 from ...binary.functions import WAITING, is_interpreter
 from ...binary.instruction_sets import instruction_set
-from ...binary.libraries import is_installed
 from ...binary.loops import Block, MachineLoop, blocks_and_loops
 from ...recording.contents import Site
 from ...recording.index import RecordingIndex
@@ -77,9 +76,7 @@ class TraceChoice:
         function = recording.functions[number]
         file = self._index.file_of(function)
         binary = self._catalog.binary_of(function)
-        is_pythons = recording.python_lines and (
-            is_installed(file.path) or is_interpreter(file.name)
-        )
+        is_pythons = recording.python_lines and (file.is_installed or is_interpreter(file.name))
         if is_known_library(file) or is_pythons or self._index.owners[number] == WAITING:
             return None
         return (
