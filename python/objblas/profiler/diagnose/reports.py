@@ -156,6 +156,8 @@ class Reporter:
         )
 
     def torch_report(self, own: TorchPart, scope: str) -> TorchReport:
+        if own.uncounted > thresholds.LARGE_SHARE * own.cpu:  # its rates would be far too low
+            own.part.work = None
         measurement = self.scored(own.part, warns=False)
         measurement.configuration = replace(measurement.configuration, scope=scope)
         if own.part.work and own.uncounted > thresholds.UNCOUNTED_SHARE * own.cpu:

@@ -51,10 +51,7 @@ _PYTHON_KEY = (
     "A row has all the native work under it, on every thread, but not the other functions of yours"
     " that it calls. Interpreter is the part of the time that Python itself took."
 )
-_TORCH_HEADINGS = (
-    *("% of\ntime", "Threads", "GFLOPS", "Roof", "% of\nroof"),
-    *("Flops", "Bytes\nat L2", "Bytes\nat DRAM"),
-)
+_TORCH_HEADINGS = ("% of\ntime", "Threads", "GFLOPS", "Roof", "% of\nroof")
 _LONGEST_TORCH_NAME = 36
 TORCH_KEY = (
     "A module includes those inside it, and * stands for repeated layers. An operator includes"
@@ -191,10 +188,8 @@ def _python_table(profile: ProgramProfile, functions: Sequence[PythonReport]) ->
 def _torch_sections(profile: ProgramProfile) -> Iterator[str]:
     tables = torch_tables(profile, _WORTH_A_LINE)
     for headings, lines in tables:
-        shown = [(shortened(line[0], _LONGEST_TORCH_NAME), *line[1:-3]) for line in lines]
-        yield table(headings[:-3], shown, wrap=False)
-        traffic = [(name, *line[-3:]) for (name, *_), line in zip(shown, lines)]
-        yield table((headings[0], *headings[-3:]), traffic, wrap=False)
+        shown = [(shortened(name, _LONGEST_TORCH_NAME), *cells) for name, *cells in lines]
+        yield table(headings, shown, wrap=False)
     if tables:
         yield paragraph(TORCH_KEY)
 
@@ -206,15 +201,21 @@ def torch_tables(
     least = least_share * sum(each.share for each in profile.operators)
     found: list[tuple[tuple[str, ...], list[tuple[str, ...]]]] = []
     for name, parts in (("module", profile.modules), ("operator", profile.operators)):
-        if lines := [_torch_cells(each) for each in parts if each.share >= least]:
-            found.append(((f"PyTorch {name}", *_TORCH_HEADINGS), lines))
+        shown = [each for each in parts if each.share >= least]
+        if shown:
+            found.append(((f"PyTorch {name}", *_TORCH_HEADINGS), list(map(_torch_rates, shown))))
+            traffic = [(_indented(each), *_traffic(each)[1::2]) for each in shown]
+            found.append(((f"PyTorch {name}", *_TRAFFIC_HEADINGS[::2]), traffic))
     return found
 
 
-def _torch_cells(own: TorchReport) -> tuple[str, ...]:
+def _indented(own: TorchReport) -> str:
+    return " " * own.depth + own.label
+
+
+def _torch_rates(own: TorchReport) -> tuple[str, ...]:
     time, threads, _, _, *rates = region_cells(own)
-    _, flops, _, at_l2, _, at_dram = _traffic(own)
-    return " " * own.depth + own.label, time, threads, *rates, flops, at_l2, at_dram
+    return _indented(own), time, threads, *rates
 
 
 def python_cells(own: PythonReport) -> tuple[str, ...]:

@@ -8,7 +8,7 @@ from ... import thresholds
 from ...binary.elf import Binary
 from ...binary.functions import is_interpreter
 from ...binary.instruction_sets import instruction_set
-from ...recording.contents import RecordedFunction
+from ...recording.contents import PYTHON_OVERHEADS, RecordedFunction
 from ...recording.index import RecordingIndex
 from ..catalog import Catalog
 
@@ -29,7 +29,7 @@ def hot_functions(catalog: Catalog) -> list[HotFunction]:
         pair for pair in zip(catalog.recording.functions, index.seconds_with_libraries) if pair[1]
     ]
     sampled.sort(key=lambda pair: -pair[1])
-    tail = _tail(sampled)
+    tail = _tail([x for x in sampled if index.file_of(x[0]).path not in PYTHON_OVERHEADS])
     found = []
     for function, _ in sampled:
         binary = catalog.binary_of(function)
