@@ -3,30 +3,76 @@
 #   vectors, columns        GEMM's register tile is so many vectors high, and so many columns wide
 #   dot_rows, dot_columns   its tile of dot products
 #   l1_percent, l2_percent  how much of L1 a panel of B takes, and of L2 a block of A
+#   strip_columns           up to so many columns of C, strips read a column-major A of any size
+#   strip_l2_percent        or else how much of L2 all three operands may take
+#   strips_read_b_across    1 if they may then read a row-major B too
+#   ..._depth               the columns of an A from memory that strips read at a time: for one pass over B,
+#                           for several, for several with prefetching, and where the columns fall in the same cache sets
+#   prefetch_l2_percent     strips prefetch an operand that is larger than so much of L2
+#   rows_to_pack_b          for fewer rows of A, a row-major B that lies in L3 is read in place
+#   ..._costs               cycles for each count in gemm/gemm_costs.fypp, which bench/fit_gemm.py fits
+# The numbers of avx2 are from a Zen 3. Those of avx512's strips, tiles and dots are from an Emerald Rapids.
+# The rest are estimates.
 isa_table = [
   {
     'name': 'avx512', 'family': 'x86_64',
     'features': ['avx512f', 'avx512vl', 'avx512dq', 'avx512bw', 'avx2', 'fma'],
     'flags': ['-mprefer-vector-width=512'],
     'sizes': {'vector_bytes': 64, 'vectors': 3, 'columns': 8,
-              'dot_rows': 4, 'dot_columns': 6, 'l1_percent': 44, 'l2_percent': 50},
+              'dot_rows': 4, 'dot_columns': 6, 'l1_percent': 44, 'l2_percent': 50,
+              'strip_columns': 128, 'strip_l2_percent': 200, 'strips_read_b_across': 1,
+              'one_pass_depth': 32, 'usual_strip_depth': 48, 'cold_strip_depth': 48, 'crowded_strip_depth': 32,
+              'prefetch_l2_percent': 50, 'rows_to_pack_b': 0,
+              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 6.5, 10, 1.45, 0, 0, 0, 0, 0, 0, 0, 0]',
+              'dot_costs': '[0, 2.1, 8.2, 1.4, 0, 0, 0, 0, 0]',
+              'column_costs': '[0, 0.8, 3.6, 0, 1.45, 0, 0, 0]',
+              'update_costs': '[0, 0.6, 1.5, 40, 6.5, 1.45, 0.3, 0, 20, 2, 30, 0, 0, 0]',
+              'short_dot_costs': '[0, 2.52, 5, 10, 0, 0, 0]',
+              'small_a_costs': '[0, 0.6, 1.5, 20, 1.45, 0, 0, 0]'},
   },
   {
     'name': 'avx2', 'family': 'x86_64',
     'features': ['avx2', 'fma'],
     'flags': ['-mno-avx256-split-unaligned-load', '-mno-avx256-split-unaligned-store'],
     'sizes': {'vector_bytes': 32, 'vectors': 2, 'columns': 6,
-              'dot_rows': 3, 'dot_columns': 4, 'l1_percent': 56, 'l2_percent': 50},
+              'dot_rows': 3, 'dot_columns': 4, 'l1_percent': 56, 'l2_percent': 50,
+              'strip_columns': 0, 'strip_l2_percent': 25, 'strips_read_b_across': 0,
+              'one_pass_depth': 24, 'usual_strip_depth': 112, 'cold_strip_depth': 56, 'crowded_strip_depth': 112,
+              'prefetch_l2_percent': 1600, 'rows_to_pack_b': 56,
+              'tile_costs': '[383, 0.466, 0.767, 0.217, 19.3, 12, 4.15, 2.86, 1.22, 9.85, 0.154, 1.23, 0, 0, 1.05, 1.09, 0.754]',
+              'dot_costs': '[306, 0.715, 5.51, 1.41, 0.149, 0, 0.173, 0.899, 0.864]',
+              'column_costs': '[321, 0.926, 5.35, 0.34, 0, 0.765, 0.963, 0.244]',
+              'update_costs': '[371, 0.0889, 1.16, 14.7, 4.49, 1.11, 0.61, 1.15, 30.2, 1.34, 0.293, 0.956, 0.669, 1.21]',
+              'short_dot_costs': '[201, 1.01, 1.67, 17.1, 0.635, 2.1, 0]',
+              'small_a_costs': '[271, 0.488, 0.761, 38.1, 4.12, 0.414, 0, 0]'},
   },
   {
     'name': 'neon', 'family': 'aarch64', 'features': [], 'flags': [],
     'sizes': {'vector_bytes': 16, 'vectors': 4, 'columns': 5,
-              'dot_rows': 4, 'dot_columns': 4, 'l1_percent': 32, 'l2_percent': 50},
+              'dot_rows': 4, 'dot_columns': 4, 'l1_percent': 32, 'l2_percent': 50,
+              'strip_columns': 0, 'strip_l2_percent': 25, 'strips_read_b_across': 0,
+              'one_pass_depth': 20, 'usual_strip_depth': 112, 'cold_strip_depth': 112, 'crowded_strip_depth': 112,
+              'prefetch_l2_percent': 50, 'rows_to_pack_b': 0,
+              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 2, 10, 1.45, 0, 0, 0, 0, 0, 0, 0, 0]',
+              'dot_costs': '[0, 0.9, 8.2, 1.4, 0, 0, 0, 0, 0]',
+              'column_costs': '[0, 0.8, 3.6, 0, 1.45, 0, 0, 0]',
+              'update_costs': '[0, 0.6, 1.5, 40, 2, 1.45, 0.3, 0, 20, 2, 30, 0, 0, 0]',
+              'short_dot_costs': '[0, 1.08, 5, 10, 0, 0, 0]',
+              'small_a_costs': '[0, 0.6, 1.5, 20, 1.45, 0, 0, 0]'},
   },
   {
     'name': 'baseline', 'family': 'any', 'features': [], 'flags': [],
     'sizes': {'vector_bytes': 16, 'vectors': 2, 'columns': 4,
-              'dot_rows': 2, 'dot_columns': 4, 'l1_percent': 50, 'l2_percent': 50},
+              'dot_rows': 2, 'dot_columns': 4, 'l1_percent': 50, 'l2_percent': 50,
+              'strip_columns': 0, 'strip_l2_percent': 25, 'strips_read_b_across': 0,
+              'one_pass_depth': 20, 'usual_strip_depth': 112, 'cold_strip_depth': 112, 'crowded_strip_depth': 112,
+              'prefetch_l2_percent': 50, 'rows_to_pack_b': 0,
+              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 2, 10, 1.45, 0, 0, 0, 0, 0, 0, 0, 0]',
+              'dot_costs': '[0, 0.9, 8.2, 1.4, 0, 0, 0, 0, 0]',
+              'column_costs': '[0, 0.8, 3.6, 0, 1.45, 0, 0, 0]',
+              'update_costs': '[0, 0.6, 1.5, 40, 2, 1.45, 0.3, 0, 20, 2, 30, 0, 0, 0]',
+              'short_dot_costs': '[0, 1.08, 5, 10, 0, 0, 0]',
+              'small_a_costs': '[0, 0.6, 1.5, 20, 1.45, 0, 0, 0]'},
   },
 ]
 
@@ -117,7 +163,8 @@ endif
 
 shared = static_library(
   'shared', plain_sources,
-  fortran_args: fortran_flags, dependencies: openmp, pic: true,
+  # A vector load of fields that were just stored one by one must wait for those stores.
+  fortran_args: fortran_flags + ['-fno-tree-slp-vectorize'], dependencies: openmp, pic: true,
 )
 
 libraries = [shared]
@@ -219,7 +266,7 @@ python.extension_module(
   include_directories: 'core',
   # Plain flags, since meson refuses include directories in a virtual environment in the checkout.
   c_args: portable + ['-I' + numpy_paths[0], '-I' + numpy_paths[1]],
-  link_with: boundary, link_language: 'fortran', dependencies: [openmp, dependency('threads')],
+  link_with: boundary, link_language: 'fortran', dependencies: [openmp, dependency('threads'), meson.get_compiler('c').find_library('dl')],
   subdir: 'objblas/kernels', install: true,
 )
 python.extension_module('_quick_call', 'core/quick_call.c', c_args: portable, subdir: 'objblas/kernels', install: true)

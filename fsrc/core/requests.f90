@@ -31,6 +31,7 @@ module requests
       integer(c_int64_t) :: isa = 0, routine = 0, variant = 0, threads = 0
       integer(c_int64_t) :: schedule = 0, chunk = 0
       integer(c_int64_t) :: tile_m = 0, tile_n = 0, tile_k = 0  !< zero leaves the choice to the kernel
+      integer(c_int64_t) :: forced = 0  !< for tests and fitting: the strategy that GEMM takes, without turning
       integer(c_int64_t) :: pooled = 0  !< if not zero, pool.c's threads may stand in for OpenMP's
       integer(c_int64_t) :: l1_bytes = 0, l2_bytes = 0, l3_bytes = 0  !< of one whole cache
       integer(c_int64_t) :: cpus = 1, l1_count = 1, l2_count = 1, l3_count = 1  !< how many this process has

@@ -15,6 +15,7 @@ module gemm_division
    !> costs as much as six more rows or columns.
    integer(int64), parameter :: sliced_lengths(*) = [640, 1024, 2048]
    real(real64), parameter :: least_sliced_cycles = 1200000
+   real(real64), parameter :: cycles_a_shared_line = 150
 
    !> How many pieces m, n and k are cut into, and the size of one.
    type :: division
@@ -111,6 +112,9 @@ contains
       cycles = real(cut%m, real64)*real(cut%n, real64)*real(cut%k, real64)/real(2*tile%lanes, real64) &
                + traffic(cut%m, cut%k, job%a_steps) + traffic(cut%k, cut%n, job%b_steps) &
                + traffic(cut%m, cut%n, job%c_steps) + real(2*cut%m*cut%n*(cut%pieces(3) - 1), real64)
+      ! Where a run of C is cut, two threads store to one cache line.
+      if (cut%pieces(1) > 1 .and. job%c_steps(1) == 1) cycles = cycles + cycles_a_shared_line*real(cut%n, real64)
+      if (cut%pieces(2) > 1 .and. job%c_steps(2) == 1) cycles = cycles + cycles_a_shared_line*real(cut%m, real64)
    contains
       !> Each contiguous run starts with a miss, so cutting runs short costs extra.
       pure real(real64) function traffic(rows, columns, steps)

@@ -1,16 +1,18 @@
-!> The rules for one thread's GEMM: which strategy, which blocks, what to pack.
+!> The blocks of one thread's GEMM, and what to pack, for a strategy that has been chosen.
 !> `packed` always packs both operands. `auto` leaves one where it lies when a copy would not pay.
 module gemm_plan
    use, intrinsic :: iso_fortran_env, only: int64
    use gemm_problem, only: register_tile, problem, lies_well
-   use requests, only: request, auto, cache_share
+   use requests, only: request, cache_share
    implicit none (type, external)
    private
-   public :: blocking, cached, by_strips, streamed_b, by_dots, by_columns, slim, thin
-   public :: turned, choose_blocks, is_one_sweep, even_share, round_up, ceiling_ratio
+   public :: all_packed, cached, by_strips, streamed_b, by_dots, by_columns, by_updates, by_short_dots, by_small_a
+   public :: blocking, caches, caches_of, most_streams, shallow, slim, thin
+   public :: turned, size_blocks, is_one_sweep, even_share, round_up, ceiling_ratio
 
    ! The strategies, in the order of `STRATEGIES` in kernels/gemm_plan.py.
-   integer(int64), parameter :: all_packed = 0, cached = 1, by_strips = 2, streamed_b = 3, by_dots = 4, by_columns = 5
+   integer(int64), parameter :: all_packed = 0, cached = 1, by_strips = 2, streamed_b = 3, by_dots = 4, by_columns = 5, &
+                                by_updates = 6, by_short_dots = 7, by_small_a = 8
 
    !> Up to this many rows or columns, the large operand is reused too little to hide its packing.
    integer(int64), parameter :: thin = 64
@@ -20,12 +22,8 @@ module gemm_plan
    integer(int64), parameter :: most_streams = 32
    !> Up to this k, the time goes to writing C, which is quickest down its columns.
    integer(int64), parameter :: shallow = 40
-   !> Up to this k, transposing one strip costs less than the call that does it.
-   integer(int64), parameter :: slight = 8
    !> Deeper blocks save no more traffic to C, and leave a block of A too few rows.
    integer(int64), parameter :: deepest = 512
-   !> An operand of up to this many L2 caches likely lies in L3, whose latency is easy to hide.
-   integer(int64), parameter :: near = 8
 
    !> One thread's share of each level, in elements.
    type :: caches
@@ -51,39 +49,45 @@ contains
       turned%tile_n = asked%tile_m
    end function turned
 
-   !> `team` is the threads that share the caches. Tiles that the caller gives overrule the blocks' sizes.
-   pure type(blocking) function choose_blocks(asked, tile, job, team, suits_dots) result(blocks)
+   !> `team` is the threads that share them.
+   pure type(caches) function caches_of(asked, element_bytes, team) result(own)
       type(request), intent(in) :: asked
-      type(register_tile), intent(in) :: tile
-      type(problem), intent(in) :: job
-      integer(int64), intent(in) :: team
-      logical, intent(in) :: suits_dots
-      type(caches) :: own
+      integer(int64), value, intent(in) :: element_bytes, team
 
-      associate (per_element => trailz(tile%element_bytes))
+      associate (per_element => trailz(element_bytes))
          own = caches(shiftr(cache_share(asked, 1, team), per_element), shiftr(cache_share(asked, 2, team), per_element), &
                       shiftr(cache_share(asked, 3, team), per_element))
       end associate
+   end function caches_of
+
+   !> Tiles that the caller gives overrule the blocks' sizes.
+   pure type(blocking) function size_blocks(asked, tile, job, team, strategy) result(blocks)
+      type(request), intent(in) :: asked
+      type(register_tile), intent(in) :: tile
+      type(problem), intent(in) :: job
+      integer(int64), intent(in) :: team, strategy
+      type(caches) :: own
+
+      blocks = blocking(strategy, 0, 0, 0, .false., .false.)
+      if (strategy >= by_columns) return  ! these have no blocks
+      own = caches_of(asked, tile%element_bytes, team)
       if (asked%tile_k > 0) then
          blocks = blocking(all_packed, round_up(min(asked%tile_m, job%m), tile%rows), &
                            round_up(min(asked%tile_n, job%n), tile%columns), min(asked%tile_k, job%k))
-      else if (asked%variant /= auto) then
+      else if (strategy == all_packed) then
          blocks = blocks_to_fit(all_packed, tile, job, own, usual_depth(tile, own))
-      else if (suits_dots) then
+      else if (strategy == by_dots) then
          blocks = plan_dots(tile, job, own)
-      else if (suits_columns(tile, job) .and. (job%n == 1 .or. job%m*job%n <= near*own%l2)) then
-         blocks = blocking(by_columns, 0, 0, 0, .false., .false.)
-      else if (suits_strips(tile, job, own)) then
+      else if (strategy == by_strips) then
          blocks = plan_strips(tile, job, own)
-      else if (job%b_steps(1) == 1 .and. job%b_steps(2) > 0 .and. job%m <= thin .and. job%n > thin) then
+      else if (strategy == streamed_b) then
          blocks = plan_streamed_b(tile, job, own)
       else
          blocks = plan_cached(tile, job, own)
       end if
-      blocks%cold_b = job%k*job%n > own%l2/2
+      blocks%cold_b = job%k*job%n > merge(own%l2*tile%prefetch_l2_percent/100, own%l2/2, strategy == by_strips)
       blocks%cold_c = job%m*job%n > own%l1 .and. blocks%band == 0 .and. (job%m > thin .or. job%k <= shallow/2)
-   end function choose_blocks
-
+   end function size_blocks
 
    !> The strips cover it at once, straight from B and into C.
    pure logical function is_one_sweep(blocks, k)
@@ -103,48 +107,6 @@ contains
                         job%b_steps(1) /= 1 .or. job%b_steps(2) < 1)
    end function plan_dots
 
-
-   !> One column of C, or a k of one. Shorter columns are better summed in registers.
-   pure logical function suits_columns(tile, job)
-      type(register_tile), intent(in) :: tile
-      type(problem), intent(in) :: job
-
-      suits_columns = job%a_steps(1) == 1 .and. job%a_steps(2) > 0 .and. job%m > 2*tile%rows .and. &
-                      (job%n == 1 .or. (job%k == 1 .and. job%m > thin .and. job%c_steps(1) == 1))
-   end function suits_columns
-
-   !> B and C must stay in L2, a band of C at least. An A from memory must be readable where it lies.
-   pure logical function suits_strips(tile, job, own)
-      type(register_tile), intent(in) :: tile
-      type(problem), intent(in) :: job
-      type(caches), intent(in) :: own
-
-      associate (elements => job%m*job%k + job%k*job%n + job%m*job%n)
-         if (job%k <= slight .and. job%m > thin .and. job%a_steps(1) /= 1) then
-            suits_strips = .false.
-         else if (job%m <= thin .and. job%k <= shallow .and. job%m*job%n <= own%l2/2) then
-            suits_strips = .true.
-         else if (job%k <= shallow .and. job%m > tile%rows .and. job%n > tile%columns .and. job%m*job%n > own%l1) then
-            suits_strips = job%n <= thin .and. (job%c_steps(1) /= 1 .or. job%m*job%k > own%l2/2)
-         else if (job%n <= thin .or. (job%m <= tile%rows .and. job%k*job%n <= own%l2)) then
-            suits_strips = .true.
-         else if (has_narrow_strips(tile)) then  ! a wide B would pass them too often
-            suits_strips = elements <= own%l2/4 .and. job%b_steps(1) == 1
-         else if ((job%n <= slim .and. job%a_steps(1) == 1) .or. elements <= 2*own%l2) then
-            suits_strips = .true.
-         else
-            suits_strips = job%m <= thin .and. job%b_steps(1) /= 1 .and. (job%m + most_streams)*job%n <= own%l2
-         end if
-      end associate
-   end function suits_strips
-
-   !> As in AVX2, whose rules are timed on a Zen 3. Those of wider strips are timed on an Emerald Rapids.
-   pure logical function has_narrow_strips(tile)
-      type(register_tile), intent(in) :: tile
-
-      has_narrow_strips = tile%rows*tile%element_bytes < 128
-   end function has_narrow_strips
-
    !> A large A comes from memory a few columns at a time, and far down each.
    pure type(blocking) function plan_strips(tile, job, own) result(blocks)
       type(register_tile), intent(in) :: tile
@@ -154,16 +116,18 @@ contains
       integer(int64) :: depth
 
       blocks = blocking(by_strips, tile%rows, job%n, 0, a_lies_well=lies_well(job))
-      blocks%cold_a = job%m*job%k > own%l2/2 .and. job%a_steps(1) == 1
-      if (job%n > slim .or. .not. blocks%cold_a) then
-         depth = min(deepest, 3*own%l1/2/tile%rows)
+      blocks%cold_a = job%m*job%k > own%l2*tile%prefetch_l2_percent/100 .and. job%a_steps(1) == 1
+      if (job%n > slim .or. job%m*job%k <= own%l2/2 .or. job%a_steps(1) /= 1) then
+         depth = deepest
+         if (2*job%k*tile%rows > 3*own%l1) depth = min(deepest, 3*own%l1/2/tile%rows)
       else if (job%k <= 2*most_streams .or. job%m <= 4*tile%rows) then
          depth = 2*most_streams
-      else if (has_narrow_strips(tile)) then  ! one pass is left to the hardware; several need the depth to hide C
-         depth = merge(20, 112, job%n <= tile%columns)
-      else  ! prefetching follows more streams than the hardware, unless they all fall in the same cache sets
-         depth = 3*most_streams/2
-         if (job%n <= tile%columns .or. mod(job%a_steps(2)*tile%element_bytes, page_bytes) == 0) depth = most_streams
+      else if (job%n <= tile%columns .and. (blocks%cold_a .or. job%a_steps(2)*tile%element_bytes > page_bytes/4)) then
+         depth = tile%one_pass_depth
+      else if (mod(job%a_steps(2)*tile%element_bytes, page_bytes) == 0) then  ! all columns fall in the same cache sets
+         depth = tile%crowded_strip_depth
+      else
+         depth = merge(tile%cold_strip_depth, tile%usual_strip_depth, blocks%cold_a)
       end if
       if (job%n > thin .and. job%b_steps(1) /= 1 .and. job%k*job%n > own%l2) depth = most_streams
       blocks%k = even_share(job%k, depth, 1_int64)
@@ -243,6 +207,8 @@ contains
          needs = .true.
       else if (job%b_steps(1) == 1) then  ! a copy pays only if many blocks of A will pass it
          needs = job%m*depth > 3*own%l2
+      else if (job%m < tile%rows_to_pack_b .and. .not. crowded(tile, job%b_steps(1)) .and. job%k*job%n <= 16*own%l2) then
+         needs = .false.
       else  ! the tile walks across B's lines, which is as quick as a panel while they span little more than L1
          needs = job%b_steps(1)*depth > merge(1, 3, crowded(tile, job%b_steps(1)))*own%l1 .and. &
                  .not. streams_well(tile, job%b_steps(1), job%k, job%m)
@@ -278,7 +244,8 @@ contains
    elemental integer(int64) function round_up(length, multiple)
       integer(int64), value, intent(in) :: length, multiple
 
-      round_up = ceiling_ratio(length, multiple)*multiple
+      round_up = length
+      if (multiple > 1) round_up = ceiling_ratio(length, multiple)*multiple  ! a division is slow on older CPUs
    end function round_up
 
    elemental integer(int64) function ceiling_ratio(length, divisor)

@@ -8,6 +8,8 @@ module gemm_problem
    !> A row of the ISA table, for one precision.
    type :: register_tile
       integer(int64) :: rows, columns, lanes, element_bytes, l1_percent, l2_percent
+      integer(int64) :: one_pass_depth, usual_strip_depth, cold_strip_depth, crowded_strip_depth
+      integer(int64) :: prefetch_l2_percent, rows_to_pack_b
    end type register_tile
 
    !> Sizes, and each operand's steps down a column and along a row.
@@ -30,7 +32,8 @@ contains
    pure type(problem) function flipped_problem(job) result(turned)
       type(problem), intent(in) :: job
 
-      turned = problem(job%n, job%m, job%k, job%b_steps(2:1:-1), job%a_steps(2:1:-1), job%c_steps(2:1:-1))
+      turned = problem(job%n, job%m, job%k, [job%b_steps(2), job%b_steps(1)], [job%a_steps(2), job%a_steps(1)], &
+                       [job%c_steps(2), job%c_steps(1)])
    end function flipped_problem
 
    pure type(addresses) function flipped_addresses(at) result(turned)

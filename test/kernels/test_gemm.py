@@ -3,41 +3,45 @@ import mmap
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from objblas import gemm
 from objblas.kernels.extension import active_isa
 from objblas.kernels.gemm import KERNEL
-from objblas.kernels.gemm_plan import STRATEGIES, read_plans
-from objblas.kernels.request import Loop, Operands, position
+from objblas.kernels.gemm_plan import STRATEGIES, forced_request, kernel_counts, read_plans
+from objblas.kernels.request import Loop, Operands, position, run
 from views import dtypes, laid_out, layouts, random
 
 VARIANTS = list(KERNEL.variants)
 sizes = st.integers(0, 9) | st.integers(10, 70)
 scalars = st.sampled_from([1.0, 0.0, -0.5, 3])
-# Shapes with ragged edges, and the rules of gemm_plan.f90 that each must reach in some order.
+# Shapes with ragged edges, and the strategies and rules that each must reach in some order.
 RULES = {
     (301, 203, 555): "cached, packs both, shares C",
     (1403, 9, 401): "by_strips, B in place, bands",
     (9, 1403, 401): "by_strips, B in place, bands, turned",
     (1403, 61, 131): "by_strips, streamed_b, B in place",
     (61, 1403, 131): "by_strips, streamed_b, B in place",
-    (10, 4993, 2): "by_strips",
-    (2003, 3, 5): "cached",
+    (10, 4993, 2): "by_updates",
+    (10, 4993, 20): "by_strips",
+    (2003, 3, 5): "by_small_a, by_updates",
+    (2003, 40, 12): "cached, B in place",
     (1403, 7, 401): "by_strips, A in place, bands",
     (3, 2, 30011): "by_dots, cuts k",
     (13, 11, 30011): "cuts k",
     (1, 1, 70001): "by_dots, cuts k",
     (9001, 1, 13): "by_columns",
-    (1, 13, 9001): "by_dots, by_strips",
-    (601, 1, 703): "by_dots, by_columns, shares C",
-    (1, 601, 703): "by_dots, by_columns, shares C",
+    (1, 13, 9001): "by_dots, by_columns",
+    (601, 1, 703): "by_dots, shares C",
+    (1, 601, 703): "by_dots, shares C",
+    (9001, 1, 400): "by_dots, by_columns, shares C",
+    (4001, 1, 20): "by_short_dots, by_columns",
     (703, 1301, 33): "shares C",
     (703, 1301, 133): "slices",
     (2, 20011, 300): "bands",
-    (5003, 7, 7): "A in place, B in place",
-    (500, 500, 1): "by_columns",
+    (5003, 7, 7): "by_updates",
+    (500, 500, 1): "by_updates",
 }
 
 
@@ -147,6 +151,46 @@ def test_every_rule_in_every_order(every_isa, shape):
 )
 def test_every_rule_on_sliced_views_and_large_teams(shape, layouts, threads):
     check(shape, np.float32, layouts, float, beta=0.5, threads=threads)
+
+
+short = st.integers(1, 9)
+long = st.integers(1, 70) | st.sampled_from([511, 1030, 4099])
+# Every kernel takes plain layouts, so those come more often.
+plain_or_any = st.sampled_from([("C", 1, 1, 0), ("F", 1, 1, 0), ("F", 1, 1, 1)]) | layouts
+
+
+@settings(max_examples=400)
+@given(
+    st.tuples(long, short, short) | st.tuples(sizes, short, long) | st.tuples(short, long, short),
+    dtypes,
+    st.tuples(*[plain_or_any] * 3),
+    scalars,
+)
+def test_every_kernel_on_all_that_it_can_take(every_isa, shape, dtype, layouts, beta):
+    m, n, k = (max(1, side) for side in shape)
+    (a, _), (b, _), (c, backing) = (
+        laid_out(random(size, dtype, seed), layout)
+        for seed, (size, layout) in enumerate(zip(((m, k), (k, n), (m, n)), layouts))
+    )
+    before = c.copy()
+    expected = -2 * (a.astype(float) @ b.astype(float)) + beta * before
+    allowed = min(k + 2, 64) * np.finfo(dtype).eps * (2 * abs(a) @ abs(b) + abs(beta * before))
+    for kernel in kernel_counts(a, b, c):
+        for strategy in ("by_strips", "cached") if kernel == "tiles" else (kernel,):
+            c[...] = before if beta else np.nan
+            run(forced_request(strategy), (a, b, c), (-2.0, beta))
+            assert (abs(c - expected) <= allowed).all(), strategy
+            assert np.isnan(backing).sum() == backing.size - c.size, strategy
+
+
+@pytest.mark.parametrize("strategy", ["by_short_dots", "by_updates"])
+def test_an_infinity_is_counted_once_where_vectors_overlap(every_isa, strategy):
+    depth = 35 if strategy == "by_short_dots" else 3
+    for place in range(depth):
+        a, b, c = np.ones((37, depth)), np.ones((depth, 1)), np.ones((37, 1))
+        a[-2, place] = np.inf
+        run(forced_request(strategy), (a, b, c), (1.0, 1.0))
+        assert c.ravel().tolist() == [depth + 1] * 35 + [np.inf, depth + 1]
 
 
 @pytest.mark.parametrize("shape", [(300, 200, 100), (13, 11, 30011), (703, 1301, 133)])

@@ -5,9 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from ..base.arrays import Array
-from .request import Request, Tiles, position, run
+from .request import Request, Tiles, make_request, position, run
 
-STRATEGIES = ("all_packed", "cached", "by_strips", "streamed_b", "by_dots", "by_columns")
+STRATEGIES = (
+    *("all_packed", "cached", "by_strips", "streamed_b"),
+    *("by_dots", "by_columns", "by_updates", "by_short_dots", "by_small_a"),
+)
+KERNELS = ("tiles", *STRATEGIES[4:])  # as gemm_costs.fypp has them
+_MOST_COUNTS = 17  # of one kernel
 _MOST_SLICES = 4  # of one thread's piece
 
 
@@ -49,3 +54,17 @@ def plans(request: Request, sizes: Tiles, element_bytes: int) -> list[Plan]:
     words = np.zeros(tasks * len(Plan._fields), np.int64)
     run(request, (words, np.empty(1, f"f{element_bytes}")), sizes)
     return read_plans(words)
+
+
+def kernel_counts(a: Array, b: Array, c: Array) -> dict[str, Array]:
+    """For each kernel that can take this product as it lies, what its cost is estimated from."""
+    counts = np.zeros((len(KERNELS), _MOST_COUNTS), np.float32)
+    run(make_request("cost_gemm", "auto", 1), (counts, a, b, c))
+    return {name: own for name, own in zip(KERNELS, counts) if own.any()}
+
+
+def forced_request(strategy: str) -> Request:
+    """For one thread, with the product not turned. The strategy must be able to take it."""
+    request = make_request("gemm", "auto", 1).copy()
+    request[position("request", "forced")] = STRATEGIES.index(strategy)
+    return request
