@@ -1,4 +1,4 @@
-"""objblas.gemm against OpenBLAS, BLIS and MKL: python bench/gemm.py [--plot FILE]
+"""objblas.gemm against OpenBLAS, BLIS, MKL and LIBXSMM: python bench/gemm.py [--plot FILE]
 
 Everything is called from Python with the output given. The peers go through the same extension,
 but skip our Python wrapper, and get GEMV for one row or column. OpenBLAS runs twice, to show how
@@ -11,7 +11,7 @@ import statistics
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from peers import installed_peers, mean_with_interval, python_task
+from peers import installed_peers, installed_xsmm, mean_with_interval, python_task
 
 # isort: split
 import numpy as np
@@ -40,6 +40,8 @@ CASES += """
 2000x4x2000:CCC 4x2000x2000:CCC 2000x12x2000:CCC 12x2000x2000:CCC 8x8x8000:CFC 24x24x8000:CFC
 200x1x200:CCC 200x1x200:FFF
 """.split()  # noqa: SIM905
+
+LARGEST_FOR_XSMM = 64**3  # its own default
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,14 @@ def peer_call(peer: Blas, threads: int, a: Array, b: Array, c: Array) -> Callabl
     return lambda: call(1.0, 0.0, a, b, c)
 
 
+def suits_xsmm(a: Array, b: Array, c: Array) -> bool:
+    """Whether it makes code of its own. Its left operand must have contiguous columns."""
+    (m, k), n = a.shape, b.shape[1]
+    is_turned = m == 1 or (n > 1 and not c.flags.f_contiguous)
+    left = b.T if is_turned else a
+    return left.flags.f_contiguous and m * n * k <= LARGEST_FOR_XSMM
+
+
 def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
     size, orders = case.split(":")
     m, n, k = parse_sizes(size, "mnk")
@@ -78,6 +88,8 @@ def race(case: str, dtype: str, threads: int, peers: dict[str, Blas]) -> Race:
         np.asarray(chance.uniform(-1, 1, shape), dtype, order)
         for shape, order in zip(((m, k), (k, n), (m, n)), orders)
     )
+    if not suits_xsmm(a, b, c):
+        peers = {name: peer for name, peer in peers.items() if name != "LIBXSMM"}
     rivals = [*peers.values(), peers["OpenBLAS"]]
     calls = [lambda: gemm(a, b, c, threads=threads)]
     calls += [peer_call(peer, threads, a, b, c) for peer in rivals]
@@ -141,6 +153,8 @@ def main() -> None:
     parser.add_argument("--plot")
     options = parser.parse_args()
     peers, results = installed_peers(), {}
+    if xsmm := installed_xsmm():
+        peers[xsmm.name] = xsmm
     for dtype in options.dtype:
         for threads in options.threads:
             setting = f"{dtype}, {threads} thread{'s' * (threads > 1)}"
@@ -149,7 +163,9 @@ def main() -> None:
             for case in random_cases(options.random) if options.random else options.case:
                 result = race(case, dtype, threads, peers)
                 results[setting].append(result)
-                rates = (f"{rate:8.1f}" for rate in (result.ours, *result.peers.values()))
+                rates = (
+                    f"{x:8.1f}" for x in (result.ours, *(result.peers.get(x, 0) for x in peers))
+                )
                 share = result.ours / result.peak
                 print(f"{case:19}", *rates, f"{result.ratio:6.2f} {share:8.0%}", flush=True)
     print("\n| | over the fastest peer | over OpenBLAS | squares from 1024 | under 0.95", end="")

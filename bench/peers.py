@@ -1,5 +1,6 @@
 """The BLAS libraries to race against, and the arithmetic of a race."""
 
+import ctypes
 import math
 import os
 import random
@@ -39,6 +40,23 @@ def installed_peers() -> dict[str, Blas]:
     for peer in peers.values():
         print(peer.handicap(active_isa()) or f"{peer.name}: {peer.kernels or 'its own choice'}")
     return peers
+
+
+def installed_xsmm() -> Blas | None:
+    """Only its GEMM, for one thread. conda-forge has version 1.17; LIBXSMM_LIBRARY names
+    its libxsmm.so. For what it makes no code for, it would call a BLAS, which is raced anyway."""
+    path = Path(os.getenv("LIBXSMM_LIBRARY", "libxsmm.so"))
+    try:
+        ctypes.CDLL(str(path.with_name("libxsmmnoblas.so")), ctypes.RTLD_GLOBAL)
+        library = ctypes.CDLL(str(path))
+    except OSError:
+        print("LIBXSMM is not installed; racing without it", file=sys.stderr)
+        return None
+    library.libxsmm_get_target_arch.restype = ctypes.c_char_p
+    print(f"LIBXSMM: {library.libxsmm_get_target_arch().decode()}")
+    routines = {name: library[f"libxsmm_{name}"] for name in ("dgemm", "sgemm")}
+    addresses = {name: ctypes.cast(x, ctypes.c_void_p).value for name, x in routines.items()}
+    return Blas("LIBXSMM", tuple(addresses.items()), None)
 
 
 def _put_blis_on_its_best_kernels() -> None:
