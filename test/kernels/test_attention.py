@@ -230,3 +230,39 @@ def test_a_scale_of_zero_passes_a_nan_on(variant, queries):
     out = objblas.attention(q, k, v, scale=0, variant=variant)
     assert np.allclose(out[0, 0], 1)
     assert np.isnan(out[0, 1]).all()
+
+
+@pytest.mark.parametrize("variant", ["fused", "unfused"])
+@pytest.mark.parametrize("causal", [False, True])
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize(
+    ("queries", "lengths"), [(1, [700, 1, 0, 333]), (40, [40, 3, 0, 900]), (5, [2]), (2, [0])]
+)
+def test_lengths_give_each_sequence_alone(every_isa, variant, causal, threads, queries, lengths):
+    chance = np.random.default_rng(0)
+    q = chance.random((len(lengths), 2, queries, 16))
+    k, v = chance.random((2, len(lengths), 1, 1000, 16))
+    expected = np.zeros_like(q)
+    for batch, length in enumerate(lengths):
+        k[batch, :, length:] = v[batch, :, length:] = np.nan
+        rows = np.s_[batch : batch + 1, :, : length if causal else None]
+        keys = np.s_[batch : batch + 1, :, :length]
+        expected[rows] = attention(q[rows], k[keys], v[keys], causal=causal)
+    out = np.full_like(q, np.nan)
+    attention(q, k, v, out, lengths=lengths, causal=causal, variant=variant, threads=threads)
+    assert np.allclose(out, expected, rtol=1e-12, atol=0)
+
+
+@pytest.mark.parametrize(
+    ("lengths", "words"),
+    [
+        ([1, 5], "from 0 to k's 4 keys, not 5"),
+        ([-1, 1], "not -1"),
+        (3, "each of 2"),
+        ([1.0, 2], "integers"),
+    ],
+)
+def test_bad_lengths_are_named(lengths, words):
+    q = np.ones((2, 1, 4, 8))
+    with pytest.raises((TypeError, ValueError), match=words):
+        attention(q, q, q, lengths=lengths)

@@ -12,7 +12,7 @@ from ..model.counts import attention_counts
 from .checks import check_operands, check_output, real_scalar
 from .description import Kernel, Reference, Shape, Variant
 from .foreign import as_numpy, of_same_kind
-from .request import Tiles, run
+from .request import Request, Tiles, run
 
 _REFERENCE_SCORES = 2**22  # at a time
 _SMALL_BYTES = 2**26  # asking how much memory is free would cost more than such a call
@@ -25,6 +25,7 @@ def attention(
     out: Any = None,
     *,
     causal: bool = False,
+    lengths: Any = None,
     scale: float | None = None,
     variant: str = "auto",
     threads: int | None = None,
@@ -36,6 +37,10 @@ def attention(
     float32, with any strides. `scale` is 1/sqrt(d) unless given. A `causal` mask is aligned to the
     last key, so the last query sees every key; PyTorch aligns it to the first. `variant` is "auto",
     "fused" or "unfused". `tiles` is the fused block: (query rows, keys).
+
+    `lengths` has each sequence's number of keys, and the keys after those are never read. A causal
+    mask is then aligned to each sequence's last key. If it has fewer keys than there are queries,
+    the queries after those are padding too, and their output is zero.
     """
     inputs, given_out = (q, k, v), out
     q, k, v, out = map(as_numpy, ("q", "k", "v", "out"), (*inputs, out))
@@ -43,6 +48,7 @@ def attention(
     if not isinstance(causal, (bool, np.bool_, int)):
         raise TypeError(f"causal must be True or False, not {type(causal).__name__}")
     _check_shapes(q, k, v, out, bool(causal))
+    lengths = None if lengths is None else _checked_lengths(lengths, k)
     scale = 1 / math.sqrt(q.shape[3] or 1) if scale is None else real_scalar("scale", scale)
     variant = KERNEL.variant_named(variant)
     if tiles is not None:
@@ -56,11 +62,48 @@ def attention(
         out = np.empty(q.shape, q.dtype)
     else:
         check_output("out", out, q=q, k=k, v=v)
-    if q.size and k.size:
+    if q.size and k.size and lengths is not None:
+        _without_padding(request, (q, k, v, out), lengths, scale, bool(causal), variant)
+    elif q.size and k.size:
         run(request, (q, k, v, out), (scale, bool(causal)))
     else:
         out[...] = 0  # a sum over no keys
     return of_same_kind(out, *inputs) if given_out is None else given_out
+
+
+def _checked_lengths(given: Any, k: Array) -> Array:
+    lengths = np.asarray(as_numpy("lengths", given))
+    b, _, s_kv, _ = k.shape
+    if lengths.size and lengths.dtype.kind not in "iu":
+        raise TypeError(f"lengths must be integers, not {lengths.dtype}")
+    if lengths.shape != (b,):
+        raise ValueError(
+            f"lengths must have one number for each of {b} sequences, not shape {lengths.shape}"
+        )
+    if outside := lengths[(lengths < 0) | (lengths > s_kv)].tolist():
+        raise ValueError(f"lengths must be from 0 to k's {s_kv} keys, not {outside[0]}")
+    return lengths.astype(np.int64)
+
+
+def _without_padding(
+    request: Request,
+    operands: tuple[Array, Array, Array, Array],
+    lengths: Array,
+    scale: float,
+    causal: bool,
+    variant: str,
+) -> None:
+    q, k, v, out = operands
+    queries = np.minimum(lengths, q.shape[2]) if causal else q.shape[2] * (lengths > 0)
+    for batch in np.flatnonzero(queries < q.shape[2]):
+        out[batch, :, queries[batch] :] = 0
+    if variant == "unfused":
+        for batch in np.flatnonzero(lengths):
+            rows = np.s_[batch : batch + 1, :, : queries[batch]]
+            keys = np.s_[batch : batch + 1, :, : lengths[batch]]
+            run(request, (q[rows], k[keys], v[keys], out[rows]), (scale, causal))
+    elif longest := lengths.max():
+        run(request, (q, k[:, :, :longest], v[:, :, :longest], lengths, out), (scale, causal))
 
 
 def _check_shapes(q: Array, k: Array, v: Array, out: Array | None, causal: bool) -> None:
