@@ -1,12 +1,15 @@
 /* Threads that take work sooner than OpenMP's, whose every fork and join is two system calls.
    The caller never waits for a worker to wake: it takes back any task that has not been started. */
 #define _GNU_SOURCE
+#include <dlfcn.h>
+#include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <time.h>
 
@@ -117,19 +120,75 @@ static void bind_workers(int64_t count, int64_t openmp_team) {
         pthread_setaffinity_np(workers[placed].thread, sizeof(cpu_set_t), &workers[placed].place);
 }
 
+/* PyTorch's threads spin for milliseconds after each of its operations, on the CPUs that ours would need.
+   So once it is loaded, they run the tasks. Its OpenMP need not be the one that we link. */
+static struct {
+    unsigned long long loads; /* of libraries, when it was last looked for */
+    int is_forked;            /* and so its threads are gone, though it does not know */
+    void (*parallel)(void (*)(void *), void *, unsigned, unsigned);
+    int (*most_threads)(void), (*threads)(void), (*thread)(void);
+} host;
+
+static int count_loads(struct dl_phdr_info *library, size_t size, void *loads) {
+    *(unsigned long long *)loads = library->dlpi_adds;
+    return 1;
+}
+
+/* The fork may have come before we were loaded. Linux marks a process that has run no program since its own. */
+static int may_be_forked(void) {
+    enum { FORKED_WITHOUT_EXEC = 0x40 };
+    char line[512] = "";
+    unsigned flags = FORKED_WITHOUT_EXEC;
+    FILE *const stat = fopen("/proc/self/stat", "re");
+    if (!stat) return 1;
+    const char *const after_name = fgets(line, sizeof line, stat) ? strrchr(line, ')') : NULL;
+    if (after_name) sscanf(after_name, ") %*c %*d %*d %*d %*d %*d %u", &flags);
+    fclose(stat);
+    return (flags & FORKED_WITHOUT_EXEC) != 0;
+}
+
+static int has_host(void) {
+    if (host.is_forked || host.parallel) return !host.is_forked;
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    void *torch = loads == host.loads ? NULL : dlopen("libtorch_cpu.so", RTLD_LAZY | RTLD_NOLOAD);
+    host.loads = loads;
+    if (!torch) return 0;
+    host.is_forked = may_be_forked();
+    if (host.is_forked) return 0;
+    host.most_threads = dlsym(torch, "omp_get_max_threads");
+    host.threads = dlsym(torch, "omp_get_num_threads");
+    host.thread = dlsym(torch, "omp_get_thread_num");
+    if (host.most_threads && host.threads && host.thread) host.parallel = dlsym(torch, "GOMP_parallel");
+    return host.parallel != NULL;
+}
+
+static void serve_as_guest(void *unused) {
+    for (int64_t first = host.thread(); first < offer.team; first += host.threads()) run_from(first);
+}
+
+static void make_offer(run_task *run, void *job, int64_t bytes, int64_t tasks, int64_t team) {
+    if (tasks > team) atomic_store(&next_task, team);
+    if (offer.run != run || offer.tasks != tasks || offer.team != team) offer.run = run, offer.tasks = tasks, offer.team = team;
+    if (memcmp(offer.job, job, bytes)) memcpy(offer.job, job, bytes);
+}
+
 /* Runs tasks 0 to tasks - 1. The first `team` go to one thread each, and the rest to whoever is free.
    Unless `openmp_team` is zero, the threads are bound as those of such a team are.
    Returns 0, having run none, if another caller has the pool or the system refuses a thread. */
 int objblas_pool_run(run_task *run, void *job, int64_t bytes, int64_t tasks, int64_t team, int64_t openmp_team) {
     if (bytes > LARGEST_JOB || atomic_flag_test_and_set(&taken)) return 0;
+    if (has_host() && host.most_threads() >= team) {
+        make_offer(run, job, bytes, tasks, team);
+        host.parallel(serve_as_guest, NULL, 0, 0); /* all of its team, since it ends the threads that it leaves out */
+        atomic_flag_clear(&taken);
+        return 1;
+    }
     const int ready = have_workers(team - 1);
     if (ready && openmp_team) bind_workers(team - 1, openmp_team);
     if (ready) {
         struct worker *const end = workers + team - 1;
-        if (tasks > team) atomic_store(&next_task, team);
-        if (offer.run != run || offer.tasks != tasks || offer.team != team)
-            offer.run = run, offer.tasks = tasks, offer.team = team;
-        if (memcmp(offer.job, job, bytes)) memcpy(offer.job, job, bytes);
+        make_offer(run, job, bytes, tasks, team);
         for (struct worker *worker = workers; worker < end; worker++) tell(worker, OFFERED);
         run_from(0);
         for (struct worker *worker = workers; worker < end; worker++)
@@ -155,6 +214,7 @@ void objblas_pool_end(void) {
 
 static void forget_workers(void) {
     started = placed = placed_team = 0;
+    host.is_forked = 1;
     atomic_flag_clear(&taken);
 }
 

@@ -2,6 +2,7 @@
 
 import inspect
 import pickle
+import subprocess
 import sys
 from types import SimpleNamespace
 
@@ -161,3 +162,50 @@ def test_a_plain_call_runs_no_python_and_is_still_a_function():
     for arguments, keywords in (((a,), {}), ((a, a, a, 1.0), {}), ((a, a), {"a": a})):
         with pytest.raises(TypeError, match="argument"):
             gemm(*arguments, **keywords)
+
+
+@pytest.mark.thorough
+def test_a_models_parameters_and_types():
+    torch = needs_module("torch")
+    weight, x = torch.nn.Linear(4, 3).weight, torch.ones(2, 4)
+    with pytest.raises(ValueError, match="no_grad"):
+        gemm(x, weight.T)
+    for mode in (torch.no_grad, torch.inference_mode):
+        with mode():
+            assert torch.allclose(gemm(x, weight.T), x @ weight.T)
+            assert torch.allclose(gemm(weight, x.T), weight @ x.T)
+    for dtype in ("bfloat16", "float16", "int32"):
+        with pytest.raises(TypeError, match=f"a must be .*float32, not .*{dtype}"):
+            gemm(x.to(getattr(torch, dtype)), x.T)
+
+
+@pytest.mark.thorough
+def test_pytorchs_threads_do_the_work_but_not_in_a_forked_child():
+    needs_module("torch")
+    code = """import os, numpy as np, objblas
+a = np.random.default_rng(0).random((300, 300))
+import torch
+torch.set_num_threads(3)
+torch.ones(10**6).exp()
+objblas.gemm(a, a, threads=1)
+threads = len(os.listdir("/proc/self/task"))
+first = objblas.gemm(a, a, threads=2)
+assert len(os.listdir("/proc/self/task")) == threads
+if not os.fork():
+    os._exit(not np.array_equal(first, objblas.gemm(a, a, threads=2)))
+assert os.wait()[1] == 0 and np.allclose(first, a @ a)"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
+
+
+def test_a_child_may_first_import_objblas_after_pytorchs_threads_are_gone():
+    needs_module("torch")
+    code = """import os, signal, numpy as np, torch
+torch.set_num_threads(2)
+torch.ones(10**6).exp()
+if not os.fork():
+    signal.alarm(60)
+    import objblas
+    a = np.ones((300, 300))
+    os._exit(not (objblas.gemm(a, a, threads=2) == 300).all())
+assert os.wait()[1] == 0"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

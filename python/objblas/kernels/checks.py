@@ -12,6 +12,8 @@ _OVERLAP_EFFORT = 100_000  # the exact test is NP-hard; real views need a handfu
 
 
 def real_scalar(name: str, value: Any) -> float:
+    if type(value) is float:  # the test for any real number takes as long as a small product
+        return value
     if isinstance(value, np.ndarray) and value.ndim == 0:
         value = value[()]
     if not isinstance(value, numbers.Real):
