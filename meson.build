@@ -1,7 +1,7 @@
 project(
   'objblas',
   'c',
-  version: '0.3.0',
+  version: '0.4.0',
   meson_version: '>=1.3',
   default_options: ['buildtype=release', 'c_std=gnu11'],
 )
