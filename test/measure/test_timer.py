@@ -75,7 +75,7 @@ def test_benchmark_passes_exceptions_through_and_checks_its_arguments():
         objblas.benchmark(lambda: 1 / 0, flops=1, bytes=1)
     with pytest.raises(TypeError, match="fn"):
         objblas.benchmark(3, flops=1, bytes=1)
-    for bad in ({"flops": -1}, {"bytes": 0}, {"bytes": np.nan}, {"dtype": "bf16"}):
+    for bad in ({"flops": -1}, {"bytes": 0}, {"bytes": np.nan}, {"dtype": "fp8"}):
         with pytest.raises(ValueError, match=next(iter(bad))):
             objblas.benchmark(print, **{"flops": 1, "bytes": 1, **bad})
 
