@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from objblas import spmv
+from objblas.kernels.request import position, run
 from objblas.kernels.sparse_matrices import power_law, stencil
+from objblas.kernels.spmv import KERNEL
 from views import dtypes, laid_out, layouts, random
 
 SETTINGS = [{}, *({"variant": "schedule", "schedule": name} for name in ("static", "dynamic,3"))]
@@ -43,6 +45,18 @@ def test_matches_the_dense_product(
 def test_balanced_shares_cover_every_row(make, threads):
     a, x = sparse.csr_matrix(make(70_001)), random(70_001, float)
     assert np.allclose(spmv(a, x, np.full(70_001, np.nan), threads=threads), a @ x)
+
+
+@pytest.mark.parametrize("width", [np.int32, np.int64])
+def test_prefetching_changes_no_bit_and_misses_no_bad_index(every_isa, width):
+    a, x, y = indexed(power_law(3000), width), random(3000, float), np.empty(3000)
+    without_l3 = KERNEL.request("auto", 1).copy()
+    without_l3[position("request", "l3_bytes")] = 0
+    run(without_l3, (a.indptr, a.indices, a.data, x, y))
+    assert np.array_equal(y, spmv(a, x))
+    a.indices[20] = 2**31 - 1
+    with pytest.raises(IndexError):
+        run(without_l3, (a.indptr, a.indices, a.data, x, y))
 
 
 def test_unsorted_and_repeated_columns_and_nan():
