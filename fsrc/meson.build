@@ -9,6 +9,7 @@
 #   ..._depth               the columns of an A from memory that strips read at a time: for one pass over B,
 #                           for several, for several with prefetching, and where the columns fall in the same cache sets
 #   prefetch_l2_percent     strips prefetch an operand that is larger than so much of L2
+#   deep_l2_percent         strips take hundreds of columns at a time from an A within so much of L2
 #   rows_to_pack_b          for fewer rows of A, a row-major B that lies in L3 is read in place
 #   ..._costs               cycles for each count in gemm/gemm_costs.fypp, which bench/fit_gemm.py fits
 # The numbers of avx2 are from a Zen 3. Those of avx512's strips, tiles and dots are from an Emerald Rapids.
@@ -22,8 +23,8 @@ isa_table = [
               'dot_rows': 4, 'dot_columns': 6, 'l1_percent': 44, 'l2_percent': 50,
               'strip_columns': 128, 'strip_l2_percent': 200, 'strips_read_b_across': 1,
               'one_pass_depth': 32, 'usual_strip_depth': 48, 'cold_strip_depth': 48, 'crowded_strip_depth': 32,
-              'prefetch_l2_percent': 50, 'rows_to_pack_b': 0,
-              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 6.5, 10, 1.45, 0, 0, 0, 0, 0, 0, 0, 0]',
+              'prefetch_l2_percent': 50, 'deep_l2_percent': 50, 'rows_to_pack_b': 0,
+              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 6.5, 10, 1.45, 0, 0, 0.7, 60, 0, 0, 0, 0]',
               'dot_costs': '[0, 2.1, 8.2, 1.4, 0, 0, 0, 0, 0]',
               'column_costs': '[0, 0.8, 3.6, 0, 1.45, 0, 0, 0]',
               'update_costs': '[0, 0.6, 1.5, 40, 6.5, 1.45, 0.3, 0, 20, 2, 30, 0, 0, 0]',
@@ -38,13 +39,13 @@ isa_table = [
               'dot_rows': 3, 'dot_columns': 4, 'l1_percent': 56, 'l2_percent': 50,
               'strip_columns': 0, 'strip_l2_percent': 25, 'strips_read_b_across': 0,
               'one_pass_depth': 24, 'usual_strip_depth': 112, 'cold_strip_depth': 56, 'crowded_strip_depth': 112,
-              'prefetch_l2_percent': 1600, 'rows_to_pack_b': 56,
-              'tile_costs': '[383, 0.466, 0.767, 0.217, 19.3, 12, 4.15, 2.86, 1.22, 9.85, 0.154, 1.23, 0, 0, 1.05, 1.09, 0.754]',
-              'dot_costs': '[306, 0.715, 5.51, 1.41, 0.149, 0, 0.173, 0.899, 0.864]',
-              'column_costs': '[321, 0.926, 5.35, 0.34, 0, 0.765, 0.963, 0.244]',
-              'update_costs': '[371, 0.0889, 1.16, 14.7, 4.49, 1.11, 0.61, 1.15, 30.2, 1.34, 0.293, 0.956, 0.669, 1.21]',
-              'short_dot_costs': '[201, 1.01, 1.67, 17.1, 0.635, 2.1, 0]',
-              'small_a_costs': '[271, 0.488, 0.761, 38.1, 4.12, 0.414, 0, 0]'},
+              'prefetch_l2_percent': 1600, 'deep_l2_percent': 15, 'rows_to_pack_b': 56,
+              'tile_costs': '[402, 0.491, 0.481, 0.338, 10.5, 0, 2.08, 1.79, 0.579, 8.84, 0.222, 0.682, 58.4, 0, 1.03, 0.793, 1.92]',
+              'dot_costs': '[290, 0.704, 5.6, 1.37, 0.173, 0, 0.132, 0.338, 1.34]',
+              'column_costs': '[316, 0.901, 6.06, 0.383, 0, 0.734, 0.364, 0.654]',
+              'update_costs': '[363, 0.162, 0.85, 22.3, 3.36, 0.784, 0.622, 6.62, 19.1, 0.837, 0, 0.803, 0.208, 1.89]',
+              'short_dot_costs': '[203, 0.985, 1.68, 18.6, 0.746, 1.53, 0]',
+              'small_a_costs': '[294, 0.466, 0.732, 13.5, 3.79, 0.403, 0.773, 0]'},
   },
   {
     'name': 'neon', 'family': 'aarch64', 'features': [], 'flags': [],
@@ -52,8 +53,8 @@ isa_table = [
               'dot_rows': 4, 'dot_columns': 4, 'l1_percent': 32, 'l2_percent': 50,
               'strip_columns': 0, 'strip_l2_percent': 25, 'strips_read_b_across': 0,
               'one_pass_depth': 20, 'usual_strip_depth': 112, 'cold_strip_depth': 112, 'crowded_strip_depth': 112,
-              'prefetch_l2_percent': 50, 'rows_to_pack_b': 0,
-              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 2, 10, 1.45, 0, 0, 0, 0, 0, 0, 0, 0]',
+              'prefetch_l2_percent': 50, 'deep_l2_percent': 50, 'rows_to_pack_b': 0,
+              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 2, 10, 1.45, 0, 0, 0.7, 60, 0, 0, 0, 0]',
               'dot_costs': '[0, 0.9, 8.2, 1.4, 0, 0, 0, 0, 0]',
               'column_costs': '[0, 0.8, 3.6, 0, 1.45, 0, 0, 0]',
               'update_costs': '[0, 0.6, 1.5, 40, 2, 1.45, 0.3, 0, 20, 2, 30, 0, 0, 0]',
@@ -66,8 +67,8 @@ isa_table = [
               'dot_rows': 2, 'dot_columns': 4, 'l1_percent': 50, 'l2_percent': 50,
               'strip_columns': 0, 'strip_l2_percent': 25, 'strips_read_b_across': 0,
               'one_pass_depth': 20, 'usual_strip_depth': 112, 'cold_strip_depth': 112, 'crowded_strip_depth': 112,
-              'prefetch_l2_percent': 50, 'rows_to_pack_b': 0,
-              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 2, 10, 1.45, 0, 0, 0, 0, 0, 0, 0, 0]',
+              'prefetch_l2_percent': 50, 'deep_l2_percent': 50, 'rows_to_pack_b': 0,
+              'tile_costs': '[0, 0.4, 3, 5.5, 0, 0, 2, 10, 1.45, 0, 0, 0.7, 60, 0, 0, 0, 0]',
               'dot_costs': '[0, 0.9, 8.2, 1.4, 0, 0, 0, 0, 0]',
               'column_costs': '[0, 0.8, 3.6, 0, 1.45, 0, 0, 0]',
               'update_costs': '[0, 0.6, 1.5, 40, 2, 1.45, 0.3, 0, 20, 2, 30, 0, 0, 0]',
@@ -262,10 +263,12 @@ wrapper = custom_target(
   command: [python, '-m', 'numpy.f2py', '@INPUT@', '--build-dir', '@OUTDIR@', '--quiet'],
 )
 python.extension_module(
-  '_extension', wrapper, layout, numpy_paths[1] / 'fortranobject.c', 'core/workspace.c', 'core/pool.c', inlined,
+  '_extension', wrapper, layout, numpy_paths[1] / 'fortranobject.c', 'core/workspace.c', 'core/pool.c', 'core/transpose.c',
+  inlined,
   include_directories: 'core',
   # Plain flags, since meson refuses include directories in a virtual environment in the checkout.
   c_args: portable + ['-I' + numpy_paths[0], '-I' + numpy_paths[1]],
+  link_args: ['-Wl,-Bsymbolic-functions'],  # so that one module calls another directly
   link_with: boundary, link_language: 'fortran', dependencies: [openmp, dependency('threads'), meson.get_compiler('c').find_library('dl')],
   subdir: 'objblas/kernels', install: true,
 )

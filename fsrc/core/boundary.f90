@@ -20,24 +20,33 @@ contains
       real(c_double), intent(in) :: scalars(scalar_count)
       integer(c_int64_t), intent(out) :: team
       procedure(any_routine), pointer :: routine
-      type(view) :: operands(most_operands)
-      integer(c_int64_t) :: step
 
       call find_routine(asked%isa, asked%routine, views(count)%element_bytes, routine)
       if (asked%calls == 1 .and. asked%copies <= 1) then
          team = routine(asked, views, scalars)
-         return
+      else
+         team = repeated(routine, asked, views, scalars)
       end if
-      operands(:count) = views
+   end subroutine run
+
+   integer(c_int64_t) function repeated(routine, asked, views, scalars) result(team)
+      procedure(any_routine) :: routine
+      type(request), intent(in) :: asked
+      type(view), intent(in) :: views(:)
+      real(c_double), intent(in) :: scalars(:)
+      type(view) :: operands(most_operands)
+      integer(c_int64_t) :: step
+
+      operands(:size(views)) = views
       team = 0
       do step = 0, asked%calls - 1
          if (asked%copies > 1) then
-            operands(:count)%address = views%address + mod(asked%first_copy + step, asked%copies)*views%copy_bytes
+            operands(:size(views))%address = views%address + mod(asked%first_copy + step, asked%copies)*views%copy_bytes
          end if
-         team = routine(asked, operands(:count), scalars)
+         team = routine(asked, operands(:size(views)), scalars)
          if (team < 0) return
       end do
-   end subroutine run
+   end function repeated
 
    !> The team that OpenMP really gives: OMP_THREAD_LIMIT and OMP_DYNAMIC can shrink it.
    subroutine team_size(threads, team) bind(c, name="objblas_team_size")

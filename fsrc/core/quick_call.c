@@ -19,9 +19,11 @@ static int fill_slots(QuickCall *self, PyObject *const *given, Py_ssize_t count,
     if (self->first_positional + count >= size) return 0;
     for (Py_ssize_t index = 0; index < count; index++) slots[self->first_positional + index] = given[index];
     for (Py_ssize_t index = 0; names && index < PyTuple_GET_SIZE(names); index++) {
-        PyObject *slot = PyDict_GetItem(self->slots, PyTuple_GET_ITEM(names, index));
-        if (!slot || slots[PyLong_AsSsize_t(slot)]) return 0;
-        slots[PyLong_AsSsize_t(slot)] = given[count + index];
+        PyObject *number = PyDict_GetItemWithError(self->slots, PyTuple_GET_ITEM(names, index));
+        if (!number) return 0;
+        const Py_ssize_t slot = PyLong_AsSsize_t(number);
+        if (slots[slot]) return 0;
+        slots[slot] = given[count + index];
     }
     for (Py_ssize_t index = 0; index < size; index++)
         if (!slots[index]) slots[index] = PyTuple_GET_ITEM(self->defaults, index);
@@ -34,13 +36,14 @@ static PyObject *call(PyObject *object, PyObject *const *given, size_t count, Py
     PyObject *slots[MOST_SLOTS] = {0}, *shortcut;
 
     if (fill_slots(self, given, PyVectorcall_NARGS(count), names, slots) &&
-        (shortcut = PyDict_GetItem(self->shortcuts, slots[threads]))) {
+        (shortcut = PyDict_GetItemWithError(self->shortcuts, slots[threads]))) {
         Py_INCREF(shortcut); /* another thread may clear the table meanwhile */
         PyObject *result = PyObject_Vectorcall(shortcut, slots, threads, NULL);
         Py_DECREF(shortcut);
         if (result != Py_None) return result;
         Py_DECREF(result);
     }
+    if (PyErr_Occurred()) return NULL;
     return PyObject_Vectorcall(self->function, given, count, names);
 }
 

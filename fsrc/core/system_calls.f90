@@ -4,6 +4,9 @@ module system_calls
    implicit none (type, external)
    private
    public :: workspace, large_workspace, trim_large_workspace, prefetch, prefetch_to_l1, pool_run, pool_end
+   public :: notebook, notebook_bytes
+
+   integer(c_int64_t), parameter :: notebook_bytes = 3968
 
    interface
       !> The calling thread's scratch memory, valid until its next call; null if there is none.
@@ -23,6 +26,12 @@ module system_calls
       subroutine trim_large_workspace() bind(c, name="objblas_trim_large_workspace")
          implicit none (type, external)
       end subroutine trim_large_workspace
+
+      !> A few bytes that the calling thread keeps from call to call. At first they are zeros.
+      type(c_ptr) function notebook() bind(c, name="objblas_notebook")
+         import :: c_ptr
+         implicit none (type, external)
+      end function notebook
 
       !> Only for a module that its meson.build marks with `prefetches`.
       subroutine prefetch(address) bind(c, name="objblas_prefetch")

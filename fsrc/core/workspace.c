@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 
 enum { HUGE_PAGE = 2 << 20, MOST_KEPT = 256 << 20 };
+enum { NOTEBOOK_BYTES = 3968 }; /* as in system_calls.f90 */
 enum kind { USUAL, LARGE, KINDS };
 
 static pthread_key_t keys[KINDS];
@@ -35,6 +36,11 @@ static void *at_least(enum kind kind, int64_t bytes) {
 void *objblas_workspace(int64_t bytes) { return at_least(USUAL, bytes); }
 
 void *objblas_large_workspace(int64_t bytes) { return at_least(LARGE, bytes); }
+
+void *objblas_notebook(void) {
+    static _Thread_local int64_t notebook[NOTEBOOK_BYTES / sizeof(int64_t)];
+    return notebook;
+}
 
 void objblas_trim_large_workspace(void) {
     if (held_bytes[LARGE] > MOST_KEPT) replace(LARGE, 0);

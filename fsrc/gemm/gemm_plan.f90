@@ -117,7 +117,7 @@ contains
 
       blocks = blocking(by_strips, tile%rows, job%n, 0, a_lies_well=lies_well(job))
       blocks%cold_a = job%m*job%k > own%l2*tile%prefetch_l2_percent/100 .and. job%a_steps(1) == 1
-      if (job%n > slim .or. job%m*job%k <= own%l2/2 .or. job%a_steps(1) /= 1) then
+      if (job%n > slim .or. job%m*job%k <= own%l2*tile%deep_l2_percent/100 .or. job%a_steps(1) /= 1) then
          depth = deepest
          if (2*job%k*tile%rows > 3*own%l1) depth = min(deepest, 3*own%l1/2/tile%rows)
       else if (job%k <= 2*most_streams .or. job%m <= 4*tile%rows) then

@@ -9,7 +9,7 @@ module gemm_problem
    type :: register_tile
       integer(int64) :: rows, columns, lanes, element_bytes, l1_percent, l2_percent
       integer(int64) :: one_pass_depth, usual_strip_depth, cold_strip_depth, crowded_strip_depth
-      integer(int64) :: prefetch_l2_percent, rows_to_pack_b
+      integer(int64) :: prefetch_l2_percent, deep_l2_percent, rows_to_pack_b
    end type register_tile
 
    !> Sizes, and each operand's steps down a column and along a row.

@@ -4,10 +4,11 @@ plain = ['gemm_problem.f90', 'gemm_plan.f90', 'gemm_division.f90']
 tight = ['-fno-loop-unroll-and-jam', '-fno-version-loops-for-strides', '-fno-trapping-math']
 modules = {
   'gemm_loops': {},
-  'gemm_grid': {},
+  'gemm_grid': {'includes': files('tile_shapes.fypp')},
   'gemm_short_tile': {'flags': tight, 'prefetches': true},
   'gemm_tile': {
     'prefetches': true,
+    'includes': files('tile_shapes.fypp'),
     # Four steps a turn, with the same sums. Fewer instructions pay whenever another thread shares the core.
     'flags': tight + [
       '-funroll-loops', '-fno-web', '--param=max-unroll-times=4', '--param=max-unrolled-insns=400',
@@ -23,6 +24,7 @@ modules = {
   'gemm_small_a': {'flags': tight},
   'gemm_costs': {},
   'gemm_choice': {},
+  'gemm_recall': {},
   'gemm_strips': {},
   'gemm_blocks': {},
   'gemm_dots': {},

@@ -135,7 +135,7 @@ def test_neon_under_emulation(bits):
     values = {"tag": '"neon"', "bits": bits, "can_prefetch": 0, **sizes}
     definitions = [f"-D{name}={value}" for name, value in values.items()]
     fortran = (f"{cross}gfortran", "-O3", "-fopenmp", "-ffree-line-length-none")
-    output(*fortran, "-c", SOURCES / "core/workspace.c", SOURCES / "core/pool.c")
+    output(*fortran, "-c", *(SOURCES / f"core/{x}.c" for x in ("workspace", "pool", "transpose")))
     for folder in (SOURCES / name for name in ("core", "probes", "axpy", "gemm", "attention")):
         for name in listed(folder, "plain"):
             output(*fortran, "-c", folder / name)

@@ -1,5 +1,6 @@
 import ctypes
 import mmap
+from itertools import product
 
 import numpy as np
 import pytest
@@ -21,8 +22,8 @@ RULES = {
     (301, 203, 555): "cached, packs both, shares C",
     (1403, 9, 401): "by_strips, B in place, bands",
     (9, 1403, 401): "by_strips, B in place, bands, turned",
-    (1403, 61, 131): "by_strips, streamed_b, B in place",
-    (61, 1403, 131): "by_strips, streamed_b, B in place",
+    (4003, 61, 131): "by_strips, streamed_b, B in place",
+    (61, 4003, 131): "by_strips, streamed_b, B in place",
     (10, 4993, 2): "by_updates",
     (10, 4993, 20): "by_strips",
     (2003, 3, 5): "by_small_a, by_updates",
@@ -293,11 +294,63 @@ def test_operands_used_in_place_are_not_overrun(every_isa, shape, dtype, orders)
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
 @pytest.mark.parametrize("beta", [0.0, 0.5])
 def test_every_height_of_a_last_tile(every_isa, dtype, beta):
-    """With beta = 0 it moves up over rows that are done, and otherwise it must not."""
+    """Its last vector moves up over rows that another has, and must not add to them twice."""
     for m in range(1, 2 * active_isa().register_tile(np.dtype(dtype).itemsize)[0] + 2):
         check((m, 70, 5), dtype, [("F", 1, 1, 1)] * 3, float, alpha=2.0, beta=beta, threads=1)
         a, b, c = (before_a_guard_page(np.ones(x, dtype), "F") for x in ((m, 5), (5, 9), (m, 9)))
         assert (gemm(a, b, c, beta=beta) == 5 + beta).all()
+
+
+def check_forced(strategy, shape, dtype, orders, beta):
+    """On whole numbers, whose products are exact, and with each operand before a guard page."""
+    m, n, k = shape
+    sizes = ((m, k), (k, n), (m, n))
+    values = (np.rint(8 * random(size, dtype, seed)) for seed, size in enumerate(sizes))
+    a, b, c = map(before_a_guard_page, values, orders)
+    expected = a @ b + beta * c
+    run(forced_request(strategy), (a, b, c), (1.0, beta))
+    assert np.array_equal(c, expected), shape
+
+
+def lanes_of(dtype):
+    return active_isa().register_tile(np.dtype(dtype).itemsize)[0] // active_isa().tile_vectors
+
+
+every_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float64])
+
+
+@every_dtype
+@pytest.mark.parametrize("beta", [0.0, 1.0])
+def test_tall_tiles_of_every_shape(every_isa, dtype, beta):
+    for vectors, n in product([*range(2, 10), 17, 25], range(1, 10)):
+        check_forced("by_strips", (vectors * lanes_of(dtype) - 1, n, 7), dtype, "FCF", beta)
+
+
+@every_dtype
+@pytest.mark.parametrize("beta", [0.0, 1.0])
+def test_every_a_that_fits_the_registers(every_isa, dtype, beta):
+    for vectors in range(1, 13):
+        for k in range(1, 12 // vectors + 1):
+            check_forced("by_small_a", (vectors * lanes_of(dtype) - 1, 21, k), dtype, "FFF", beta)
+
+
+@every_dtype
+def test_outer_products_whose_columns_are_aligned_in_every_way(every_isa, dtype):
+    for m, k in product(range(272, 289), (1, 2)):
+        check_forced("by_updates", (m, 71, k), dtype, "FFF", 0.0)
+
+
+@every_dtype
+@pytest.mark.parametrize("orders", ["CFF", "FFC"])
+def test_transposes_of_every_raggedness(every_isa, dtype, orders):
+    for m, side in product([*range(1, 11), 65, 69], range(1, 11)):
+        check_forced("by_strips", (m, side, side), dtype, orders, 0.0)
+
+
+def test_a_kept_choice_serves_only_its_own_layout(every_isa):
+    for orders, dtype in product(product("CF", repeat=3), (np.float32, np.float64)):
+        for _ in range(2):
+            check((40, 3, 17), dtype, [(order, 1, 1, 0) for order in orders], float)
 
 
 SQUARE = np.ones((4, 4))
