@@ -55,6 +55,21 @@ def test_loops_that_were_swapped_or_unevenly_unrolled_show_no_wrong_trips(
     assert "wrong trips" not in dict(verdicts(seed, "gfortran", [level], tmp_path))
 
 
+def test_with_no_lines_and_no_constant_step_a_tile_is_not_taken_for_copies(cli):
+    source = """typedef double pair __attribute__((vector_size(16)));
+pair a[400], b[400], c[4];
+__attribute__((noipa)) void tile(long depth, long step) {
+    pair s = {0}, t = {0}, u = {0}, v = {0}, *x = a, *y = b;
+    for (; depth--; x += step, y += step)
+        s += x[0] * y[0], t += x[0] * y[1], u += x[1] * y[0], v += x[1] * y[1];
+    c[0] = s, c[1] = t, c[2] = u, c[3] = v;
+}
+int main(void) { for (int r = 0; r < 500000; r++) tile(200, 2); }"""
+    done = cli("profile --json", build("p.c", source, "-g0"))
+    hottest = max(done.json["loops"], key=lambda row: row["flops"] or 0)
+    assert hottest["trips"] in (None, 200)
+
+
 def test_a_short_loop_in_a_parallel_one(cli):
     source = """double p[4000][3], f[4000][3];
 __attribute__((noipa)) void kick(int n, int dims) {

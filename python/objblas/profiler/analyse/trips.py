@@ -243,6 +243,8 @@ def factor_of(loop: MachineLoop, loops: FunctionLoops) -> int:
         return 0
     by_repeats = _factor_by_repeats(loop, loops)
     by_strides = _factor_by_strides(loop)
+    if not by_strides and not loops.matches[loop]:  # a tile's statements would pass for copies
+        return int(by_repeats == 1)
     return math.gcd(by_repeats, by_strides) if by_repeats else int(by_strides == 1)
 
 
