@@ -4,12 +4,15 @@
 #include "clock_reads.h"
 #include "chunks.h"
 #include "interposing.h"
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
 static struct clock_reads *reads;
 static uint64_t last_read;
+/* Where the last read was counted, and when the one before it came. */
+static uint64_t *last_count, earlier_read;
 static THREAD_LOCAL int is_main_thread;
 
 static uint64_t nanoseconds(void) {
@@ -54,9 +57,35 @@ static void count_read(void *caller) {
         return;
     const uint64_t now = nanoseconds();
     const unsigned magnitude = 63 - __builtin_clzll((now - last_read) | 1);
+    earlier_read = last_read;
     last_read = now;
-    if (magnitude < sizeof reads->by_gap / sizeof *reads->by_gap)
-        __atomic_add_fetch(reads->by_gap + magnitude, 1, __ATOMIC_RELAXED);
+    if (magnitude >= sizeof reads->by_gap / sizeof *reads->by_gap)
+        return;
+    last_count = reads->by_gap + magnitude;
+    __atomic_add_fetch(last_count, 1, __ATOMIC_RELAXED);
+}
+
+/* Python 3.11 works out a deadline for every lock that it takes. Its imports take thousands, and
+   those reads would hide the program's own. */
+static void forget_deadline(void) {
+    enum { AT_ONCE_NANOSECONDS = 500000 }; /* a sample may come between the two */
+    if (!is_main_thread || !last_count)
+        return;
+    if (nanoseconds() - last_read < AT_ONCE_NANOSECONDS) {
+        __atomic_sub_fetch(last_count, 1, __ATOMIC_RELAXED);
+        last_read = earlier_read;
+    }
+    last_count = NULL;
+}
+
+EXPORT int sem_trywait(sem_t *lock) {
+    forget_deadline();
+    return NEXT(sem_trywait)(lock);
+}
+
+EXPORT int sem_wait(sem_t *lock) {
+    forget_deadline();
+    return NEXT(sem_wait)(lock);
 }
 
 /* Each takes at most two arguments, and returns one word, so one form serves for all. */

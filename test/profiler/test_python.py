@@ -31,6 +31,12 @@ product()
 Grid().smooth()
 """
 SPIN = "def spin(n):\n    x = 3.0\n    for _ in range(n): x = 7 / x + 1\n"
+FOR_A_SET_TIME = """
+import time, numpy
+end = time.perf_counter() + 0.6
+while time.perf_counter() < end:
+    spin(300_000)
+"""
 
 
 def profiled(cli, source, *options, python=(sys.executable,)):
@@ -38,6 +44,12 @@ def profiled(cli, source, *options, python=(sys.executable,)):
     done = cli("profile --json", *options, "--", *python, "job.py")
     assert "less work" not in done.err
     return done.json
+
+
+def test_a_script_that_runs_for_a_set_time_is_in_doubt(cli):
+    """Its imports read the clock a hundred times as often as its loop does."""
+    Path("job.py").write_text(SPIN + FOR_A_SET_TIME)
+    assert "read the clock" in cli("profile --", sys.executable, "job.py").said
 
 
 def named(rows):

@@ -37,6 +37,9 @@ MISSING_CLOCK_READS_SHARE = 0.05
 MISSING_WORK_SHARE = 0.01
 # Python's own locks and imports read the clock a varying number of times, up to about this.
 PYTHONS_OWN_CLOCK_READS = 200
+# Even so few missing reads show less work, if this much of the run lies between them.
+FEWEST_MISSING_CLOCK_READS = 3
+MUCH_MISSING_WORK_SHARE = 0.1
 # Of a library's time, in functions that Valgrind never saw. With more, it ran other kernels there.
 OTHER_KERNELS_SHARE = 0.1
 # For each CPU second. With fewer, a library's work was done elsewhere, or was not seen.

@@ -44,15 +44,20 @@ def _too_few_clock_reads(recording: Recording) -> str | None:
     counted_reads = recording.counted.clock_reads if recording.counted else None
     if counted_reads is None or any(file.path == COMPILING for file in recording.files):
         return None
-    if recording.python_lines and timed_reads < thresholds.PYTHONS_OWN_CLOCK_READS:
-        return None
     missing_reads = timed_reads - counted_reads
-    if missing_reads <= thresholds.MISSING_CLOCK_READS_SHARE * timed_reads:
+    may_be_pythons = recording.python_lines and timed_reads < thresholds.PYTHONS_OWN_CLOCK_READS
+    are_many = (
+        missing_reads > thresholds.MISSING_CLOCK_READS_SHARE * timed_reads and not may_be_pythons
+    )
+    if not are_many and missing_reads < thresholds.FEWEST_MISSING_CLOCK_READS:
         return None
     if recording.counted and recording.timed.clock_gaps:  # which older recordings lack
         missing_seconds = _seconds_of_missing_reads(recording.timed, recording.counted)
-        if missing_seconds < thresholds.MISSING_WORK_SHARE * recording.timed.seconds:
+        share = thresholds.MISSING_WORK_SHARE if are_many else thresholds.MUCH_MISSING_WORK_SHARE
+        if missing_seconds < share * recording.timed.seconds:
             return None
+    elif not are_many:
+        return None
     return f"It read the clock {counted_reads:,} times, against {timed_reads:,}"
 
 
