@@ -28,6 +28,15 @@ def test_a_recording_gives_the_same_rows_with_the_program_gone(cli, monkeypatch)
     assert "<svg" in Path("run.svg").read_text()
 
 
+def test_a_name_that_ends_in_gz_never_makes_a_file_unreadable(cli):
+    program = working("work(LONG)")
+    live = cli("profile --json --counter none --record run.json.gz", program).json
+    Path("plain.json.gz").write_bytes(gzip.decompress(Path("run.json.gz").read_bytes()))
+    assert cli("report run.json.gz --json").json == cli("report plain.json.gz --json").json == live
+    assert "without .gz" in cli("profile --output rows.csv.gz", program).err
+    assert not Path("rows.csv.gz").exists()
+
+
 @pytest.mark.parametrize(
     ("damage", "words"),
     [

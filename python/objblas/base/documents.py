@@ -30,6 +30,7 @@ VERSIONS = {
 }
 LARGEST_FILE, LONGEST_LINE = 250 * 10**6, 10**7
 _PIECE_BYTES = 2**24
+_GZIP_START = b"\x1f\x8b"
 
 
 class NewerFormatError(ValueError):
@@ -41,8 +42,16 @@ def as_text(file: Any) -> TextIO:
     return io.TextIOWrapper(file, json.detect_encoding(file.peek(4)), "replace")
 
 
-def _is_packed(path: str | os.PathLike[str]) -> bool:
+def has_packed_name(path: str | os.PathLike[str]) -> bool:
     return str(path).lower().endswith(".gz")
+
+
+def _is_packed(path: str | os.PathLike[str]) -> bool:
+    """Release 0.3 wrote plain text under such a name."""
+    if has_packed_name(path) and Path(path).is_file():
+        with Path(path).open("rb") as file:
+            return file.read(len(_GZIP_START)) == _GZIP_START
+    return has_packed_name(path)
 
 
 def _opened(path: str | os.PathLike[str]) -> io.BufferedIOBase:
@@ -51,7 +60,11 @@ def _opened(path: str | os.PathLike[str]) -> io.BufferedIOBase:
 
 def refuse_long_lines(path: str | os.PathLike[str]) -> None:
     """At once: a line of twice the limit covers one of the stretches that are looked at."""
-    if _is_packed(path) or not Path(path).is_file() or Path(path).stat().st_size <= LONGEST_LINE:
+    if (
+        has_packed_name(path)
+        or not Path(path).is_file()
+        or Path(path).stat().st_size <= LONGEST_LINE
+    ):
         return
     with suppress(OSError), Path(path).open("rb") as file:
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)

@@ -1,6 +1,7 @@
 """The files that a command writes: checked before it works, and announced after."""
 
 import argparse
+import gzip
 import os
 import sys
 import tempfile
@@ -8,12 +9,13 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from ..base.documents import has_packed_name
 from ..report.charts.plotting import CHARTS, plot
 from ..report.charts.style import PLOT_FORMATS, check_plot_path
 from ..report.pages.rendering import is_our_page
 from ..results.files.cells import checked_values
 from ..results.files.json_rows import json_document
-from ..results.files.saving import refuse_newer, save
+from ..results.files.saving import refuse_newer, refuse_packed, save
 from ..results.files.writing import check_writable, is_stream, move_aside, replace_file
 from ..results.row import Row
 from .console import DONE, report_failure, tell
@@ -45,8 +47,10 @@ def check_outputs(
             raise ValueError(f"{path} is named twice; choose another file to write")
         taken.append(path.resolve())
         check_writable(path, replaced=path.suffix != ".csv" or options.overwrite)
-    if rows and vars(options).get("output") and not options.overwrite:
-        refuse_newer(options.output)
+    if rows and vars(options).get("output"):
+        refuse_packed(options.output)
+        if not options.overwrite:
+            refuse_newer(options.output)
 
 
 def _check_page_name(page: Path) -> None:
@@ -119,6 +123,8 @@ def write_page(options: argparse.Namespace, page: str) -> None:
 
 def write_document(path: Path, text: str, overwrite: bool) -> None:
     data = text.encode(errors="backslashreplace")
+    if has_packed_name(path):
+        data = gzip.compress(data)
     try:
         if path.exists() and not overwrite and not is_stream(path) and path.stat().st_size:
             tell(f"{path} was there already, and was moved to {move_aside(path)}")

@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from ...base.documents import NewerFormatError, parse_object
+from ...base.documents import NewerFormatError, has_packed_name, parse_object
 from ...base.sheets import Sheet, split_line
 from ..row import COLUMNS, Row
 from .cells import CLASSIC, cell_of, checked_values
@@ -64,6 +64,11 @@ def save_classic(rows: Sequence[Row], path: Path, *, overwrite: bool = False) ->
     return _save(path, [_csv([header, line])], extend, overwrite)
 
 
+def refuse_packed(path: Path) -> None:
+    if has_packed_name(path):
+        raise ValueError(f"rows are appended, and so are not packed; name {path} without .gz")
+
+
 def refuse_newer(path: Path) -> None:
     """Raise now, rather than after measuring, if a later release wrote the file."""
     with suppress(OSError, _ForeignFileError), FileIO(path if path.is_file() else "") as file:
@@ -76,6 +81,7 @@ def _save(
     path: Path, pieces: list[bytes], extend: Callable[[Path, FileIO], Path | None], overwrite: bool
 ) -> Path | None:
     """`pieces` make a new file; `extend` adds the same rows to one that is there."""
+    refuse_packed(path)
     if is_stream(path):
         replace_file(path, pieces)
         return None
