@@ -30,7 +30,7 @@ test: .venv/installed .venv/test-tools .venv/other-pythons  ## the everyday test
 	$(PYTEST) -m quiet --cache-clear
 	$(TWO_AT_A_TIME) -m 'not quiet and not thorough and not wheel'
 
-test-all: test build/checked/installed  ## those; then the manual's examples, emulated CPUs and bounds checks
+test-all: test build/checked/installed  ## those; then the slow ones, the manual's examples, emulated CPUs and bounds checks
 	$(TWO_AT_A_TIME) -m thorough
 	export PYTHONPATH=$(CURDIR)/build/checked && $(TWO_AT_A_TIME) -m 'not release_build and not thorough' test/kernels test/tcec
 

@@ -90,6 +90,7 @@ def test_machine_and_its_file_as_a_preset(cli, monkeypatch):
     assert "host, vector peak" in cli(f"model {CUBE} --dtype fp64 --preset HOST").out
 
 
+@pytest.mark.thorough
 def test_schedules(cli):
     done = cli(
         "schedules --workload triangular gemm --size 90 --schedule static guided,2"
@@ -197,6 +198,7 @@ def bare_python(request):
     return needs(Path(sys.executable).with_name("python3.8"))
 
 
+@pytest.mark.thorough
 def test_the_skill_runs_anywhere_on_a_bare_python(cli, bare_python):
     assert cli("skill install repository").status == 0
     script = copytree("repository" / SKILL, "elsewhere") + "/scripts/roofline.py"

@@ -37,6 +37,7 @@ def answer(cli, monkeypatch):
     return run
 
 
+@pytest.mark.thorough
 def test_the_dialogue():
     done = subprocess.run(
         PERF, input="89.6\n844\n100000\n50\n", capture_output=True, text=True, check=True
@@ -148,6 +149,7 @@ def test_the_table_defines_its_headings(cli):
     assert all(words in done.said for words in ("% of max: of the maximum", "Roof: what limits"))
 
 
+@pytest.mark.thorough
 def test_cold_is_scored_against_dram(cli):
     [row] = cli("perf --cold --size 1000 --variant auto --reps 2 --json").json["rows"]
     assert row["cold"] is True
@@ -219,6 +221,7 @@ def test_bad_options_stop_before_measuring(cli, line, status, words):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.thorough
 def test_an_interrupt_keeps_the_finished_rows(stop):
     command = [*PERF, "gemm", *QUICK.split(), "--variant", "naive", "--size", "16", "3072"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as job:

@@ -40,6 +40,7 @@ def calls_of(request, monkeypatch):
 
 
 @pytest.mark.parametrize(("journal", "commits"), [("wal", False), ("wal", True), ("delete", True)])
+@pytest.mark.thorough
 def test_an_open_database_stays_whole(calls_of, journal, commits):
     with closing(sqlite3.connect("runs.db")) as database:
         database.executescript(f"""pragma synchronous=off; pragma journal_mode={journal};
@@ -57,6 +58,7 @@ def test_an_open_database_stays_whole(calls_of, journal, commits):
         assert database.execute("select count(*) from runs").fetchone() == (calls,)
 
 
+@pytest.mark.thorough
 def test_open_files_and_shared_memory_see_only_the_real_calls(calls_of):
     Path("input").write_bytes(bytes(10**6))
     mapped, anonymous = np.memmap("mapped", np.int64, "w+", shape=1), mmap.mmap(-1, 8)
@@ -84,6 +86,7 @@ def test_open_files_and_shared_memory_see_only_the_real_calls(calls_of):
     os.close(writer)
 
 
+@pytest.mark.thorough
 def test_programs_that_it_starts_have_private_files_too(calls_of):
     calls = calls_of(lambda: subprocess.run(["sh", "-c", "printf x >> log"], check=True))
     assert Path("log").stat().st_size == calls

@@ -185,6 +185,7 @@ def test_contents_that_are_only_read_or_never_read_are_not_copied(name, source):
             assert bytes_held(runner.folder) < 2**22
 
 
+@pytest.mark.thorough
 def test_ten_thousand_files():
     body = """for (int i = 0; i < 10000; i++) {
         char name[20]; int runs = 0; sprintf(name, "c/%d", i);

@@ -81,6 +81,7 @@ def test_a_signal_during_the_counted_run_changes_nothing(number, told):
     assert contents("real") == expected
 
 
+@pytest.mark.thorough
 def test_an_interrupted_program_may_save_its_work(told):
     before = """#include <signal.h>
         void save(int number) { usleep(700000); fputs("saved", fopen("out", "w")); exit(0); }"""

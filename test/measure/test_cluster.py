@@ -31,6 +31,7 @@ def mpiexec(*command):
     )
 
 
+@pytest.mark.thorough
 def test_two_ranks_write_one_file():
     done = mpiexec("-n", 2, *OBJBLAS, *PERF)
     assert done.returncode == 0, done.stderr
@@ -46,6 +47,7 @@ def test_two_ranks_write_one_file():
     assert done.stdout.count("Total, 1 node") == 2
 
 
+@pytest.mark.thorough
 def test_ranks_that_take_unlike_numbers_of_samples_do_not_hang():
     done = mpiexec("-n", 1, *OBJBLAS, *PERF, ":", "-n", 1, *OBJBLAS, *PERF, "--reps", 9)
     assert done.returncode == 0, done.stderr
@@ -63,6 +65,7 @@ def test_a_failing_rank_ends_the_job_with_its_message(more, words):
     assert "Traceback" not in done.stderr
 
 
+@pytest.mark.thorough
 def test_more_ranks_than_cpus_warns():
     done = mpiexec("-n", 2, "taskset", "-c", min(usable_cpus()), *OBJBLAS, *PERF)
     assert done.returncode == 0, done.stderr

@@ -75,6 +75,7 @@ def test_limits_on_address_space_and_on_locked_memory_are_enough():
 
 @needs_x86
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])
+@pytest.mark.thorough
 def test_address_sanitizer(compiler):
     needs(compiler)
     source = """#include <stdio.h>
@@ -87,6 +88,7 @@ def test_address_sanitizer(compiler):
     assert Path("log").read_text() == "3"
 
 
+@pytest.mark.thorough
 def test_a_go_program_runs_once_and_has_times(cli, monkeypatch, pytestconfig):
     needs("go")
     Path("main.go").write_text("""package main
@@ -146,6 +148,7 @@ def test_a_program_that_reads_its_own_code_is_counted(cli):
         ("poll(&(struct pollfd){0, POLLIN}, 1, -1); work((getchar() - 48) * LONG)", b"", 14 * LONG),
     ],
 )
+@pytest.mark.thorough
 def test_a_typed_line_is_taken_only_if_the_program_wants_it(body, left, flops):
     program = working(body, "-w", before="#include <poll.h>")
     ours, theirs = os.openpty()

@@ -41,6 +41,7 @@ class PlainCaches:
                 self.touch(level + 1, victim, dirtied_by, None)
 
 
+@pytest.mark.thorough
 def test_the_model_agrees_with_a_plain_one_on_any_trace():
     tracer = build("tracer", SUBJECTS / "cache_trace.c", f"-I{RUNTIME}", "-mgeneral-regs-only")
     shape = st.tuples(st.integers(1, 4), st.integers(1, 4))
@@ -59,6 +60,7 @@ def test_the_model_agrees_with_a_plain_one_on_any_trace():
     check()
 
 
+@pytest.mark.thorough
 def test_flops_are_exact_and_bytes_within_1_percent_at_every_level(cli, monkeypatch):
     # The longest stride meets a 65th of the lines, and a sample of those must still be within 1%.
     shapes = [(1, 8), (8, 8), (128, 16)]

@@ -28,6 +28,7 @@ def state_of_process():
 
 @needs_x86
 @pytest.mark.parametrize(("dtype", "name"), [(np.float64, "fp64"), (np.float32, "fp32")])
+@pytest.mark.thorough
 def test_a_product_has_its_flops_and_its_precision(dtype, name):
     a, before = np.ones((400, 400), dtype), state_of_process()
     row = objblas.benchmark(lambda: a @ a, threads=2)
@@ -37,6 +38,7 @@ def test_a_product_has_its_flops_and_its_precision(dtype, name):
 
 
 @needs_x86
+@pytest.mark.thorough
 def test_temporaries_are_counted_in_the_warm_state():
     x, small = np.ones(2_000_000), np.ones(500)
     row = objblas.benchmark(lambda: (x + x) * (x - 1))
@@ -56,6 +58,7 @@ def test_a_kernel_too_brief_for_any_sample_is_still_counted():
 
 
 @needs_x86
+@pytest.mark.thorough
 def test_what_is_given_stands():
     x = np.ones(10_000, np.float32)
     row = objblas.benchmark(lambda: x * x, flops=5)
@@ -67,6 +70,7 @@ def test_what_is_given_stands():
 
 @needs_x86
 @pytest.mark.parametrize("layer", ["omp", "workqueue"])
+@pytest.mark.thorough
 def test_numbas_threads(layer):
     source = """
 import numba, numpy as np, objblas
@@ -85,6 +89,7 @@ smooth(u, v)
 
 
 @needs_x86
+@pytest.mark.thorough
 def test_our_own_pools_and_threads_that_a_call_starts():
     a, x = np.ones((300, 300)), np.ones(100_000)
     for variant in ("auto", "packed"):
@@ -99,6 +104,7 @@ def test_our_own_pools_and_threads_that_a_call_starts():
 
 
 @needs_x86
+@pytest.mark.thorough
 def test_a_pool_that_starts_again_at_a_fork():
     from scipy.fft import fft
 
@@ -110,6 +116,7 @@ def test_a_pool_that_starts_again_at_a_fork():
 
 @needs_x86
 @pytest.mark.parametrize("trouble", ["raises", "crashes", "waits", "is interrupted"])
+@pytest.mark.thorough
 def test_trouble_while_counting_leaves_the_process_as_it_was(trouble):
     home, before, threads = os.getpid(), state_of_process(), threading.active_count()
 
@@ -141,6 +148,7 @@ def test_on_arm_the_error_says_what_to_pass(monkeypatch):
 
 
 @needs_x86
+@pytest.mark.thorough
 def test_a_profile_of_a_function_has_the_figures_of_one_call():
     a = np.ones((300, 300))
 

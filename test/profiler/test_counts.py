@@ -123,6 +123,7 @@ def test_a_library_that_picks_other_kernels_under_valgrind_is_one_row(cli):
     ("counter", "steps"),
     [("auto", 6_000_000), pytest.param("valgrind", 150_000, marks=pytest.mark.thorough)],
 )
+@pytest.mark.thorough
 def test_python(cli, counter, steps):
     steps = steps if IS_X86 else 150_000
     code = f"x = 3.0\nfor _ in range({steps}): x = 7 / x + 1"
@@ -134,6 +135,7 @@ def test_python(cli, counter, steps):
 
 
 @pytest.mark.parametrize("counter", ["auto", "valgrind"])
+@pytest.mark.thorough
 def test_plugins_at_one_address_each_get_their_own(cli, counter):
     for name in "ab":
         working("", "-shared", "-fPIC", name=f"lib{name}", before=f"DEFINE(work_{name})")
@@ -167,6 +169,7 @@ def test_work_before_an_exec_and_in_c11_threads(cli, counter):
 
 
 @pytest.mark.parametrize("counter", ["auto", "valgrind"])
+@pytest.mark.thorough
 def test_a_large_array_on_the_stack(counter):
     before = """__attribute__((noipa)) double deep(long n) { volatile double x[n]; double sum = 0;
         for (long i = n; i--;) x[i] = 1, sum += x[i]; return sum; }"""

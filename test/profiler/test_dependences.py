@@ -80,6 +80,7 @@ def loops_of(program):
 
 
 @pytest.mark.parametrize(("compiler", "level"), [("gcc", "-O2"), ("gcc", "-O3"), ("clang", "-O2")])
+@pytest.mark.thorough
 def test_a_dependent_loop_is_never_called_independent(compiler, level):
     program = build("bodies.c", program_of_all_bodies(), level, compiler=needs(compiler))
     loops = {x.row.kernel: x for x in reversed(loops_of(program)) if x.row.kernel in BODIES}
@@ -131,6 +132,7 @@ end
 """
 
 
+@pytest.mark.thorough
 def test_each_loop_of_a_nest_has_its_own_dependences_and_steps():
     found = loops_of(build("nests.f90", NESTS, "-fno-inline", "-fno-ipa-cp"))
     loops = {x.row.location.rpartition(":")[2]: x for x in found}
@@ -215,6 +217,7 @@ int main(void) {
 }"""
 
 
+@pytest.mark.thorough
 def test_a_local_array_that_threads_would_share_is_named_or_leaves_the_verdict_open():
     found = {
         level.name.location.rpartition(":")[2]: level.independence

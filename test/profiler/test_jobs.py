@@ -173,6 +173,7 @@ exec unshare --uts --mount sh -c "hostname $host; mount -t tmpfs none $TMPDIR; $
 """
 
 
+@pytest.mark.thorough
 def test_ranks_on_two_hosts_that_share_only_a_folder(cli, monkeypatch, tmp_path):
     if subprocess.run(["unshare", "--uts", "--mount", "true"], capture_output=True).returncode:
         pytest.skip("namespaces cannot be made here")
@@ -210,6 +211,7 @@ def test_compare_names_what_does_not_scale(cli):
     assert "Does not scale" in Path("scaling.html").read_text()
 
 
+@pytest.mark.thorough
 def test_tune_gives_its_settings_to_the_ranks_and_keeps_to_their_cpus(cli, told):
     body = """TELL("%s", getenv("OMP_NUM_THREADS") ?: "1");
     #pragma omp parallel num_threads(1)

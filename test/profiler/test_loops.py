@@ -124,6 +124,7 @@ int main(void) {
     assert by_place(again)["main", "calls.c:7"]["bytes_l1"] == approx(2**17 * 50000, rel=0.1)
 
 
+@pytest.mark.thorough
 def test_compare_matches_loops_whose_lines_have_moved(cli):
     cli("profile --threads 1 --record before.json", build("nest.c", NEST, "-O1", "-w"))
     added = "    for (int i = 0; i < 9000000; i++)\n        a[3] = a[3] / 3 + count;\n"

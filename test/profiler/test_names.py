@@ -30,6 +30,7 @@ def loops_of(cli, program, options=""):
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "gfortran", "clang"])
+@pytest.mark.thorough
 def test_random_nests(compiler, monkeypatch, tmp_path):
     needs(compiler)
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "bench")

@@ -46,6 +46,7 @@ def profiled(cli, source, *options, python=(sys.executable,)):
     return done.json
 
 
+@pytest.mark.thorough
 def test_a_script_that_runs_for_a_set_time_is_in_doubt(cli):
     """Its imports read the clock a hundred times as often as its loop does."""
     Path("job.py").write_text(SPIN + FOR_A_SET_TIME)
@@ -56,6 +57,7 @@ def named(rows):
     return {row["kernel"]: row for row in rows}
 
 
+@pytest.mark.thorough
 def test_each_function_and_line_has_the_work_under_it_on_every_thread(cli):
     found = profiled(cli, JOB, "--threads", 2, "--record", "run.json", "--page", "page.html")
     functions = named(found["python"])
@@ -73,6 +75,7 @@ def test_each_function_and_line_has_the_work_under_it_on_every_thread(cli):
 
 
 @pytest.mark.parametrize("python", [sys.executable, "python3.8"])
+@pytest.mark.thorough
 def test_another_python_with_threads_and_child_processes(cli, python):
     python = Path(sys.executable).with_name(python) if "/" not in python else Path(python)
     needs(python)
@@ -106,6 +109,7 @@ def test_an_installed_package_that_is_run_is_the_users(cli, monkeypatch):
     assert done.json["python"][0]["kernel"] == "spin"
 
 
+@pytest.mark.thorough
 def test_numbas_kernels_are_named_counted_and_split_into_loops(cli):
     source = """
 import math, numba, numpy as np

@@ -75,6 +75,7 @@ if __name__ == "__main__":
 
 
 @pytest.mark.parametrize("pool", POOLS)
+@pytest.mark.thorough
 def test_a_pools_work_goes_to_the_function_that_sent_it_and_not_to_the_one_that_waits(cli, pool):
     Path("job.py").write_text(SENDER.replace("POOL", POOLS[pool]))
     phase = ("--within", "main") if pool == "fork" else ()
@@ -86,6 +87,7 @@ def test_a_pools_work_goes_to_the_function_that_sent_it_and_not_to_the_one_that_
     assert in_products and all("main" in x and "start" in x for x in in_products)
 
 
+@pytest.mark.thorough
 def test_joblibs_workers_and_the_functions_that_it_pickles(cli):
     needs_module("joblib")
     Path("job.py").write_text(f"""{SPIN}import numpy as np
@@ -119,6 +121,7 @@ def test_compare_names_the_users_functions(cli):
     assert "spin job.py:1" in cli("compare before.json after.json").out.splitlines()[5]
 
 
+@pytest.mark.thorough
 def test_the_cell_magic_runs_the_cell_once_and_calls_it_by_its_number():
     needs_module("IPython")
     cells = [

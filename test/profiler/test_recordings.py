@@ -77,6 +77,7 @@ def test_every_frozen_recording_opens_whole_and_is_saved_again_without_loss(path
     assert load_recording("again.json") == recording
 
 
+@pytest.mark.thorough
 def test_a_python_programs_recording_from_arm_needs_no_x86_decoder():
     document = json.loads(gzip.decompress((FROZEN / "recording_3/python_job.json.gz").read_bytes()))
     fmla = base64.b64encode(bytes.fromhex("2018c24f") * 4).decode()

@@ -43,6 +43,7 @@ def own_flops(program, counter):
         ),
     ],
 )
+@pytest.mark.thorough
 def test_answers_are_equal_bit_for_bit_and_flops_equal_valgrinds(compiler, flags, monkeypatch):
     needs(compiler)
     source = SUBJECTS / ("awkward.f90" if compiler == "gfortran" else "awkward.cpp")

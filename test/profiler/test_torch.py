@@ -73,6 +73,7 @@ def test_a_quantised_layer_and_a_bf16_one():
     assert (half.dtype, half.percent_of_level) == ("bf16", None)
 
 
+@pytest.mark.thorough
 def test_a_frozen_model_is_shown_with_its_types():
     profile = profile_of(frozen_recording("torch_layers"))
     layers = [each.row for each in profile.modules if each.label == "0 (Linear)"]

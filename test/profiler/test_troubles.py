@@ -136,6 +136,7 @@ def test_a_child_that_outlives_its_parent_is_waited_for(cli):
     assert 0 < sum(row["time_share"] or 0 for row in done.json["rows"]) <= 1
 
 
+@pytest.mark.thorough
 def test_preemption_is_not_called_sleep():
     program, pinned = (
         working("work(5 * LONG)"),
@@ -253,6 +254,7 @@ def test_instructions_that_valgrind_lacks(cli):
     assert all(words in done.err for words in ("AVX-512" if x86 else "SVE", "-march="))
 
 
+@pytest.mark.thorough
 def test_a_counted_run_that_did_less_is_in_doubt(cli):
     done = cli("profile --json", working("work(COUNTED ? 99999 : 25 * LONG)"))
     assert "less work" in by_name(done)["work"]["doubt"]

@@ -77,6 +77,7 @@ def test_no_system_call_is_cut_short(cli):
     assert share_under(profiled(cli, statement), "nanosleep") > 0.2
 
 
+@pytest.mark.thorough
 def test_a_python_function_that_sleeps_has_its_row(cli):
     Path("job.py").write_text("""import threading, time
 def nap():

@@ -82,6 +82,7 @@ def test_it_opens_with_the_advice_and_needs_no_network(page):
     assert not re.search(r"https?:|<img", page)
 
 
+@pytest.mark.thorough
 def test_choosing_a_loop_and_sorting(page):
     seen = in_browser("""seen.first = shown();
         await click("#row-2 a"); seen.from_table = [shown(), chosen()];
@@ -97,6 +98,7 @@ def test_choosing_a_loop_and_sorting(page):
 
 
 @pytest.mark.parametrize("width", [1024, 1920])
+@pytest.mark.thorough
 def test_a_chosen_loop_is_in_view_and_the_place_in_the_table_is_kept(page, width):
     steps = """page.querySelector("#row-40").scrollIntoView({block: "end"});
         await click("#row-40 a");
@@ -107,6 +109,7 @@ def test_a_chosen_loop_is_in_view_and_the_place_in_the_table_is_kept(page, width
     assert seen == {"open": [True, True], "back": [True, ["loop-40"], "row-40"]}
 
 
+@pytest.mark.thorough
 def test_tables_sort_by_what_they_show_and_chance_rates_are_not_drawn():
     profile = profile_of(frozen_recording("python_job"))
     Path("page.html").write_text(profile_page(profile))

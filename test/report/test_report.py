@@ -58,6 +58,7 @@ def test_the_page_is_self_contained_and_keeps_other_files(cli):
     assert "10 rows" in page
 
 
+@pytest.mark.thorough
 def test_the_page_in_a_browser(cli, tmp_path):
     browser = needs("chromium")
     objblas.save([row(name) for name in HOSTILE])

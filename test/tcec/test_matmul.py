@@ -163,6 +163,7 @@ def test_refusals_give_the_reason(call, error, words):
 
 
 @pytest.mark.release_build
+@pytest.mark.thorough
 def test_the_command_recommends_by_tolerance(cli):
     small = "tcec --m 32 --n 32 --k 512 --json"
     found = cli("tcec --m 2048 --n 2048 --k 1 --json").json

@@ -46,6 +46,7 @@ def project():
     return Path("program").read_bytes()
 
 
+@pytest.mark.thorough
 def test_a_setting_is_found_confirmed_and_ready_to_paste(cli, told):
     done = cli("tune --", working(f'{TUNED}; puts("7"); {NOTED}'))
     assert "export MALLOC_MMAP_MAX_=0" in done.out.splitlines()[-2:]
@@ -87,6 +88,7 @@ def test_a_faster_wrong_answer_never_wins(cli, ending, options, words):
     )
 
 
+@pytest.mark.thorough
 def test_timings_are_left_out_and_silence_is_mentioned(cli):
     said = 'printf("pid %d, took %.2f s\\n", getpid(), omp_get_wtime() - start)'
     body = f"double start = omp_get_wtime(); {TUNED}; {said}"
@@ -111,6 +113,7 @@ def test_only_what_can_matter_is_tried(cli):
         assert ("OMP_SCHEDULE" in tried) == (schedule == "runtime")
 
 
+@pytest.mark.thorough
 def test_another_output_leads_to_the_check(cli):
     done = cli("tune --runs 30 --", working(f'{TUNED}; printf("pool %d", tuned)'))
     text = " ".join(done.out.split())
@@ -126,6 +129,7 @@ def test_flags_through_make_leave_the_build_tree_as_it_was(cli, project):
     assert contents(".", with_times=True) == before
 
 
+@pytest.mark.thorough
 def test_a_program_that_is_not_built_yet_is_tuned(cli, project):
     Path("program").unlink()
     assert (
@@ -134,6 +138,7 @@ def test_a_program_that_is_not_built_yet_is_tuned(cli, project):
     assert not Path("program").exists()
 
 
+@pytest.mark.thorough
 def test_flags_in_place_end_with_the_users_own_build(cli, project):
     done = cli("tune --json --in-place --build", MAKE, "--", "./program")
     assert done.json["best"]["flags"] == "-O3"
@@ -163,6 +168,7 @@ def test_the_flags_are_the_compilers_and_keep_the_rounding_unless_asked(cli, com
 
 
 @pytest.mark.parametrize("search", ["$ORIGIN", "HERE,--disable-new-dtags"])
+@pytest.mark.thorough
 def test_a_library_that_the_program_loads_is_swapped_too(cli, search):
     Path("lib.c").write_text(BY_FLAGS.replace("main", "compute"))
     line = """gcc -shared -fPIC '-DFLAGS="{flags}"' lib.c -o libcompute.so"""
@@ -178,6 +184,7 @@ def test_a_library_that_the_program_loads_is_swapped_too(cli, search):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.thorough
 def test_a_signal_leaves_the_users_build_and_no_temporary_file(
     project, number, told, tmp_path_factory
 ):
@@ -210,6 +217,7 @@ def test_a_signal_leaves_the_users_build_and_no_temporary_file(
     assert contents(".", with_times=True) == before
 
 
+@pytest.mark.thorough
 def test_it_keeps_to_its_budget(cli, told):
     program = working(f"{FAULTS}; usleep(50000); {NOTED}")
     cli("tune --budget 2.5 --", program)
