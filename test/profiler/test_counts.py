@@ -119,10 +119,7 @@ def test_a_library_that_picks_other_kernels_under_valgrind_is_one_row(cli):
     assert not {"wide", "work"} & set(rows)
 
 
-@pytest.mark.parametrize(
-    ("counter", "steps"),
-    [("auto", 6_000_000), pytest.param("valgrind", 150_000, marks=pytest.mark.thorough)],
-)
+@pytest.mark.parametrize(("counter", "steps"), [("auto", 6_000_000), ("valgrind", 150_000)])
 @pytest.mark.thorough
 def test_python(cli, counter, steps):
     steps = steps if IS_X86 else 150_000
